@@ -1,0 +1,45 @@
+"""Place landmarks on images with random forest regression voting.
+
+Points are float ``(N, 2)`` arrays of (x, y) in pixels of the stored image: 0-based, with integers at pixel
+centres and NaN where a point is missing.
+"""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+# Loaded on first use, so that `shapevote --help` and napari's start do not wait for numba.
+_HOMES = {
+    "Cancelled": "core.errors",
+    "Dataset": "core.dataset",
+    "Example": "core.dataset",
+    "Fit": "search.fit",
+    "Image": "core.image",
+    "Model": "search.model",
+    "Recipe": "core.recipe",
+    "ShapevoteError": "core.errors",
+    "Tracker": "tracking.tracker",
+    "annotate": "batch.run",
+    "evaluate": "analysis.evaluation",
+    "load_model": "io.model_file",
+    "load_recipe": "io.recipe_file",
+    "measure": "analysis.measurement",
+    "read_dataset": "io.dataset",
+    "read_image": "io.image",
+    "run_training": "training.train",
+    "save_model": "io.model_file",
+    "save_recipe": "io.recipe_file",
+    "train": "training.train",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'shapevote' has no attribute {name!r}")
+    return getattr(import_module(f"shapevote.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,0 +1,33 @@
+"""The `shapevote` command. Each subcommand is a module that imports the library only when it runs."""
+
+from importlib import import_module
+from typing import Any
+
+import click
+
+from shapevote import __version__
+from shapevote.core.errors import ShapevoteError
+
+_COMMANDS = ("train", "annotate", "evaluate", "measure", "convert", "track", "view", "simulate", "info")
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            return None
+        return getattr(import_module(f"shapevote.cli.{cmd_name}"), cmd_name)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except ShapevoteError as error:
+            raise click.ClickException(str(error)) from error
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__)
+def main() -> None:
+    """Place landmarks on images. For research only: this is not a medical device."""

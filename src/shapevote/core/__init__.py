@@ -1,0 +1,1 @@
+"""Images, labels, shapes, recipes and errors."""

@@ -1,0 +1,9 @@
+"""The errors that users are meant to read."""
+
+
+class ShapevoteError(Exception):
+    """Bad input. The message is one line that names the file, where there is one, and the cause."""
+
+
+class Cancelled(Exception):
+    """Raised by a progress callback to stop the job that called it."""

@@ -1,0 +1,74 @@
+"""A grey image and what is known of its geometry."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from shapevote.core.errors import ShapevoteError
+
+MAX_PIXELS = 200_000_000
+MAX_SIDE = 32_000
+_NATIVE_TYPES = (np.uint8, np.uint16, np.int16)
+
+
+@dataclass(frozen=True, eq=False)
+class Image:
+    """A 2-D grey image in which bright means dense.
+
+    Attributes
+    ----------
+    pixels : (rows, columns) array
+    spacing : (row, column) spacing in millimetres, or None where it is unknown
+    spacing_source : where the spacing came from, such as "PixelSpacing"
+    pixel_aspect : a pixel's height over its width; it follows from `spacing` where that is known
+    window : the (black, white) values that the file asks to be shown with
+    """
+
+    pixels: np.ndarray
+    spacing: tuple[float, float] | None = None
+    spacing_source: str | None = None
+    pixel_aspect: float = 1.0
+    window: tuple[float, float] | None = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "pixels", grey_pixels(self.pixels))
+        if self.spacing is not None:
+            if not all(0 < step < np.inf for step in self.spacing):
+                raise ShapevoteError(f"spacing must be above zero, not {self.spacing}")
+            object.__setattr__(self, "pixel_aspect", self.spacing[0] / self.spacing[1])
+        if not 1 / 50 <= self.pixel_aspect <= 50:
+            raise ShapevoteError(f"pixels {self.pixel_aspect:g} times as tall as wide are not credible")
+
+
+def as_image(image: Image | np.ndarray) -> Image:
+    """Accept an array wherever an `Image` is wanted."""
+    return image if isinstance(image, Image) else Image(image)
+
+
+def check_size(rows: int, columns: int) -> None:
+    """Refuse an image that is empty or too large. Readers call this before they decode."""
+    if min(rows, columns) < 1:
+        raise ShapevoteError("the image has no pixels")
+    if rows * columns > MAX_PIXELS or max(rows, columns) > MAX_SIDE:
+        raise ShapevoteError(
+            f"{columns} x {rows} pixels is over the limit of {MAX_PIXELS // 10**6} megapixels "
+            f"and {MAX_SIDE} a side"
+        )
+
+
+def grey_pixels(array: np.ndarray) -> np.ndarray:
+    """Make an array 2-D and uint8, uint16, int16 or finite float32. Colour is in OpenCV's order, BGR."""
+    array = np.asarray(array)
+    has_channels = array.ndim == 3 and array.shape[2] in (1, 3, 4)
+    if not (array.ndim == 2 or has_channels) or array.dtype.kind not in "buif":
+        raise ShapevoteError(f"expected a grey or colour image, not a {array.shape} array of {array.dtype}")
+    check_size(*array.shape[:2])
+    if array.dtype not in _NATIVE_TYPES or (has_channels and array.dtype == np.int16):
+        array = array.astype(np.float32, copy=False)
+        finite = np.isfinite(array)
+        if not finite.all():
+            array = np.where(finite, array, array[finite].min() if finite.any() else np.float32(0))
+    if has_channels:
+        array = array[..., 0] if array.shape[2] == 1 else cv2.cvtColor(array, cv2.COLOR_BGR2GRAY)
+    return np.ascontiguousarray(array)

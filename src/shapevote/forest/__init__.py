@@ -1,0 +1,1 @@
+"""Features, flat-array trees, and the kernels that grow them and cast votes."""

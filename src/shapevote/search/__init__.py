@@ -1,0 +1,1 @@
+"""Running a model: detector, stages, chain and confidence."""

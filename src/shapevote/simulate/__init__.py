@@ -1,0 +1,1 @@
+"""Simulated films and scans."""

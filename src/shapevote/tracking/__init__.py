@@ -1,0 +1,1 @@
+"""State carried from frame to frame."""

@@ -1,0 +1,1 @@
+"""From a recipe and examples to a model."""

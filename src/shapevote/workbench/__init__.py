@@ -1,0 +1,1 @@
+"""A folder being labelled and reviewed, with no reference to any window."""
