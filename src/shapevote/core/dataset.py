@@ -1,10 +1,12 @@
 """Labelled examples, whose pixels are read only when they are needed."""
 
+import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from shapevote.core.errors import ShapevoteError
 from shapevote.core.image import Image
 
 SIDES = ("left", "right")
@@ -44,6 +46,25 @@ class Dataset:
 
     def __iter__(self) -> Iterator[Example]:
         return iter(self.examples)
+
+    def with_people(self, pattern: str) -> "Dataset":
+        """Take each example's person from its name: what a regular expression's groups, or all of it, match.
+
+        The pattern is tried on the file name, then on the whole relative path. An example that it does not
+        match keeps the person it had, and an empty pattern changes nothing.
+        """
+        try:
+            compiled = re.compile(pattern)
+        except re.error as error:
+            raise ShapevoteError(
+                f"the person pattern {pattern!r} is no regular expression: {error}"
+            ) from error
+
+        def person(example: Example) -> str:
+            match = compiled.search(example.name.rpartition("/")[2]) or compiled.search(example.name)
+            return (match and ("/".join(filter(None, match.groups())) or match[0])) or example.person
+
+        return replace(self, examples=tuple(replace(each, person=person(each)) for each in self))
 
     def folds(self, count: int, seed: int = 0) -> np.ndarray:
         """Give each example a fold from 0 to `count` - 1, keeping a person's examples together."""

@@ -1,0 +1,129 @@
+"""Reading any image file. The format is told from the content, and its library is imported only then."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from shapevote.core.errors import ShapevoteError
+from shapevote.core.image import Image
+from shapevote.io.dicom_header import looks_like_dicom
+from shapevote.io.image_source import ImageSource, Spacing
+from shapevote.io.reading import NotAnImage, naming
+
+__all__ = ["NotAnImage", "describe_image", "image_format", "open_image", "read_frames", "read_image"]
+
+_SIGNATURES = {
+    b"\xff\xd8\xff": "JPEG",
+    b"\x89PNG\r\n\x1a\n": "PNG",
+    b"II*\0": "TIFF",
+    b"MM\0*": "TIFF",
+    b"II+\0": "TIFF",
+    b"MM\0+": "TIFF",
+    b"\0\0\0\x0cjP  ": "JPEG2000",
+    b"\xff\x4f\xff\x51": "JPEG2000",
+}
+# These have no signature, or one so short that other files start with it too.
+_BY_SUFFIX = {".bmp": "BMP", ".webp": "WEBP", ".pgm": "PPM", ".ppm": "PPM"}
+_VOLUMES = {
+    ".mha": "MetaImage",
+    ".mhd": "MetaImage",
+    ".nrrd": "NRRD",
+    ".nhdr": "NRRD",
+    ".nii": "NIfTI",
+    ".nii.gz": "NIfTI",
+}
+IMAGE_SUFFIXES = (
+    *(".dcm", ".dicom", ".png", ".jpg", ".jpeg", ".tif", ".tiff", ".jp2", ".j2k"),
+    *_BY_SUFFIX,
+    *_VOLUMES,
+)
+
+
+def read_image(path: str | Path, spacing_mm: float | Spacing | None = None, frame: int = 0) -> Image:
+    """Read one frame as a grey image in which bright means dense.
+
+    `spacing_mm`, one number or (row, column), serves only a file that gives none of its own. Raises
+    `NotAnImage` for a file that holds no image, and `ShapevoteError` for one that cannot be read whole.
+    """
+    return _read_frame(path, open_image(path), frame, spacing_mm)
+
+
+def read_frames(path: str | Path, spacing_mm: float | Spacing | None = None) -> Iterator[tuple[str, Image]]:
+    """Read each frame in turn, with what its name adds to the file's: "" alone, or "#0", "#1" and so on."""
+    source = open_image(path)
+    for frame in range(source.frames):
+        yield f"#{frame}" if source.frames > 1 else "", _read_frame(path, source, frame, spacing_mm)
+
+
+def describe_image(path: str | Path) -> dict[str, Any]:
+    """Say how a file is read, as plain values that hold nothing about the patient."""
+    source = open_image(path)
+    image = _read_frame(path, source, 0, None)
+    row_spacing_mm, column_spacing_mm = image.spacing or (None, None)
+    return {
+        "format": source.format,
+        "rows": image.pixels.shape[0],
+        "columns": image.pixels.shape[1],
+        "frames": source.frames,
+        "type": image.pixels.dtype.name,
+        "row_spacing_mm": row_spacing_mm,
+        "column_spacing_mm": column_spacing_mm,
+        "spacing_source": image.spacing_source,
+        "pixel_aspect": image.pixel_aspect,
+    }
+
+
+def image_format(path: str | Path) -> str | None:
+    """Name a file's format from its first bytes, or give None if it is of no image format."""
+    with naming(path), Path(path).open("rb") as file:
+        start = file.read(132)
+    if looks_like_dicom(start):  # first, because a DICOM preamble may be a TIFF header
+        return "DICOM"
+    name = Path(path).name.lower()
+    formats = [each for signature, each in _SIGNATURES.items() if start.startswith(signature)]
+    formats += [each for suffix, each in (_BY_SUFFIX | _VOLUMES).items() if name.endswith(suffix)]
+    return formats[0] if formats and start else None
+
+
+def open_image(path: str | Path) -> ImageSource:
+    """Read a file's size, frame count and spacing, and none of its pixels."""
+    path = Path(path)
+    with naming(path, third_party=True):
+        found = image_format(path)
+        if found == "DICOM":
+            from shapevote.io.dicom import open_dicom
+
+            return open_dicom(path)
+        if found in _VOLUMES.values():
+            from shapevote.io.volume import open_volume
+
+            return open_volume(path, found)
+        if found:
+            from shapevote.io.photo import open_photo
+
+            return open_photo(path)
+        if path.stat().st_size == 0:
+            raise ShapevoteError("the file is empty")
+        if path.name.lower().endswith(IMAGE_SUFFIXES) and not path.name.startswith("._"):
+            raise ShapevoteError(f"is damaged, or is not the {path.suffix} image that its name says")
+        raise NotAnImage("is not an image in a known format")
+
+
+def spacing_of(source: ImageSource, given_mm: float | Spacing | None) -> tuple[Spacing | None, str | None]:
+    """Choose between the file's own spacing and a given one, which as one number is a pixel's width."""
+    if source.spacing or given_mm is None:
+        return source.spacing, source.spacing_source
+    row, column = (
+        given_mm if isinstance(given_mm, tuple | list) else (given_mm * source.pixel_aspect, given_mm)
+    )
+    if not (0 < row < float("inf") and 0 < column < float("inf")):
+        raise ShapevoteError(f"spacing must be above zero, not {given_mm}")
+    return (float(row), float(column)), "given"
+
+
+def _read_frame(path: str | Path, source: ImageSource, frame: int, given_mm: float | Spacing | None) -> Image:
+    with naming(path, third_party=True):
+        if not 0 <= frame < source.frames:
+            raise ShapevoteError(f"has no frame {frame}; its frames are 0 to {source.frames - 1}")
+        pixels, window = source.decode(frame)
+        return Image(pixels, *spacing_of(source, given_mm), source.pixel_aspect, window)
