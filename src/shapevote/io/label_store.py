@@ -1,14 +1,13 @@
 """People's labels, kept beside the images and apart from every model's results.
 
-A store is a folder that holds ``<hash of an image's pixels>/by-<reader>.json``. A change reads that file,
-alters only the points concerned and replaces it, all under a lock, so two windows lose nothing of each other's.
+A store is a folder that holds ``<hash of an image's pixels>/by-<reader>.json``. A change reads that
+file, alters only the points concerned and replaces it, all under a lock, so two windows can share a store.
 """
 
 import hashlib
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal
 from urllib.parse import quote
@@ -22,16 +21,21 @@ from shapevote.io.atomic import atomic_path
 
 STORE_NAME = "shapevote-labels"
 FORMAT_VERSION = 1
+DECIDED = ("placed", "accepted", "missing")
 MAX_READER_BYTES = 60
 _LOCK_WAIT_S = 5
 _SAMPLE_BYTES = 4096
 
 
 class Mark(msgspec.Struct, frozen=True, omit_defaults=True):
-    """A person's decision about one point."""
+    """A person's decision about one point, made at `time_s` since 1970.
 
-    how: Literal["placed", "accepted", "missing"]
+    A "refitted" point only followed their edit of another. It is exported as seen, but never trained on.
+    """
+
+    how: Literal["placed", "accepted", "missing", "refitted"]
     xy: tuple[float, float] | None = None
+    time_s: float = 0.0
 
 
 class ObjectLabel(msgspec.Struct, omit_defaults=True):
@@ -40,7 +44,6 @@ class ObjectLabel(msgspec.Struct, omit_defaults=True):
     marks: dict[str, Mark] = {}
     rejection: str = ""
     box: tuple[float, float, float, float] | None = None
-    changed: datetime = datetime.fromtimestamp(0, UTC)
 
 
 class Sighting(msgspec.Struct, frozen=True):
@@ -144,6 +147,11 @@ class LabelStore:
             raise ShapevoteError(f"{path}: not saved, because another window holds it") from error
         except OSError as error:
             raise ShapevoteError(f"{path}: cannot be written: {error.strerror or error}") from error
+
+
+def stores_above(folder: Path) -> list[LabelStore]:
+    """The stores that exist in a folder and in those above it, nearest first."""
+    return [store for store in map(LabelStore, (folder, *folder.parents)) if store.path.is_dir()]
 
 
 def _read_labels(path: Path) -> Labels:

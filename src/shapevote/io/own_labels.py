@@ -3,6 +3,7 @@
 import os
 import re
 import threading
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -16,7 +17,16 @@ from shapevote.core.dataset import SIDES, Dataset, Example
 from shapevote.core.errors import ShapevoteError
 from shapevote.core.image import Image
 from shapevote.io.atomic import atomic_path
-from shapevote.io.label_store import STORE_NAME, Labels, LabelStore, ObjectLabel, file_sample, pixel_key
+from shapevote.io.label_store import (
+    DECIDED,
+    STORE_NAME,
+    Labels,
+    LabelStore,
+    Mark,
+    ObjectLabel,
+    file_sample,
+    pixel_key,
+)
 from shapevote.io.recipe_file import load_recipe
 
 _SOURCE_FILE = "image-folder.json"
@@ -27,7 +37,7 @@ _MAX_FILES_TO_DECODE = 500
 class Preferred:
     """One object's points, with people's decisions laid over them.
 
-    `origins` says of each point "model", "placed", "accepted" or "missing". `reader` made the last change.
+    `origins` holds each point's `Mark.how`, or "model". `reader` rejected it, or else made the last change.
     """
 
     points: np.ndarray
@@ -37,11 +47,11 @@ class Preferred:
 
     @property
     def by_person(self) -> np.ndarray:
-        return np.array(self.origins) != "model"
+        return np.isin(self.origins, DECIDED)
 
     @property
     def complete(self) -> bool:
-        return "model" not in self.origins
+        return all(origin in DECIDED for origin in self.origins)
 
 
 def split_frame(image_name: str) -> tuple[str, int | None]:
@@ -75,20 +85,26 @@ def lay_over(
     labels: Sequence[Labels], found: Mapping[str, np.ndarray], point_names: Sequence[str]
 ) -> dict[str, Preferred]:
     """Merge the readers' labels of one image: the latest change wins, and anyone's rejection stands."""
-    changes = [(label, name, each) for each in labels for name, label in each.objects.items()]
-    merged: dict[str, Preferred] = {}
-    for label, stored_name, each in sorted(changes, key=lambda change: change[0].changed):
-        marks = [label.marks.get(key) for key in each.keys_for(point_names)]
-        if not (label.rejection or any(marks)):
-            continue
-        name = matching_object(stored_name, label, found)
-        start = found.get(name, np.full((len(point_names), 2), np.nan))
-        before = merged.get(name, Preferred(start, ("model",) * len(point_names)))
-        points, origins = before.points.astype(float), list(before.origins)
-        for number, mark in enumerate(marks):
-            if mark:
-                points[number], origins[number] = mark.xy or np.nan, mark.how
-        merged[name] = Preferred(points, tuple(origins), label.rejection or before.rejection, each.reader)
+    marks: dict[str, list[tuple[Mark, int, str]]] = {}
+    rejections: dict[str, tuple[str, str]] = {}
+    for each in labels:
+        keys = each.keys_for(point_names)
+        for stored_name, label in each.objects.items():
+            own = [(label.marks[key], n, each.reader) for n, key in enumerate(keys) if key in label.marks]
+            if own or label.rejection:
+                name = matching_object(stored_name, label, found)
+                marks.setdefault(name, []).extend(own)
+                if label.rejection:
+                    rejections[name] = label.rejection, each.reader
+    merged = {}
+    for name, changes in marks.items():
+        points = np.array(found.get(name, np.full((len(point_names), 2), np.nan)), float)
+        origins, reader = ["model"] * len(point_names), ""
+        changes.sort(key=lambda change: (change[0].how in DECIDED, change[0].time_s))
+        for mark, number, reader in changes:  # noqa: B007 (the last reader is the one reported)
+            agrees = origins[number] == "placed" and mark.xy == tuple(points[number])
+            points[number], origins[number] = mark.xy or np.nan, "placed" if agrees else mark.how
+        merged[name] = Preferred(points, tuple(origins), *rejections.get(name, ("", reader)))
     return merged
 
 
@@ -111,8 +127,8 @@ class _Index:
 class OwnLabels:
     """People's labels for the images under a folder, as they were when first asked for.
 
-    The stores in an image's own folder and in every folder above it count. An image is decoded only if it looks
-    like one that was labelled and has since been renamed, copied or rewritten.
+    The stores in an image's own folder and in every folder above it count. An image is decoded only if it
+    looks like one that was labelled and has since been renamed, copied or rewritten.
     """
 
     def __init__(self, folder: str | Path) -> None:
@@ -127,7 +143,7 @@ class OwnLabels:
         return lay_over(self.labels(image_name), found, point_names)
 
     def labels(self, image_name: str, decode: bool = False) -> list[Labels]:
-        """Every reader's labels of an image. With `decode`, its pixels are hashed even if no clue points here."""
+        """Every reader's labels of an image. With `decode`, it is hashed even if no clue points to it."""
         name, frame = split_frame(image_name)
         path = os.path.normpath(os.path.join(self.folder, name))  # noqa: PTH118 - pathlib is too slow for 100,000
         indexes = self.indexes(os.path.dirname(path))  # noqa: PTH120
@@ -195,7 +211,7 @@ def _labelled_images(own: OwnLabels) -> Iterator[tuple[str, list[Labels]]]:
 
 
 def _point_names(dataset: Dataset, own: OwnLabels, labels: Sequence[Labels]) -> tuple[str, ...]:
-    """The points to gather: the data set's, or else the folder's recipe's, or else those last labelled."""
+    """The points to gather: the data set's, or else the folder's recipe's, or else those most often labelled."""
     if dataset.point_names:
         return dataset.point_names
     recipes = [index.store.recipe_path for index in own.indexes(str(own.folder))]
@@ -203,8 +219,7 @@ def _point_names(dataset: Dataset, own: OwnLabels, labels: Sequence[Labels]) -> 
     if dataset.examples:
         count = len(dataset.examples[0].points)
         return names if len(names) == count else tuple(map(str, range(count)))
-    changes = [(label.changed, each.point_keys) for each in labels for label in each.objects.values()]
-    keys = max(changes)[1] if changes else ()
+    keys = max(Counter(each.point_keys for each in labels).items(), key=lambda item: item[1])[0]
     return names or tuple(re.sub(rf"^(\d+)/{len(keys)}$", r"\1", key) for key in keys)
 
 
@@ -223,13 +238,14 @@ def prefer_own_labels(dataset: Dataset, folder: str | Path, spacing_mm: float | 
         found = {key: example.points for key, example in objects.items()}
         file, frame = split_frame(name)
         for key, preferred in lay_over(labelled.get(name) or own.labels(name), found, point_names).items():
-            if preferred.rejection:
+            points = np.where(preferred.by_person[:, None], preferred.points, found.get(key, np.nan))
+            if preferred.rejection or np.isnan(points).all():
                 objects.pop(key, None)
             elif key in objects:
-                objects[key] = replace(objects[key], points=preferred.points)
-            elif preferred.by_person.mean() > 0.5 and np.isfinite(preferred.points).any():
+                objects[key] = replace(objects[key], points=points)
+            elif preferred.by_person.mean() > 0.5:
                 load = partial(_read, own.folder / file, spacing_mm, frame)
-                objects[key] = Example(name, preferred.points, load, key)
+                objects[key] = Example(name, points, load, key)
     examples = tuple(example for objects in images.values() for example in objects.values())
     named = point_names != tuple(map(str, range(len(point_names))))
     return replace(dataset, examples=examples, point_names=point_names if named else dataset.point_names)
