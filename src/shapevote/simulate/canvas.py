@@ -90,6 +90,26 @@ def mottle(
     return cv2.resize(coarse, (shape[1], shape[0]), interpolation=cv2.INTER_CUBIC)
 
 
+def streaks(
+    shape: tuple[int, ...], length_px: float, width_px: float, degrees: float, rng: np.random.Generator
+) -> np.ndarray:
+    """Noise of about unit variance, drawn out along one direction."""
+    to_noise = np.column_stack([rotation(-degrees) / [[length_px], [width_px]], (0, 0)])
+    flags, noise = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, rng.standard_normal((256, 64), np.float32)
+    return 1.5 * cv2.warpAffine(noise, to_noise, (shape[1], shape[0]), None, flags, cv2.BORDER_WRAP)
+
+
+def roughen(density: np.ndarray, pixels_per_mm: float, rng: np.random.Generator) -> np.ndarray:
+    """Make drawn shapes look grown: push their edges about by a millimetre, and vary their density."""
+    rows, columns = density.shape
+    push_x, push_y = (mottle(density.shape, 7 * pixels_per_mm, rng) for _ in range(2))
+    push_px = rng.uniform(0.4, 1) * pixels_per_mm
+    x = push_px * push_x + np.arange(columns, dtype=np.float32)
+    y = push_px * push_y + np.arange(rows, dtype=np.float32)[:, None]
+    pushed = cv2.remap(density, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+    return pushed * (1 + rng.uniform(0.04, 0.12) * push_x[::-1])
+
+
 def spline(points: np.ndarray, closed: bool = False, steps: int = 5) -> np.ndarray:
     """A Catmull-Rom curve through the points. Every `steps`-th of its points is one of them."""
     return _spline_weights(len(points), closed, steps) @ points
@@ -105,6 +125,14 @@ def _spline_weights(count: int, closed: bool, steps: int) -> np.ndarray:
         point = (segment + offset) % count if closed else np.clip(segment + offset, 0, count - 1)
         weights[position, point] += weight
     return weights
+
+
+def band(path: np.ndarray, widths_mm: tuple[float, ...] | np.ndarray) -> np.ndarray:
+    """The outline of a strip along a path, whose width passes evenly through `widths_mm`."""
+    along = np.gradient(path, axis=0)
+    half = np.interp(np.linspace(0, 1, len(path)), np.linspace(0, 1, len(widths_mm)), widths_mm) / 2
+    across = along[:, ::-1] * (1, -1) * (half / (np.linalg.norm(along, axis=1) + 1e-9))[:, None]
+    return np.vstack([path + across, (path - across)[::-1]])
 
 
 def ellipse(centre: np.ndarray | tuple[float, float], half_width: float, half_height: float) -> np.ndarray:

@@ -24,7 +24,7 @@ _BLANK_BUT_REQUIRED = (
 
 
 def write_dicom(image: Image, path: Path, description: str, inverted: bool = False, bits: int = 8) -> None:
-    """Store an 8-bit image in `bits` bits, as MONOCHROME1 if `inverted`. The same image gives the same file."""
+    """Store an 8-bit image in `bits` bits, as MONOCHROME1 if `inverted`. UIDs follow from the pixels."""
     white = 2**bits - 1
     pixels = np.round(image.pixels * (white / 255)).astype(np.uint8 if bits == 8 else np.uint16)
     digest = hashlib.sha256(pixels.tobytes()).hexdigest()
