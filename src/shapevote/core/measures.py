@@ -79,6 +79,7 @@ class Step:
     points : the positions of all the model's points that the quantity depends on
     extra : the point that signs an angle, or the greatest angle that bounds another
     needs_spacing : whether a length meets a constant, which is in millimetres
+    part : the position of its part, or None for a measure of the whole object
     """
 
     name: str
@@ -88,6 +89,7 @@ class Step:
     operands: tuple["Step | float", ...] = ()
     extra: "Step | None" = None
     needs_spacing: bool = False
+    part: int | None = None
     measure: Measure = Measure("")  # noqa: RUF009 (frozen)
 
 
@@ -214,6 +216,7 @@ class _Planner:
             operands=tuple(each for each in found if each is not None),
             extra=extras[0] if extras else None,
             needs_spacing=in_mm or any(each.needs_spacing for each in inputs),
+            part=place,
             measure=measure,
         )
 

@@ -1,0 +1,213 @@
+"""Running a recipe's steps over many objects at once, and saying why a value is empty."""
+
+import operator
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from shapevote.analysis.geometry import fit_circle, turn_deg
+from shapevote.core.measures import ANGLE, LENGTH, POINT, Step, plan_measures
+from shapevote.core.recipe import Recipe
+
+# A height of exactly 80% must meet a threshold of 20% loss, though 1 - 0.8 is a little under 0.2 in binary.
+_GRADE_DECIMALS = 9
+_PASSES = {"at_least": operator.ge, "over": operator.gt, "at_most": operator.le, "under": operator.lt}
+_UNDEFINED = {
+    "angle": "its points coincide or leave its sign open",
+    "ratio": "it divides by zero",
+    "circle_centre": "its points lie on a line",
+    "circle_radius": "its points lie on a line",
+    "greatest_angle": "its points coincide",
+}
+
+
+class Value(NamedTuple):
+    """One measurement of one object.
+
+    Attributes
+    ----------
+    value : NaN where it cannot be measured
+    unit : "mm", "px", "deg", "ratio" or "grade"
+    radius : the largest 90% radius in pixels among the points it depends on, or NaN
+    note : which member of a set it was, or why it is empty
+    """
+
+    name: str
+    value: float
+    unit: str
+    radius: float
+    note: str
+
+
+def measured_steps(recipe: Recipe) -> list[Step]:
+    """The steps that are reported, in the order of `measure`'s values: each part's, then the whole's."""
+    steps = plan_measures(recipe.measures, recipe.points, recipe.parts)
+    shown = [step for step in steps if step.kind != POINT and not step.measure.hidden]
+    return sorted(shown, key=lambda step: len(recipe.parts) if step.part is None else step.part)
+
+
+def names_a_member(step: Step) -> bool:
+    return step.operation in ("least", "greatest", "greatest_angle")
+
+
+class Plan:
+    """What is the same for every object. `used` lists each output's points, cut at `starts`."""
+
+    def __init__(self, recipe: Recipe) -> None:
+        self.steps = plan_measures(recipe.measures, recipe.points, recipe.parts)
+        self.outputs = measured_steps(recipe)
+        self.point_names, self.parts = recipe.point_names, recipe.parts
+        self.names = [step.name for step in self.outputs]
+        self.used = np.array([point for step in self.outputs for point in sorted(step.points)], int)
+        self.starts = np.cumsum([0] + [len(step.points) for step in self.outputs])[:-1]
+        self.units = {
+            in_mm: [{LENGTH: length, ANGLE: "deg"}.get(step.kind, step.kind) for step in self.outputs]
+            for in_mm, length in ((True, "mm"), (False, "px"))
+        }
+
+
+plan_for = lru_cache(maxsize=16)(Plan)
+
+
+class Sheet:
+    """Every step's result, as an array over objects."""
+
+    def __init__(self, plan: Plan, positions: np.ndarray, in_mm: np.ndarray) -> None:
+        self.plan, self.positions, self.in_mm = plan, positions, in_mm
+        self.results: dict[Step, np.ndarray] = {}
+        self.members: dict[Step, np.ndarray] = {}
+        self.turns: dict[Step, np.ndarray] = {}
+        with np.errstate(invalid="ignore", divide="ignore"):
+            for step in plan.steps:
+                result = self._compute(step, [self._get(each) for each in step.operands])
+                self.results[step] = np.where(in_mm, result, np.nan) if step.needs_spacing else result
+
+    def values(self, radius: np.ndarray) -> list[list[Value]]:
+        plan = self.plan
+        if not plan.outputs:
+            return [[] for _ in self.in_mm]
+        numbers = np.array([self.results[step] for step in plan.outputs])
+        empty, missing = np.isnan(numbers), np.isnan(self.positions)
+        radii = np.where(empty, np.nan, np.fmax.reduceat(radius[plan.used], plan.starts))
+        notes = np.full(numbers.shape, "", object)
+        for row, step in enumerate(plan.outputs):
+            if names_a_member(step):
+                notes[row] = [self._member_name(step, member) for member in self.members[step].tolist()]
+        absent = missing.all(0)
+        notes[:, absent] = "no points"
+        lacking = np.logical_or.reduceat(missing[plan.used], plan.starts)
+        for row, column in np.argwhere((empty | lacking) & ~absent).tolist():
+            step = plan.outputs[row]
+            if empty[row, column]:
+                notes[row, column] = self._reason(step, column)
+            else:
+                skipped = plan.point_names[min(point for point in step.points if missing[point, column])]
+                notes[row, column] = f"{notes[row, column]} (without {skipped})".lstrip()
+        by_object = zip(
+            numbers.T.tolist(), self.in_mm.tolist(), radii.T.tolist(), notes.T.tolist(), strict=True
+        )
+        return [
+            list(map(Value, plan.names, values, plan.units[in_mm], largest, remarks))
+            for values, in_mm, largest, remarks in by_object
+        ]
+
+    def _get(self, operand: Step | float) -> np.ndarray:
+        if isinstance(operand, float):
+            return np.full(len(self.in_mm), operand)
+        return self.results[operand] if operand.operation else self.positions[min(operand.points)]
+
+    def _compute(self, step: Step, inputs: list[np.ndarray]) -> np.ndarray:
+        match step.operation:
+            case "midpoint":
+                return np.add.reduce(inputs) / len(inputs)
+            case "circle_centre":
+                return fit_circle(np.array(inputs))[0]
+            case "circle_radius":
+                return fit_circle(np.array(inputs))[1]
+            case "distance":
+                return np.abs(inputs[1] - inputs[0])
+            case "path":
+                return np.abs(np.diff(inputs, axis=0)).sum(0)
+            case "angle":
+                return self._angle(step, inputs)
+            case "greatest_angle":
+                return self._greatest_angle(step, np.array(inputs))
+            case "sum":
+                return np.add.reduce(inputs)
+            case "difference":
+                return inputs[0] - inputs[1]
+            case "ratio":
+                return np.where(inputs[1] == 0, np.nan, inputs[0] / inputs[1])
+            case "least" | "greatest":
+                return self._extreme(step, np.array(inputs))
+        return self._grade(step, inputs[0])
+
+    def _angle(self, step: Step, inputs: list[np.ndarray]) -> np.ndarray:
+        a, b, c, d = inputs if len(inputs) == 4 else (inputs[1], inputs[0], inputs[1], inputs[2])
+        turn = turn_deg(b - a, d - c)
+        if step.extra is None:
+            return np.abs(turn)
+        side = np.sign(((self._get(step.extra) - a) * (b - a).conj()).imag)
+        return np.where(side == 0, np.nan, turn * side)
+
+    def _greatest_angle(self, step: Step, ends: np.ndarray) -> np.ndarray:
+        count = len(self.plan.parts)
+        first, second = _pairs(count)
+        turns = turn_deg((ends[1::4] - ends[0::4])[first], (ends[3::4] - ends[2::4])[second])
+        sizes = np.abs(turns)
+        if step.extra:
+            bound = self.members[step.extra]
+            beyond = (
+                second[:, None] <= first[bound] if step.measure.before else first[:, None] >= second[bound]
+            )
+            sizes[~(beyond & (turns * self.turns[step.extra] < 0))] = -1
+        # argmax takes NaN as the greatest, so that one unknown line leaves the result unknown.
+        self.members[step] = best = sizes.argmax(0)
+        objects = np.arange(len(best))
+        self.turns[step] = np.where(sizes[best, objects] >= 0, turns[best, objects], np.nan)
+        return np.abs(self.turns[step])
+
+    def _extreme(self, step: Step, inputs: np.ndarray) -> np.ndarray:
+        order = inputs if step.operation == "least" else -inputs
+        if step.measure.skip_missing:
+            order = np.where(np.isnan(order), np.inf, order)
+        self.members[step] = best = order.argmin(0)
+        return inputs[best, np.arange(len(best))]
+
+    def _grade(self, step: Step, value: np.ndarray) -> np.ndarray:
+        value = value.round(_GRADE_DECIMALS)
+        grade = np.where(np.isnan(value), np.nan, 0.0)
+        for key, passes in _PASSES.items():
+            for threshold in getattr(step.measure, key):
+                grade += passes(value, threshold)
+        return grade
+
+    def _member_name(self, step: Step, member: int) -> str:
+        if step.operation == "greatest_angle":
+            first, second = _pairs(len(self.plan.parts))
+            return f"{self.plan.parts[first[member]]} to {self.plan.parts[second[member]]}"
+        operand = step.operands[member]
+        return operand.name if isinstance(operand, Step) else f"{operand:g}"
+
+    def _reason(self, step: Step, column: int) -> str:
+        """Follow the empty operands back to the first thing that could not be had."""
+        while step.operation:
+            inputs = (each for each in (*step.operands, step.extra) if isinstance(each, Step))
+            cause = next((each for each in inputs if np.isnan(self._get(each)[column])), None)
+            if cause is None:
+                if step.needs_spacing and not self.in_mm[column]:
+                    return f"{step.name} needs the pixel spacing"
+                if step.operation == "greatest_angle" and step.extra:
+                    return (
+                        f"no opposite bend {'before' if step.measure.before else 'after'} {step.extra.name}"
+                    )
+                return f"{step.name} is undefined: {_UNDEFINED.get(step.operation, 'it is not a number')}"
+            step = cause
+        return f"{step.name} is missing"
+
+
+@lru_cache(maxsize=16)
+def _pairs(count: int) -> tuple[np.ndarray, ...]:
+    """Every part with every later part."""
+    return np.triu_indices(count, 1)
