@@ -1,16 +1,34 @@
 """DICOM headers, with or without a preamble and file meta information."""
 
+import warnings
+import zlib
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, BinaryIO
 
+from shapevote.core.errors import ShapevoteError
 from shapevote.io.reading import naming
 
 if TYPE_CHECKING:
-    from pydicom import Dataset
+    from pydicom import FileDataset
+
+MAX_INFLATED_MB = 500
+_DEFLATED = b"1.2.840.10008.1.2.1.99"
+
+# pydicom warns of each breach of the standard, often quoting the value, and archives are full of them.
+warnings.filterwarnings("ignore", category=UserWarning, module=r"pydicom\.")
+
+
+def first_bytes(path: str | Path) -> bytes:
+    """Read as much as it takes to tell a file's format."""
+    with naming(path):
+        if Path(path).exists() and not Path(path).is_file():  # opening a pipe would wait for ever
+            raise ShapevoteError("is a folder or a device, not a file")
+        with Path(path).open("rb") as file:
+            return file.read(132)
 
 
 def looks_like_dicom(start: bytes) -> bool:
-    """Judge from a file's first 132 bytes: the DICM prefix, or else a first element of group 2 or 8."""
+    """Judge from a file's first bytes: the DICM prefix, or else a first element of group 2 or 8."""
     if start[128:132] == b"DICM":
         return True
     little_endian = start[:2] in (b"\2\0", b"\x08\0") and start[3:4] == b"\0"
@@ -19,12 +37,40 @@ def looks_like_dicom(start: bytes) -> bool:
     return ((little_endian or big_endian) and explicit) or (little_endian and start[5:8] == b"\0\0\0")
 
 
-def read_header(path: str | Path) -> "Dataset | None":
+def read_header(path: str | Path) -> "FileDataset | None":
     """Read all that comes before the pixels, or give None if the file is not DICOM."""
+    if not looks_like_dicom(first_bytes(path)):
+        return None
     with naming(path, third_party=True), Path(path).open("rb") as file:
-        if not looks_like_dicom(file.read(132)):
-            return None
-        import pydicom
+        return parse_header(file)
 
-        file.seek(0)
-        return pydicom.dcmread(file, force=True, stop_before_pixels=True)
+
+def parse_header(file: BinaryIO) -> "FileDataset":
+    """Parse an open file, and leave it at its pixel data element."""
+    import pydicom
+
+    if _DEFLATED in file.read(2048):
+        _check_inflated_size(file)
+    file.seek(0)
+    header = pydicom.dcmread(file, force=True, stop_before_pixels=True, defer_size="1 MB")
+    if not header.file_meta.get("TransferSyntaxUID"):
+        implicit, little_endian = header.original_encoding
+        explicit = pydicom.uid.ExplicitVRLittleEndian if little_endian else pydicom.uid.ExplicitVRBigEndian
+        header.file_meta.TransferSyntaxUID = pydicom.uid.ImplicitVRLittleEndian if implicit else explicit
+    return header
+
+
+def _check_inflated_size(file: BinaryIO) -> None:
+    """pydicom inflates a deflated file whole, however large it grows, so first count in small steps."""
+    from pydicom.filereader import read_dataset, read_preamble
+
+    file.seek(0)
+    read_preamble(file, force=True)
+    meta = read_dataset(file, False, True, stop_when=lambda tag, *_: tag.group != 2)
+    if meta.get("TransferSyntaxUID") != _DEFLATED.decode():
+        return
+    inflater, size = zlib.decompressobj(-zlib.MAX_WBITS), 0
+    while not inflater.eof and (chunk := file.read(16_384)):
+        size += len(inflater.decompress(chunk))
+        if size > MAX_INFLATED_MB * 10**6:
+            raise ShapevoteError(f"inflates to over the limit of {MAX_INFLATED_MB} MB")

@@ -6,7 +6,7 @@ from typing import Any
 
 from shapevote.core.errors import ShapevoteError
 from shapevote.core.image import Image
-from shapevote.io.dicom_header import looks_like_dicom
+from shapevote.io.dicom_header import first_bytes, looks_like_dicom
 from shapevote.io.image_source import ImageSource, Spacing
 from shapevote.io.reading import NotAnImage, naming
 
@@ -39,26 +39,30 @@ IMAGE_SUFFIXES = (
 )
 
 
-def read_image(path: str | Path, spacing_mm: float | Spacing | None = None, frame: int = 0) -> Image:
+def read_image(
+    path: str | Path | ImageSource, spacing_mm: float | Spacing | None = None, frame: int = 0
+) -> Image:
     """Read one frame as a grey image in which bright means dense.
 
     `spacing_mm`, one number or (row, column), serves only a file that gives none of its own. Raises
     `NotAnImage` for a file that holds no image, and `ShapevoteError` for one that cannot be read whole.
     """
-    return _read_frame(path, open_image(path), frame, spacing_mm)
+    return _read_frame(_opened(path), frame, spacing_mm)
 
 
-def read_frames(path: str | Path, spacing_mm: float | Spacing | None = None) -> Iterator[tuple[str, Image]]:
+def read_frames(
+    path: str | Path | ImageSource, spacing_mm: float | Spacing | None = None
+) -> Iterator[tuple[str, Image]]:
     """Read each frame in turn, with what its name adds to the file's: "" alone, or "#0", "#1" and so on."""
-    source = open_image(path)
+    source = _opened(path)
     for frame in range(source.frames):
-        yield f"#{frame}" if source.frames > 1 else "", _read_frame(path, source, frame, spacing_mm)
+        yield f"#{frame}" if source.frames > 1 else "", _read_frame(source, frame, spacing_mm)
 
 
 def describe_image(path: str | Path) -> dict[str, Any]:
     """Say how a file is read, as plain values that hold nothing about the patient."""
     source = open_image(path)
-    image = _read_frame(path, source, 0, None)
+    image = _read_frame(source, 0, None)
     row_spacing_mm, column_spacing_mm = image.spacing or (None, None)
     return {
         "format": source.format,
@@ -75,8 +79,7 @@ def describe_image(path: str | Path) -> dict[str, Any]:
 
 def image_format(path: str | Path) -> str | None:
     """Name a file's format from its first bytes, or give None if it is of no image format."""
-    with naming(path), Path(path).open("rb") as file:
-        start = file.read(132)
+    start = first_bytes(path)
     if looks_like_dicom(start):  # first, because a DICOM preamble may be a TIFF header
         return "DICOM"
     name = Path(path).name.lower()
@@ -101,11 +104,11 @@ def open_image(path: str | Path) -> ImageSource:
         if found:
             from shapevote.io.photo import open_photo
 
-            return open_photo(path)
+            return open_photo(path, found)
         if path.stat().st_size == 0:
             raise ShapevoteError("the file is empty")
         if path.name.lower().endswith(IMAGE_SUFFIXES) and not path.name.startswith("._"):
-            raise ShapevoteError(f"is damaged, or is not the {path.suffix} image that its name says")
+            raise ShapevoteError("is damaged, or is not the kind of image that its suffix says")
         raise NotAnImage("is not an image in a known format")
 
 
@@ -121,8 +124,12 @@ def spacing_of(source: ImageSource, given_mm: float | Spacing | None) -> tuple[S
     return (float(row), float(column)), "given"
 
 
-def _read_frame(path: str | Path, source: ImageSource, frame: int, given_mm: float | Spacing | None) -> Image:
-    with naming(path, third_party=True):
+def _opened(path: str | Path | ImageSource) -> ImageSource:
+    return path if isinstance(path, ImageSource) else open_image(path)
+
+
+def _read_frame(source: ImageSource, frame: int, given_mm: float | Spacing | None) -> Image:
+    with naming(source.path, third_party=True):
         if not 0 <= frame < source.frames:
             raise ShapevoteError(f"has no frame {frame}; its frames are 0 to {source.frames - 1}")
         pixels, window = source.decode(frame)

@@ -1,7 +1,9 @@
 """An image file whose header has been read and whose pixels have not."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -22,8 +24,10 @@ class ImageSource:
     ----------
     decode : gives one frame's pixels, bright meaning dense, and the window to show them with
     spacing : (row, column) in millimetres, as the file itself states it
+    header : a DICOM file's pydicom data set, without its pixels
     """
 
+    path: Path
     format: str
     rows: int
     columns: int
@@ -32,6 +36,7 @@ class ImageSource:
     spacing: Spacing | None = None
     spacing_source: str | None = None
     pixel_aspect: float = 1.0
+    header: Any = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         check_size(self.rows, self.columns)

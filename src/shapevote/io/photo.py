@@ -1,23 +1,123 @@
 """PNG, JPEG, TIFF and the like. Pillow reads the header; OpenCV decodes, since it keeps every bit depth."""
 
+import warnings
+from contextlib import suppress
 from functools import partial
+from importlib import import_module
+from io import BytesIO
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
 import PIL.Image
 
 from shapevote.core.errors import ShapevoteError
-from shapevote.io.image_source import ImageSource
+from shapevote.core.image import check_size
+from shapevote.io.codestream import CUT_SHORT, check_jpeg_scan, whole_jpeg2000_size
+from shapevote.io.image_source import MAX_FRAMES, ImageSource
+
+# Both libraries would print about damaged files, which we report as errors. Neither has a per-call switch.
+cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
+warnings.filterwarnings("ignore", category=UserWarning, module=r"PIL\.(Tiff|Jpeg)ImagePlugin")
+
+# Used directly, because `PIL.Image.open` has a size limit of its own that is below ours.
+_PLUGINS = {"JPEG": "Jpeg", "PNG": "Png", "JPEG2000": "Jpeg2K", "BMP": "Bmp", "WEBP": "WebP", "PPM": "Ppm"}
+_SUBFILE_TYPE_TAG = 254
+_ORIENTATION_TAG = 274
+# EXIF orientation: whether to swap the axes, then the step along rows and along columns.
+_UPRIGHT = {
+    2: (False, 1, -1),
+    3: (False, -1, -1),
+    4: (False, -1, 1),
+    5: (True, 1, 1),
+    6: (True, 1, -1),
+    7: (True, -1, -1),
+    8: (True, -1, 1),
+}
+_AS_STORED = (False, 1, 1)
+_FULL_DEPTH = cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR
 
 
-def open_photo(path: Path) -> ImageSource:
-    with PIL.Image.open(path) as header:
-        return ImageSource(str(header.format), header.height, header.width, 1, partial(_decode, path))
+def open_photo(path: Path, format: str) -> ImageSource:
+    """Open a picture as viewers show it, turned upright. Dots per inch are for printing, and are ignored."""
+    if format == "TIFF":
+        return _open_tiff(path)
+    plugin = _PLUGINS[format]
+    with path.open("rb") as file:
+        header = getattr(import_module(f"PIL.{plugin}ImagePlugin"), f"{plugin}ImageFile")(file)
+    turn = _AS_STORED
+    with suppress(Exception):  # viewers, too, show a photo whose EXIF block is damaged
+        exif = PIL.Image.Exif()
+        exif.load(header.info["exif"])
+        turn = _UPRIGHT[exif[_ORIENTATION_TAG]]
+    rows, columns = header.size if turn[0] else header.size[::-1]
+    return ImageSource(path, format, rows, columns, 1, partial(_decode, path, format, header, turn))
 
 
-def _decode(path: Path, frame: int) -> tuple[np.ndarray, None]:
-    pixels = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_ANYDEPTH)
+def _decode(
+    path: Path, format: str, header: Any, turn: tuple[bool, int, int], _: int
+) -> tuple[np.ndarray, None]:
+    stream = path.read_bytes()
+    if format == "JPEG2000":
+        whole_jpeg2000_size(stream)
+    if format == "PNG" and stream.rfind(b"IEND") < 0:
+        raise ShapevoteError(CUT_SHORT)
+    flags = cv2.IMREAD_GRAYSCALE if format == "JPEG" else _FULL_DEPTH
+    pixels = cv2.imdecode(np.frombuffer(stream, np.uint8), flags | cv2.IMREAD_IGNORE_ORIENTATION)
     if pixels is None:
-        raise ShapevoteError("the image data is cut short or damaged")
-    return pixels, None
+        raise ShapevoteError(CUT_SHORT)
+    if format == "JPEG" and (pixels[-1, -1] == 128 or header.info.get("progressive")):
+        check_jpeg_scan(stream, lambda data: np.asarray(type(header)(BytesIO(data))))
+    swap, row_step, column_step = turn
+    return (pixels.swapaxes(0, 1) if swap else pixels)[::row_step, ::column_step], None
+
+
+def _open_tiff(path: Path) -> ImageSource:
+    pages = [(number, tags) for number, tags in enumerate(_tiff_pages(path)) if not tags["thumbnail"]]
+    for _, tags in pages:
+        check_size(tags["rows"], tags["columns"])
+
+    def decode(frame: int) -> tuple[np.ndarray, None]:
+        number, tags = pages[frame]
+        if tags["deep"] and tags["planar"]:
+            raise ShapevoteError("colour in separate planes of over 8 bits is not supported")
+        stream = np.memmap(path, np.uint8, "r")
+        whole, found = cv2.imdecodemulti(stream, _FULL_DEPTH, range=(number, number + 1))
+        if not whole:
+            raise ShapevoteError(CUT_SHORT)
+        pixels = found[0]
+        if tags["deep"] and tags["white_is_zero"]:  # OpenCV turns only 8-bit ones round
+            pixels = -pixels if pixels.dtype.kind == "f" else ~pixels
+        return pixels, None
+
+    return ImageSource(path, "TIFF", pages[0][1]["rows"], pages[0][1]["columns"], len(pages), decode)
+
+
+def _tiff_pages(path: Path) -> list[dict[str, int]]:
+    from PIL import TiffImagePlugin as tiff
+
+    pages: list[dict[str, int]] = []
+    with path.open("rb") as file:
+        start = file.read(16)
+        tags = tiff.ImageFileDirectory_v2(start if b"+" in start[2:4] else start[:8])
+        seen = set()
+        while tags.next and len(pages) <= MAX_FRAMES:
+            if tags.next in seen:  # Pillow leaves `next` as it was when it cannot read a page
+                raise ShapevoteError(CUT_SHORT)
+            seen.add(tags.next)
+            file.seek(tags.next)
+            tags.load(file)
+            size = tags[tiff.IMAGELENGTH], tags[tiff.IMAGEWIDTH]
+            rows, columns = size[::-1] if _UPRIGHT.get(tags.get(_ORIENTATION_TAG, 1), _AS_STORED)[0] else size
+            pages.append(
+                {
+                    "rows": rows,
+                    "columns": columns,
+                    "thumbnail": bool(pages) and tags.get(_SUBFILE_TYPE_TAG, 0) & 1,
+                    "deep": max(tags.get(tiff.BITSPERSAMPLE, (1,))) > 8,
+                    "planar": tags.get(tiff.PLANAR_CONFIGURATION) == 2 and tags[tiff.SAMPLESPERPIXEL] > 1,
+                    "white_is_zero": tags.get(tiff.PHOTOMETRIC_INTERPRETATION) == 0,
+                }
+            )
+    return pages

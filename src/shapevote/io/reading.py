@@ -18,6 +18,7 @@ def naming(path: str | Path, third_party: bool = False) -> Iterator[None]:
     """Turn a failure to read `path` into one line that starts with it.
 
     Decoders raise every kind of exception on damaged input, so `third_party` takes them all as bad input.
+    Their own words are left out, since they may quote a patient's details.
     """
     try:
         yield
@@ -25,17 +26,16 @@ def naming(path: str | Path, third_party: bool = False) -> Iterator[None]:
         if hasattr(error, "path"):
             raise
         raise file_error(path, str(error), type(error)) from error
-    except UnicodeError as error:
-        cause = "is damaged" if third_party else "is not UTF-8 text; save it again as UTF-8"
-        raise file_error(path, cause) from error
     except MemoryError as error:
         raise file_error(path, "there is not enough memory to read it") from error
     except Exception as error:
         if isinstance(error, OSError) and error.strerror:
             raise file_error(path, f"cannot be read: {error.strerror}") from error
-        if not third_party:
-            raise
-        raise file_error(path, f"cannot be read: {str(error) or type(error).__name__}") from error
+        if third_party:
+            raise file_error(path, f"is damaged or cut short ({type(error).__name__} on reading)") from error
+        if isinstance(error, UnicodeError):
+            raise file_error(path, "is not UTF-8 text; save it again as UTF-8") from error
+        raise
 
 
 def file_error(path: str | Path, cause: str, kind: type[ShapevoteError] = ShapevoteError) -> ShapevoteError:

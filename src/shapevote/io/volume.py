@@ -1,0 +1,84 @@
+"""MetaImage, NRRD and NIfTI, through SimpleITK. Each slice of a volume is a frame, as it is stored."""
+
+import gzip
+import math
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import SimpleITK as sitk
+
+from shapevote.core.errors import ShapevoteError
+from shapevote.core.image import MAX_PIXELS
+from shapevote.io.codestream import CUT_SHORT
+from shapevote.io.image_source import ImageSource
+
+_READERS = {"MetaImage": "MetaImageIO", "NRRD": "NrrdImageIO", "NIfTI": "NiftiImageIO"}
+_NIFTI_COLOUR_TYPES = ("128", "2304")  # their bits per voxel already count every channel
+
+
+def open_volume(path: Path, format: str) -> ImageSource:
+    reader = read_information(path, _READERS[format])
+    size = reader.GetSize()
+    if math.prod(size) * reader.GetNumberOfComponents() > MAX_PIXELS:
+        raise ShapevoteError(
+            f"{' x '.join(map(str, size))} is over the limit of {MAX_PIXELS // 10**6} megapixels"
+        )
+    x_axis, y_axis = plane_axes(size)
+    rows, columns = size[y_axis], size[x_axis]
+    spacing = reader.GetSpacing()[y_axis], reader.GetSpacing()[x_axis]
+
+    @cache
+    def slices() -> np.ndarray:
+        try:
+            voxels = sitk.GetArrayFromImage(
+                _read_nifti(path, reader) if format == "NIfTI" else reader.Execute()
+            )
+        except RuntimeError as error:
+            raise ShapevoteError(CUT_SHORT) from error
+        return voxels.reshape(-1, rows, columns, reader.GetNumberOfComponents())
+
+    def decode(frame: int) -> tuple[np.ndarray, None]:
+        return slices()[frame, ..., 2::-1], None
+
+    # These formats have no way to say "unknown", and every writer puts 1 instead.
+    known = (None, None) if spacing == (1, 1) else (spacing, f"{format} header")
+    frames = math.prod(size) // max(rows * columns, 1)
+    return ImageSource(path, format, rows, columns, frames, decode, *known, spacing[0] / spacing[1])
+
+
+def _read_nifti(path: Path, reader: sitk.ImageFileReader) -> sitk.Image:
+    """Read from a checked copy. ITK fills a short file with zeros, and takes a.nii's voxels for a.nii.gz."""
+    bits = math.prod(reader.GetSize()) * reader.GetNumberOfComponents() * int(reader.GetMetaData("bitpix"))
+    if reader.GetMetaData("datatype") in _NIFTI_COLOUR_TYPES:
+        bits //= reader.GetNumberOfComponents()
+    remaining = int(float(reader.GetMetaData("vox_offset"))) + bits // 8
+    with TemporaryDirectory() as folder:
+        copy = Path(folder) / "volume.nii"
+        with (
+            (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as source,
+            copy.open("wb") as target,
+        ):
+            while remaining > 0 and (chunk := source.read(2**20)):
+                remaining -= target.write(chunk)
+        if remaining > 0:
+            raise ShapevoteError(CUT_SHORT)
+        return read_information(copy, _READERS["NIfTI"]).Execute()
+
+
+def read_information(path: Path, image_io: str = "") -> sitk.ImageFileReader:
+    """Have SimpleITK read a file's header."""
+    if any("\ud800" <= letter <= "\udfff" for letter in str(path)):  # such a name aborts the process
+        raise ShapevoteError("SimpleITK cannot open a path that is not valid Unicode; rename it")
+    reader = sitk.ImageFileReader()
+    reader.SetImageIO(image_io)
+    reader.SetFileName(str(path))
+    reader.ReadImageInformation()
+    return reader
+
+
+def plane_axes(size: tuple[int, ...]) -> tuple[int, int]:
+    """The axes that serve as x and y: a lone slice may lie in any plane of its volume."""
+    long_axes = [axis for axis, length in enumerate(size) if length > 1]
+    return (long_axes[0], long_axes[1]) if len(long_axes) > 1 else (0, 1)
