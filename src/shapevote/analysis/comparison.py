@@ -1,0 +1,216 @@
+"""Found points set against labels: the errors as arrays, and a summary of them."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from shapevote.analysis.agreement import agreement
+from shapevote.analysis.curves import point_to_curve
+from shapevote.analysis.geometry import physical
+from shapevote.analysis.measurement import MeasuredObject, measure_objects
+from shapevote.core.errors import ShapevoteError
+from shapevote.core.recipe import Recipe
+
+SUMMARY_VERSION = 1
+_THRESHOLDS = {"mm": (1, 2, 2.5, 3, 4), "px": (1, 2, 4, 8, 16), "share": (0.05, 0.1, 0.25)}
+_WORST_COUNT = 10
+
+
+class Evaluation:
+    """The errors of M objects of N points. No object is ever left out.
+
+    An error is NaN where the point has no label, and infinite where it has one but was not found.
+
+    Attributes
+    ----------
+    names, objects, statuses, scores : one for each object
+    points, labels : (M, N, 2) in pixels
+    radius : (M, N), each found point's 90% radius in pixels
+    unit, scale : "mm" or "px", and where it came from
+    errors : (M, N), in `unit`
+    relative_errors : (M, N), as a share of the labels' reference length; NaN where there is none
+    details : what else the summary says of how the points came about
+    """
+
+    def __init__(
+        self,
+        recipe: Recipe,
+        found: Sequence[MeasuredObject],
+        labelled: Sequence[MeasuredObject],
+        scores: Sequence[float] = (),
+        details: dict[str, Any] | None = None,
+    ) -> None:
+        """Pair `found` and `labelled` in order. Names and pixel sizes are taken from `labelled`."""
+        self.recipe, self.details = recipe, details or {}
+        self.names, self.objects = [each.image for each in labelled], [each.object for each in labelled]
+        self.statuses = [each.status for each in found]
+        self.scores = np.array(scores or [np.nan] * len(found))
+        self.points = np.array([each.points for each in found], float)
+        self.labels = np.array([each.points for each in labelled], float)
+        if not np.isfinite(self.labels).any():
+            raise ShapevoteError("there are no labelled points to compare with")
+        unknown = np.full(self.labels.shape[1], np.nan)
+        self.radius = np.array([unknown if each.radius is None else each.radius for each in found])
+
+        aspects = [
+            each.spacing[0] / each.spacing[1] if each.spacing else each.pixel_aspect for each in labelled
+        ]
+        self._found, self._true = (physical(xy, 1, np.c_[aspects]) for xy in (self.points, self.labels))
+        self._errors_px = np.abs(self._found - self._true)
+        self._errors_px[np.isfinite(self._true) & ~np.isfinite(self._found)] = np.inf
+        reference_px = self._reference_px()
+        self.relative_errors = self._errors_px / reference_px[:, None]
+        self.unit, self.scale, self._pixel_size = self._choose_unit(labelled, reference_px)
+        self.errors = self._errors_px * self._pixel_size[:, None]
+
+        # One measurement's series must share a unit, so one image with no spacing puts them all in pixels.
+        in_mm = all(each.spacing for each in labelled)
+        self._labelled = [
+            replace(each, spacing=each.spacing if in_mm else None, pixel_aspect=aspect)
+            for each, aspect in zip(labelled, aspects, strict=True)
+        ]
+
+    @property
+    def image_errors(self) -> np.ndarray:
+        """Each object's mean point error, (M,)."""
+        return _mean_by_row(self.errors)
+
+    @cached_property
+    def curve_errors(self) -> np.ndarray:
+        """(M, N) distances in `unit` from a spline through the labels; NaN for a point on no curve."""
+        outlines = self.recipe.outlines if self.recipe.points else []
+        distances = [point_to_curve(*pair, outlines) for pair in zip(self._found, self._true, strict=True)]
+        return np.array(distances) * self._pixel_size[:, None]
+
+    def summary(self) -> dict[str, Any]:
+        """Give the figures as plain values, with None for one that is undefined or is a failure's."""
+        labelled, image_errors = ~np.isnan(self.errors), self.image_errors
+        with_radius = np.isfinite(self.radius) & labelled
+        inside = (self._errors_px <= self.radius)[with_radius]
+        worst_first = np.argsort(-image_errors, kind="stable")
+        images = [self._image_row(number, image_errors[number]) for number in worst_first]
+        names = self.recipe.point_names or map(str, range(self.labels.shape[1]))
+        thresholds = _THRESHOLDS[self.unit]
+        summary = {
+            "version": SUMMARY_VERSION,
+            **self.details,
+            "images": len(set(self.names)),
+            "objects": len(self.names),
+            "statuses": dict(Counter(filter(None, self.statuses)).most_common()),
+            "unit": self.unit,
+            "scale": self.scale,
+            "point_error": _statistics(self.errors, thresholds),
+            "image_error": _statistics(image_errors, thresholds),
+            "curve_error": _statistics(self.curve_errors, thresholds),
+            "reference": self.recipe.reference.name if self.recipe.reference else None,
+            "relative_image_error": _statistics(_mean_by_row(self.relative_errors), _THRESHOLDS["share"]),
+            "inside_radius": inside.mean() if len(inside) else None,
+            "by_status": {
+                status: _statistics(self.errors[np.array(self.statuses) == status], thresholds)
+                for status in ("ok", "review")
+                if status in self.statuses
+            },
+            "parts": _by_name(
+                self.recipe.parts, np.hsplit(self.errors, len(self.recipe.parts) or 1), thresholds
+            ),
+            "points": _by_name(list(names), self.errors.T, thresholds),
+            "measurements": self._measurements(),
+            "worst_images": images[:_WORST_COUNT],
+            "all_images": images,
+        }
+        return _plain(summary)
+
+    def _reference_px(self) -> np.ndarray:
+        recipe = self.recipe
+        if recipe.reference is None or not recipe.points:
+            return np.full(len(self._true), np.nan)
+        first, second = np.transpose([recipe.indices(pair) for pair in recipe.reference.pairs])
+        by_part = self._true.reshape(len(self._true), -1, len(recipe.points))
+        lengths = _mean_by_row(np.abs(by_part[..., first] - by_part[..., second]).reshape(len(by_part), -1))
+        return np.where(lengths > 0, lengths, np.nan)
+
+    def _choose_unit(
+        self, labelled: Sequence[MeasuredObject], reference_px: np.ndarray
+    ) -> tuple[str, str, np.ndarray]:
+        sizes = np.array([each.spacing[1] if each.spacing else np.nan for each in labelled])
+        unknown, scale, reference = np.isnan(sizes), "from the pixel spacing", self.recipe.reference
+        if unknown.any() and reference and reference.length_mm:
+            sizes[unknown] = reference.length_mm / reference_px[unknown]
+            scale = f"taking the {reference.name} as {reference.length_mm:g} mm"
+            scale += "" if unknown.all() else " where the spacing is unknown"
+        if np.isfinite(sizes).all():
+            return "mm", scale, sizes
+        culprit = f" for {self.names[np.isnan(sizes).argmax()]}" if np.isfinite(sizes).any() else ""
+        return "px", f"as the spacing is unknown{culprit}", np.ones(len(sizes))
+
+    def _image_row(self, number: int, error: float) -> dict[str, Any]:
+        errors = self.errors[number]
+        return {
+            "image": self.names[number],
+            "object": self.objects[number],
+            "status": self.statuses[number],
+            "score": self.scores[number],
+            "error": error,
+            "max": np.fmax.reduce(errors),
+            "failed": np.isinf(errors).sum(),
+        }
+
+    def _measurements(self) -> list[dict[str, Any]]:
+        found = (
+            replace(each, points=points) for each, points in zip(self._labelled, self.points, strict=True)
+        )
+        values, references = (
+            np.array([[each.value for each in row] for _, row in measure_objects(objects, self.recipe)]).T
+            for objects in (found, self._labelled)
+        )
+        _, first = next(measure_objects(self._labelled[:1], self.recipe))
+        return [
+            {"name": each.name, "unit": each.unit, **agreement(*series)._asdict()}
+            for each, *series in zip(first, values, references, strict=True)
+        ]
+
+
+def _mean_by_row(values: np.ndarray) -> np.ndarray:
+    with np.errstate(invalid="ignore"):
+        return np.nansum(values, 1) / (~np.isnan(values)).sum(1)
+
+
+def _statistics(errors: np.ndarray, thresholds: Sequence[float]) -> dict[str, Any] | None:
+    """Failures count in every figure but `mean_found`, as errors larger than any other."""
+    errors = errors[~np.isnan(errors)]
+    if not len(errors):
+        return None
+    found = errors[np.isfinite(errors)]
+    return {
+        "count": len(errors),
+        "failed": len(errors) - len(found),
+        "mean": errors.mean(),
+        "mean_found": found.mean() if len(found) else None,
+        "median": np.median(errors),
+        "p90": np.quantile(errors, 0.9, method="inverted_cdf"),
+        "max": errors.max(),
+        "within": {f"{limit:g}": (errors <= limit + 1e-9).mean() for limit in thresholds},
+    }
+
+
+def _by_name(
+    names: Sequence[str], errors: Sequence[np.ndarray] | np.ndarray, thresholds: Sequence[float]
+) -> list[dict[str, Any]]:
+    figures = (_statistics(each, thresholds) for each in errors)
+    return [{"name": name, **each} for name, each in zip(names, figures, strict=False) if each]
+
+
+def _plain(value: Any) -> Any:
+    """Make a value fit for JSON, which has no NaN or infinity."""
+    if isinstance(value, dict):
+        return {key: _plain(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_plain(each) for each in value]
+    if isinstance(value, float):
+        return round(float(value), 6) if math.isfinite(value) else None
+    return value.item() if isinstance(value, np.generic) else value

@@ -1,0 +1,77 @@
+"""Estimating a recipe's accuracy from the labels alone."""
+
+from dataclasses import replace
+
+from shapevote.analysis.comparison import Evaluation
+from shapevote.analysis.evaluation import Trial, run_trials
+from shapevote.core.dataset import Dataset
+from shapevote.core.errors import ShapevoteError
+from shapevote.core.progress import Progress, ignore_progress
+from shapevote.core.recipe import Recipe
+
+_WORK_PER_FOLD = 1000
+_TRAINING_WORK = 950
+_FEWEST_TO_TRAIN_ON = 5
+
+
+def cross_validate(
+    dataset: Dataset,
+    recipe: Recipe | None = None,
+    folds: int = 5,
+    *,
+    group_size: int | None = None,
+    seed: int = 0,
+    threads: int | None = None,
+    progress: Progress = ignore_progress,
+) -> Evaluation:
+    """Test each example on a model trained without it, its image or its person.
+
+    People come from the examples or, where those name none, from the recipe's `person_pattern`.
+    """
+    from shapevote.training.train import train
+
+    if recipe and not any(each.person for each in dataset):
+        dataset = dataset.with_people(recipe.person_pattern)
+    people = len({each.person or each.name for each in dataset})
+    splits = _split(dataset, folds, people, seed)
+
+    def report(fold: int, start: int, end: int) -> Progress:
+        def scaled(done: int, total: int, activity: str) -> None:
+            work = fold * _WORK_PER_FOLD + start + (end - start) * done // max(total, 1)
+            progress(work, folds * _WORK_PER_FOLD, f"Fold {fold + 1} of {folds}: {activity}")
+
+        return scaled
+
+    trials: list[Trial] = []
+    for fold, (training, test) in enumerate(splits):
+        told = report(fold, 0, _TRAINING_WORK)
+        model = train(training, recipe, group_size=group_size, seed=seed, threads=threads, progress=told)
+        trials += run_trials(model, test, threads, report(fold, _TRAINING_WORK, _WORK_PER_FOLD))
+    places = {(each.name, each.object): number for number, each in enumerate(dataset)}
+    trials.sort(key=lambda trial: places[trial.label.image, trial.label.object])
+    found, labels, scores = zip(*trials, strict=True)
+    return Evaluation(model.recipe, found, labels, scores, {"folds": folds, "people": people})
+
+
+def _split(dataset: Dataset, folds: int, people: int, seed: int) -> list[tuple[Dataset, Dataset]]:
+    """Make every fold's two sets now, so that one that cannot work is refused before any training."""
+    if folds < 2:
+        raise ShapevoteError(f"cross-validation needs at least 2 folds, not {folds}")
+    if people < folds:
+        raise ShapevoteError(
+            f"{dataset.source}: {folds} folds need {folds} people or images, and it has {people}"
+        )
+    members = list(zip(dataset, dataset.folds(folds, seed), strict=True))
+    splits = [
+        (
+            replace(dataset, examples=tuple(each for each, own in members if own != fold)),
+            replace(dataset, examples=tuple(each for each, own in members if own == fold)),
+        )
+        for fold in range(folds)
+    ]
+    if (fewest := min(len(training) for training, _ in splits)) < _FEWEST_TO_TRAIN_ON:
+        raise ShapevoteError(
+            f"{dataset.source}: {folds} folds leave {fewest} examples to train on, and {_FEWEST_TO_TRAIN_ON} "
+            "are needed; label more images or use more folds"
+        )
+    return splits
