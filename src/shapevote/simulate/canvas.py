@@ -15,6 +15,8 @@ class Canvas:
         self.density = np.zeros(shape, np.float32)
         self.to_pixels = to_pixels
         self.pixels_per_mm = float(np.sqrt(abs(np.linalg.det(to_pixels[:, :2]))))
+        self._to_fixed = to_pixels[:, :2].T * 2**_SUBPIXEL_BITS
+        self._fixed_shift = to_pixels[:, 2] * 2**_SUBPIXEL_BITS + 0.5
 
     def blank(self) -> "Canvas":
         return Canvas((self.density.shape[0], self.density.shape[1]), self.to_pixels)
@@ -40,32 +42,26 @@ class Canvas:
     def _paint(
         self, points_mm: np.ndarray, inside: float, line: float, width_mm: float, soft_mm: float, closed: bool
     ) -> None:
-        points = self.pixels(points_mm)
-        width, soft = width_mm * self.pixels_per_mm, soft_mm * self.pixels_per_mm
+        fixed = (points_mm @ self._to_fixed + self._fixed_shift).astype(np.int32)
+        width, soft = float(width_mm * self.pixels_per_mm), soft_mm * self.pixels_per_mm
         margin = int(width / 2 + 2.5 * soft) + 3
-        low = np.maximum(points.min(0).astype(int) - margin, 0)
-        high = np.minimum(points.max(0).astype(int) + margin, self.density.shape[::-1])
-        if (high <= low).any():
+        x, y, across, down = (length >> _SUBPIXEL_BITS for length in cv2.boundingRect(fixed))
+        left, top = max(x - margin, 0), max(y - margin, 0)
+        region = self.density[top : max(y + down + margin, 0), left : max(x + across + margin, 0)]
+        if not region.size:
             return
-        region = self.density[low[1] : high[1], low[0] : high[0]]
-        fixed = [((points - low) * 2**_SUBPIXEL_BITS + 0.5).astype(np.int32)]
-        paint = None
+        fixed -= np.array([left, top], np.int32) << _SUBPIXEL_BITS
+        area, edge = np.zeros((2, *region.shape), np.uint8)
         if inside:
-            mask = np.zeros(region.shape, np.uint8)
-            cv2.fillPoly(mask, fixed, 255, cv2.LINE_8, _SUBPIXEL_BITS)
+            cv2.fillPoly(area, [fixed], 255, cv2.LINE_8, _SUBPIXEL_BITS)
             # OpenCV fills the pixels on the outline too, which would put every edge half a pixel out.
-            cv2.polylines(mask, fixed, True, 110, 1, cv2.LINE_AA, _SUBPIXEL_BITS)
-            paint = mask * np.float32(inside / 255)
+            cv2.polylines(area, [fixed], True, 110, 1, cv2.LINE_AA, _SUBPIXEL_BITS)
         if line:
             thickness = max(round(width - 1), 1)
-            mask = np.zeros(region.shape, np.uint8)
-            cv2.polylines(mask, fixed, closed, 255, thickness, cv2.LINE_AA, _SUBPIXEL_BITS)
+            cv2.polylines(edge, [fixed], closed, 255, thickness, cv2.LINE_AA, _SUBPIXEL_BITS)
             # OpenCV's lines come in few widths, so the density makes up the difference.
-            drawn_width = 1.4 if thickness == 1 else thickness + thickness % 2 + 1.4
-            stroke = mask * np.float32(line / 255 * width / drawn_width)
-            paint = stroke if paint is None else paint + stroke
-        if paint is not None:
-            region += blur(paint, soft)
+            line *= width / (1.4 if thickness == 1 else thickness + thickness % 2 + 1.4)
+        region += blur(cv2.addWeighted(area, inside / 255, edge, line / 255, 0, dtype=cv2.CV_32F), soft)
 
 
 def blur(image: np.ndarray, sigma_px: float) -> np.ndarray:
@@ -74,7 +70,7 @@ def blur(image: np.ndarray, sigma_px: float) -> np.ndarray:
         return image
     step = min(int(sigma_px / 2), *image.shape)
     if step < 2:
-        reach = 2 * int(2.5 * sigma_px + 0.5) + 1
+        reach = 2 * int(2.2 * sigma_px + 0.5) + 1
         return cv2.GaussianBlur(image, (reach, reach), sigma_px)
     rows, columns = image.shape
     small = cv2.resize(cv2.blur(image, (step | 1, step | 1)), (columns // step, rows // step))
@@ -129,9 +125,10 @@ def _spline_weights(count: int, closed: bool, steps: int) -> np.ndarray:
 
 def band(path: np.ndarray, widths_mm: tuple[float, ...] | np.ndarray) -> np.ndarray:
     """The outline of a strip along a path, whose width passes evenly through `widths_mm`."""
-    along = np.gradient(path, axis=0)
-    half = np.interp(np.linspace(0, 1, len(path)), np.linspace(0, 1, len(widths_mm)), widths_mm) / 2
-    across = along[:, ::-1] * (1, -1) * (half / (np.linalg.norm(along, axis=1) + 1e-9))[:, None]
+    number, last = np.arange(len(path)), len(path) - 1
+    along = path[np.minimum(number + 1, last)] - path[np.maximum(number - 1, 0)]
+    half = np.interp(number * (len(widths_mm) - 1) / last, np.arange(len(widths_mm)), widths_mm) / 2
+    across = along[:, ::-1] * (1, -1) * (half / (np.hypot(*along.T) + 1e-9))[:, None]
     return np.vstack([path + across, (path - across)[::-1]])
 
 

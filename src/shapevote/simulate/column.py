@@ -12,14 +12,17 @@ from shapevote.simulate.outlines import BACK_WALL, FRONT_WALL, LOWER_PLATE, UPPE
 
 T1, T4, T12, L4, L5, S1 = 1, 4, 12, 16, 17, 18
 
+_LENS = np.sin(np.linspace(0, np.pi, len(UPPER_PLATE))) ** 0.7
+
 # The parts of an arch, as (millimetres in front of the back wall, levels below the upper endplate).
 # Each has a thoracic and a lumbar form, their densities, and the softness of its edge in millimetres.
+_Form = list[tuple[float, float]]
 # fmt: off
-_ARCH = {
+_ARCH: dict[str, tuple[_Form, _Form, tuple[float, float], float]] = {
     "pedicle": (
         [(4, 0.1), (-4, 0.05), (-12, 0.0), (-15, 0.25), (-12, 0.45), (-4, 0.48), (2, 0.62), (7, 0.38)],
         [(4, 0.14), (-4, 0.14), (-12, 0.08), (-16, 0.3), (-12, 0.52), (-5, 0.48), (1, 0.52), (6, 0.33)],
-        (0.16, 0.16), 1.4,
+        (0.18, 0.2), 1.2,
     ),
     "foramen": (
         [(-1.5, 0.72), (-5, 0.52), (-10, 0.45), (-12.5, 0.6), (-10, 0.85), (-5, 1.02), (-1, 0.98)],
@@ -33,8 +36,8 @@ _ARCH = {
     ),
     "lamina": (
         [(-12, 0.1), (-18, 0.05), (-23, 0.45), (-24, 0.9), (-19, 1.15), (-14, 1.0), (-13, 0.6)],
-        [(-11, 0.32), (-19, 0.3), (-26, 0.6), (-28, 1.0), (-23, 1.28), (-16, 1.12), (-12, 0.72)],
-        (0.45, 0.36), 1.1,
+        [(-11, 0.32), (-19, 0.3), (-27, 0.6), (-30, 1.0), (-24, 1.28), (-15, 1.15), (-11, 0.72)],
+        (0.45, 0.3), 1.1,
     ),
     "transverse process": (
         [(-13, 0.1), (-22, -0.08), (-30, 0.05), (-30, 0.4), (-22, 0.5), (-13, 0.48)],
@@ -64,13 +67,15 @@ class Column:
         # One more row, far down, lets the sacrum and the last arches run past S1.
         self._rows = np.append(self.levels, S1 + 4)
         backs = np.vstack([backs, backs[-1] + 4 * (bodies[-1, outlines.LOWER_BACK] - backs[-1])])
-        self._frames = np.hstack([backs, np.vstack([forward / depths, forward[-1] / depths[-1]])])
+        forward = np.vstack([forward / depths, forward[-1] / depths[-1]]) * self.size
+        # As complex numbers, x and y are interpolated in one call.
+        self._backs, self._forward = backs @ (1, 1j), forward @ (1, 1j)
 
     def beside(self, level: float, points: ArrayLike) -> np.ndarray:
         """Place (millimetres forward, levels down) from a level's back wall, following the spine's curve."""
         forward_mm, down = np.asarray(points, float).T
-        x, y, along_x, along_y = (np.interp(level + down, self._rows, part) for part in self._frames.T)
-        return np.column_stack([x + self.size * forward_mm * along_x, y + self.size * forward_mm * along_y])
+        back, forward = (np.interp(level + down, self._rows, part) for part in (self._backs, self._forward))
+        return (back + forward_mm * forward).view(float).reshape(-1, 2)
 
     def around(self, level: float, offsets_mm: ArrayLike) -> np.ndarray:
         """Place (forward, down) millimetres from a level's back wall, square to the table."""
@@ -80,27 +85,30 @@ class Column:
 def paint_bodies(bone: Canvas, column: Column, rng: np.random.Generator) -> None:
     """Add the bodies with their endplates, trabeculae and signs of age."""
     marrow, shell = bone.blank(), bone.blank()
-    density, plate_density = rng.uniform(0.17, 0.48), rng.uniform(0.14, 0.45)
+    density, plate_density = rng.uniform(0.21, 0.48), rng.uniform(0.15, 0.44)
     plate_mm, wall_share = rng.uniform(0.8, 1.6), rng.uniform(0.1, 0.55)
     back_clarity, disc_density = rng.random() ** 2, density * rng.uniform(0, 0.22)
+    dish_mm = rng.uniform(0, 2.2)
     wear = rng.choice([0.03, 0.2, 0.6], p=[0.45, 0.35, 0.2])
     # Where the spine sags or bends sideways, the beam meets an endplate at a slant and shows both its rims.
     sway = np.sin(column.levels * rng.uniform(0.3, 0.7) + rng.uniform(0, 2 * np.pi))
-    slants_mm = sway * rng.exponential(1.1) * np.interp(column.levels, (T4, T12, L4), (0.6, 0.9, 1.6))
+    slants_mm = sway * rng.gamma(2, 0.7) * np.interp(column.levels, (T4, T12, L4), (0.6, 0.9, 1.6))
     for level, body, slant_mm in zip(column.levels, column.bodies, slants_mm, strict=True):
         own = density * np.interp(level, (T4, T12, L4), (0.68, 0.92, 1.05)) * rng.normal(1, 0.07)
         down = body[outlines.LOWER_BACK] - body[outlines.UPPER_BACK]
         down /= np.linalg.norm(down)
         inner, outer = body.copy(), body.copy()
         for plate, outward in ((UPPER_PLATE, -down), (LOWER_PLATE, down)):
-            opening_mm = min(abs(slant_mm + rng.normal(0, 0.35)), 4)
-            bulge = np.outer(np.sin(np.linspace(0, np.pi, len(plate))) ** 0.7, outward * opening_mm)
-            inner[plate] -= bulge
-            outer[plate] += bulge
+            opening_mm = min(abs(slant_mm + rng.normal(0, 0.5)), 4)
+            # An endplate is a dish, so its rim stands beyond the outline even when seen edge-on.
+            inner[plate] -= np.outer(_LENS * opening_mm + rng.normal(0, 0.15, len(plate)), outward)
+            outer[plate] += np.outer(_LENS * (opening_mm + dish_mm * rng.random()), outward)
             strength = plate_density * rng.uniform(0.65, 1.35) / (1 + 0.12 * opening_mm)
-            inner_share = rng.uniform(0.4, 0.8)
+            inner_share = rng.uniform(0.45, 0.9)
             for rim, share in ((inner, inner_share), (outer, 1 - inner_share)):
-                shell.stroke(rim[plate] - 0.25 * outward, strength * share, plate_mm)
+                # The line often dies away before it reaches the back corner.
+                line = rim[plate[:: 1 if plate is UPPER_PLATE else -1]][rng.choice([0, 0, 0, 1, 2]) :]
+                shell.stroke(line - 0.25 * outward, strength * share, plate_mm)
             marrow.stroke(inner[plate] - 1.5 * outward, strength * rng.uniform(0.05, 0.3), 3, soft_mm=1)
             if rng.random() < wear:
                 _paint_spur(marrow, body, plate, outward, own, rng)
@@ -113,7 +121,7 @@ def paint_bodies(bone: Canvas, column: Column, rng: np.random.Generator) -> None
         # The back wall is hollow and seldom edge-on, which spreads its step over a few millimetres.
         spread = np.array([down[1], -down[0]]) * 1.1
         for side in (-1, 1):
-            marrow.stroke(body[BACK_WALL] + side * spread, -side * 0.4 * own * (1 - back_clarity), 2.2, 0.5)
+            marrow.stroke(body[BACK_WALL] + side * spread, -side * 0.4 * own * (1 - back_clarity), 2.2, 0.9)
         marrow.stroke(body[20:29] + 2.5 * down, disc_density * rng.uniform(0.5, 1.5), 6, soft_mm=1.5)
         if level < S1 and rng.random() < 0.4 * wear:
             disc = ellipse(body[24] + down * 2.5, rng.uniform(4, 13), 2)
@@ -143,22 +151,22 @@ def _paint_spur(
 
 def paint_arches(bone: Canvas, column: Column, rng: np.random.Generator) -> None:
     """Add the pedicles, joints, laminae and processes, which change their form about T12."""
-    strength, canal, change_level = rng.uniform(0.45, 1.2), rng.uniform(0.85, 1.2), rng.normal(11.7, 0.5)
+    strength, canal, change_level = rng.uniform(0.5, 1.15), rng.uniform(0.85, 1.2), rng.normal(11.7, 0.5)
     cortex, twist_mm = rng.uniform(0.1, 0.45), rng.normal(0, (2, 0.7))
+    lumbar_share = np.clip((column.levels - change_level) / 3 + 0.5, 0, 1)
     arches, levels = bone.blank(), np.arange(column.levels[0], S1 + 0.1, 0.5)
     # The walls of the canal run unbroken, but for the foramina that are cut from them below.
     canal_path = column.beside(0, np.column_stack([np.full(len(levels), -8), levels]))
     walls = band(canal_path, (18 * column.size,) * 2)
-    arches.fill(walls, strength * rng.uniform(0.12, 0.3), soft_mm=rng.uniform(1, 2.5))
+    arches.fill(walls, strength * rng.uniform(0.16, 0.36), soft_mm=rng.uniform(1, 2.5))
     for name, (thoracic, lumbar, densities, soft_mm) in _ARCH.items():
         habit, weight = rng.normal(0, (0.9, 0.03), (len(lumbar), 2)), strength * rng.uniform(0.7, 1.3)
-        for level in column.levels[:-1]:
-            share = np.clip((level - change_level) / 3 + 0.5, 0, 1)
-            part = (1 - share) * np.array(thoracic) + share * np.array(lumbar) + habit
-            part += rng.normal(0, (0.8, 0.03), part.shape)
-            part[:, 0] *= canal * np.interp(level, (L4 - 1, L5), (1, 0.82))
+        parts = np.multiply.outer(1 - lumbar_share, thoracic) + np.multiply.outer(lumbar_share, lumbar)
+        parts += habit + rng.normal(0, (0.8, 0.03), parts.shape)
+        parts[..., 0] *= canal * np.interp(column.levels, (L4 - 1, L5), (1, 0.82))[:, None]
+        weights = weight * np.interp(lumbar_share, (0, 1), densities) * rng.uniform(0.8, 1.2, len(parts))
+        for level, part, density in zip(column.levels[:-1], parts, weights, strict=False):
             outline = spline(column.beside(level, part), closed=True, steps=3)
-            density = weight * np.interp(share, (0, 1), densities) * rng.uniform(0.8, 1.2)
             if name in ("upper joint", "transverse process"):
                 # A body that lies a little twisted shows the left and right ones apart.
                 for side in (-1, 1):

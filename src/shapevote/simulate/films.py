@@ -1,6 +1,7 @@
 """Small simulated films of a knee-like joint, for trying the product and for tests."""
 
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from shapevote.core.dataset import Dataset, Example
 from shapevote.core.image import Image
 from shapevote.simulate.canvas import Canvas, blur, ellipse, mottle, rotation, spline
 
+RECIPE_PATH = Path(__file__).with_name("knee.toml")
 FILM_SIZE_MM = (192.0, 153.6)
 FILM_SPACING_MM = (0.6, 0.6)
 
@@ -63,8 +65,7 @@ def simulated_dataset(count: int, seed: int = 0) -> Dataset:
     examples = []
     for number in range(count):
         rng = np.random.default_rng((seed, number))
-        points = _landmarks(_bones(rng))
-        pose = _pose(rng, FILM_SPACING_MM)
+        points, pose = _landmarks(_bones(rng)), _pose(rng, FILM_SPACING_MM)
         load = partial(_film_only, (seed, number))
         examples.append(Example(f"knee-{number:03d}.png", points @ pose[:, :2].T + pose[:, 2], load))
     return Dataset(tuple(examples), POINT_NAMES, "the simulated films")

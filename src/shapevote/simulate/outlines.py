@@ -46,7 +46,7 @@ def parametric_spine(rng: np.random.Generator) -> np.ndarray:
 
 
 def fracture(spine: np.ndarray, number: int, rng: np.random.Generator) -> np.ndarray:
-    """Take 20 to 55% of one vertebra's height, as a wedge, a hollow or a crush. The spine above it follows."""
+    """Take 20 to 55% of one vertebra's height, as a wedge, a hollow or a crush. Its neighbours follow."""
     wedge, hollow, crush = rng.dirichlet((0.9, 0.7, 0.3))
     loss = wedge * _ACROSS + hollow * np.sin(np.pi * _ACROSS) ** 1.3 + crush * (0.75 + 0.25 * _ACROSS)
     loss *= rng.uniform(0.2, 0.55) / loss.max()

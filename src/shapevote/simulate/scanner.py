@@ -50,8 +50,8 @@ class Field:
 def expose(field: Field, bone: Canvas, haze: Canvas, flesh: Canvas, rng: np.random.Generator) -> Image:
     """Make an 8-bit scan, in one of two styles.
 
-    A dual-energy scan cancels most of the soft tissue, at the price of noise. A single-energy scan keeps it, and
-    needs a strong filter to show the spine both in the lungs and below them.
+    A dual-energy scan cancels most of the soft tissue, at the price of noise. A single-energy scan keeps
+    it, and needs a strong filter to show the spine both in the lungs and below them.
     """
     dual_energy = rng.random() < 0.5
     tissue = flesh.density
@@ -60,13 +60,13 @@ def expose(field: Field, bone: Canvas, haze: Canvas, flesh: Canvas, rng: np.rand
         broad += rng.uniform(0.2, 1.3) * (tissue - blur(tissue, 4))
         flattening, noise = rng.uniform(0, 0.6), rng.uniform(0.015, 0.075)
     else:
-        broad = haze.density + rng.uniform(0.7, 2.4) * tissue
-        flattening, noise = rng.uniform(0.5, 0.95), rng.uniform(0.008, 0.05)
+        broad = haze.density + rng.uniform(0.6, 2.1) * tissue
+        flattening, noise = rng.uniform(0.65, 0.97), rng.uniform(0.008, 0.05)
     broad += rng.uniform(0, 0.05) * mottle(broad.shape, rng.uniform(25, 70), rng)
     broad += rng.uniform(0.004, 0.022) * mottle(broad.shape, rng.uniform(3, 8), rng)
     shape = bone.density.shape
     scan = bone.density + _resized(broad, shape)
-    scan = blur(scan, (0.2 + min(rng.exponential(0.25), 0.9)) * bone.pixels_per_mm)
+    scan = blur(scan, (0.15 + min(rng.exponential(0.22), 0.9)) * bone.pixels_per_mm)
 
     # Fewer photons get through a thick body, so its noise is greater.
     grain = np.maximum(rng.uniform(0.4, 1.1, 2), field.spacing_mm) * bone.pixels_per_mm
@@ -86,7 +86,7 @@ def expose(field: Field, bone: Canvas, haze: Canvas, flesh: Canvas, rng: np.rand
 def _window(scan: np.ndarray, tissue: np.ndarray, dual_energy: bool, rng: np.random.Generator) -> np.ndarray:
     """Map to grey from 0 to 1. Scanners let the densest bone burn out, and some black out the air."""
     sample = scan[::5, ::5][tissue[::5, ::5] >= min(0.4, tissue[::5, ::5].max())]
-    darkest = rng.uniform(1, 25) if dual_energy else rng.uniform(0, 4)
+    darkest = rng.uniform(1, 25) if dual_energy else rng.uniform(0, 2)
     black, white = np.percentile(sample, [darkest, 100 - min(rng.exponential(4), 12)]).tolist()
     black -= rng.choice([0, rng.uniform(0, 0.3)]).item() * (white - black)
     grey = np.clip((scan - black) / (white - black), 0, 1) ** rng.uniform(0.75, 1.35)

@@ -1,4 +1,4 @@
-"""Painting what lies around the spine and tells its levels apart: ribs, shoulders, pelvis, lungs and bowel."""
+"""Painting what tells the spine's levels apart: ribs, shoulders, pelvis, lungs and bowel."""
 
 import numpy as np
 
@@ -13,9 +13,10 @@ def paint_ribs(bone: Canvas, haze: Canvas, column: Column, rng: np.random.Genera
     """
     strength, slope = rng.uniform(0.05, 0.19), rng.uniform(20, 44)
     reach_mm, last = rng.uniform(27, 39), T12 + rng.choice([-1, 0, 1], p=[0.04, 0.94, 0.02])
+    usual_drop, apart, crossing_share = rng.uniform(-0.5, 0.3), rng.uniform(0.2, 1.2), rng.uniform(0.2, 1.6)
     for _side in range(2):
-        back_mm, drop, width_mm = reach_mm + rng.normal(0, 3.5), rng.normal(0, 0.25), rng.uniform(9, 16)
-        side_slope, soft_mm = slope + rng.normal(0, 3), rng.uniform(0.8, 3)
+        back_mm, drop, side_slope = rng.normal((reach_mm, usual_drop, slope), apart * np.array([4, 0.25, 3]))
+        width_mm, soft_mm = rng.uniform(9, 16), rng.uniform(0.8, 3)
         for level in range(T1, last + 1):
             back = back_mm * np.interp(level, (T1, 5, 10, T12), (0.6, 1, 1.05, 0.9)) + rng.normal(0, 1)
             turn = [(-1, 0.12), (-0.45 * back, 0.12), (-0.88 * back, 0.3), (-back, 0.85 + drop / 2)]
@@ -31,9 +32,10 @@ def paint_ribs(bone: Canvas, haze: Canvas, column: Column, rng: np.random.Genera
             bone.fill(band(path[:19], (3, 8, 8, 9, 7)), density, 0.9, cortex=0.7 * density, cortex_mm=1.6)
             widths = (4, width_mm, width_mm, width_mm, 0.7 * width_mm)
             strip = band(path[14:], np.multiply(widths, 0.65 if level == last else 1))
-            haze.fill(strip, 0.55 * density, soft_mm, cortex=0.2 * density, cortex_mm=2)
-            crossing = band(path[14:24], (5, 0.8 * width_mm, 0.8 * width_mm, 2))
-            haze.fill(crossing, rng.uniform(0.1, 0.8) * density, soft_mm)
+            haze.fill(strip, 0.65 * density, soft_mm, cortex=0.2 * density, cortex_mm=2)
+            if level < last:
+                crossing = band(path[14:24], (7, 0.8 * width_mm, 0.8 * width_mm, 1))
+                haze.fill(crossing, crossing_share * density, soft_mm / 2)
     haze.density = roughen(haze.density, haze.pixels_per_mm, rng)
 
 
