@@ -2,6 +2,7 @@
 
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from pydicom import Dataset, uid
@@ -15,14 +16,13 @@ from shapevote.io.dicom_spacing import find_pixel_aspect, find_spacing, numbers
 from shapevote.io.image_source import ImageSource, Window
 from shapevote.io.reading import NotAnImage
 
-
 _DEFLATED = uid.DeflatedExplicitVRLittleEndian
 
 
 def open_dicom(path: Path) -> ImageSource:
     with path.open("rb") as opened:
         header = parse_header(opened)
-        file = header.buffer if header.file_meta.TransferSyntaxUID == _DEFLATED else opened
+        file: Any = header.buffer if header.file_meta.TransferSyntaxUID == _DEFLATED else opened
         position = file.tell()
         if len(file.read(12)) < 12 or "Rows" not in header:
             raise _no_pixels(header)

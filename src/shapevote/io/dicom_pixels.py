@@ -5,7 +5,7 @@ from functools import cached_property
 from io import SEEK_END, BufferedReader, BytesIO
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
 from pydicom import Dataset, FileDataset, FileMetaDataset, encaps, uid
@@ -43,7 +43,7 @@ class StoredPixels:
         (length,) = struct.unpack(f"{order}I", file.read(4) if explicit else vr)
         self.start = file.tell()
         self.length = min(length, file.seek(0, SEEK_END) - self.start)
-        self.options = as_pixel_options(
+        self.options: Any = as_pixel_options(
             header, pixel_keyword=_PIXEL_ELEMENTS[element], pixel_vr="OW" if vr[:2] == b"OW" else "OB"
         )
         self.options.pop("extended_offsets", None)
@@ -64,7 +64,7 @@ class StoredPixels:
                 data = np.empty(min(needed + needed % 2, self.length), np.uint8).data
                 if file.readinto(data) < needed:
                     raise ShapevoteError(CUT_SHORT)
-                pixels, _ = decoder.as_array(data, view_only=True, **self.options)
+                pixels, _ = decoder.as_array(data, **self.options | {"view_only": True})
         return pixels.astype(pixels.dtype.newbyteorder("="), copy=False)
 
     def _open(self) -> BufferedReader | BytesIO:

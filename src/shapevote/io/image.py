@@ -97,7 +97,7 @@ def open_image(path: str | Path) -> ImageSource:
             from shapevote.io.dicom import open_dicom
 
             return open_dicom(path)
-        if found in _VOLUMES.values():
+        if found and found in _VOLUMES.values():
             from shapevote.io.volume import open_volume
 
             return open_volume(path, found)
@@ -112,13 +112,16 @@ def open_image(path: str | Path) -> ImageSource:
         raise NotAnImage("is not an image in a known format")
 
 
-def spacing_of(source: ImageSource, given_mm: float | Spacing | None) -> tuple[Spacing | None, str | None]:
+def choose_spacing(
+    source: ImageSource | None, given_mm: float | Spacing | None
+) -> tuple[Spacing | None, str | None]:
     """Choose between the file's own spacing and a given one, which as one number is a pixel's width."""
-    if source.spacing or given_mm is None:
+    if source and source.spacing:
         return source.spacing, source.spacing_source
-    row, column = (
-        given_mm if isinstance(given_mm, tuple | list) else (given_mm * source.pixel_aspect, given_mm)
-    )
+    if given_mm is None:
+        return None, None
+    aspect = source.pixel_aspect if source else 1.0
+    row, column = given_mm if isinstance(given_mm, tuple | list) else (given_mm * aspect, given_mm)
     if not (0 < row < float("inf") and 0 < column < float("inf")):
         raise ShapevoteError(f"spacing must be above zero, not {given_mm}")
     return (float(row), float(column)), "given"
@@ -133,4 +136,4 @@ def _read_frame(source: ImageSource, frame: int, given_mm: float | Spacing | Non
         if not 0 <= frame < source.frames:
             raise ShapevoteError(f"has no frame {frame}; its frames are 0 to {source.frames - 1}")
         pixels, window = source.decode(frame)
-        return Image(pixels, *spacing_of(source, given_mm), source.pixel_aspect, window)
+        return Image(pixels, *choose_spacing(source, given_mm), source.pixel_aspect, window)

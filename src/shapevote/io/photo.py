@@ -88,7 +88,7 @@ def _open_tiff(path: Path) -> ImageSource:
             raise ShapevoteError(CUT_SHORT)
         pixels = found[0]
         if tags["deep"] and tags["white_is_zero"]:  # OpenCV turns only 8-bit ones round
-            pixels = -pixels if pixels.dtype.kind == "f" else ~pixels
+            pixels = -pixels if pixels.dtype.kind == "f" else np.invert(pixels)
         return pixels, None
 
     return ImageSource(path, "TIFF", pages[0][1]["rows"], pages[0][1]["columns"], len(pages), decode)

@@ -3,6 +3,7 @@
 import csv
 import math
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
@@ -98,7 +99,6 @@ class Table:
                     if len(cells) > width and "".join(cells[width:]).strip():
                         raise row.error(f"has {len(cells)} cells, but the header has {width}")
                     if "".join(cells).strip() and cells != self.headings:
-                        cells += [""] * (width - len(cells))
                         yield row
             except csv.Error as error:
                 raise ShapevoteError(f"line {self._header_line + reader.line_num}: {error}") from error
@@ -148,7 +148,9 @@ class Row:
 
     def __getitem__(self, column: str) -> str:
         position = self.table.positions.get(column)
-        return "" if position is None else unescape(self.cells[position].strip())
+        return (
+            "" if position is None or position >= len(self.cells) else unescape(self.cells[position].strip())
+        )
 
     def number(self, column: str) -> float:
         """Read a finite number, with a decimal point or comma, or NaN from an empty cell."""
@@ -162,6 +164,20 @@ class Row:
         return (
             math.nan if text.lower() in _MISSING else self._local_number(column, text.replace("\u2212", "-"))
         )
+
+    def whole_number(self, column: str) -> int:
+        """Read a count or an index, which may be spelled 3 or 3.0."""
+        value = self.number(column)
+        if not (value >= 0 and value.is_integer()):
+            raise self.error(f"{column} is {self[column][:40]!r}, which is not a whole number from 0 up")
+        return int(value)
+
+    def point(self, x_column: str, y_column: str) -> tuple[float, float]:
+        """Read a pair of coordinates, of which both or neither may be missing."""
+        x, y = self.number(x_column), self.number(y_column)
+        if math.isnan(x) != math.isnan(y):
+            raise self.error(f"has only one of {x_column} and {y_column}")
+        return x, y
 
     def error(self, cause: str) -> ShapevoteError:
         """Make the error for a fault in this row."""
@@ -188,5 +204,14 @@ class Row:
         return value
 
 
+def column_name(heading: str) -> str:
+    """The name by which a row gives the column with this heading."""
+    return "_".join(heading.lower().split())
+
+
 def _column_names(headings: list[str]) -> list[str]:
-    return ["_".join(unescape(heading.strip()).lower().split()) for heading in headings]
+    """Fold case and spaces, unless that would merge two columns, as with the points Pog and pog."""
+    typed = [unescape(heading.strip()) for heading in headings]
+    folded = [column_name(heading) for heading in typed]
+    counts = Counter(folded)
+    return [name if counts[name] == 1 else heading for name, heading in zip(folded, typed, strict=True)]

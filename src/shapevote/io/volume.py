@@ -43,9 +43,9 @@ def open_volume(path: Path, format: str) -> ImageSource:
         return slices()[frame, ..., 2::-1], None
 
     # These formats have no way to say "unknown", and every writer puts 1 instead.
-    known = (None, None) if spacing == (1, 1) else (spacing, f"{format} header")
+    known, origin = (None, None) if spacing == (1, 1) else (spacing, f"{format} header")
     frames = math.prod(size) // max(rows * columns, 1)
-    return ImageSource(path, format, rows, columns, frames, decode, *known, spacing[0] / spacing[1])
+    return ImageSource(path, format, rows, columns, frames, decode, known, origin, spacing[0] / spacing[1])
 
 
 def _read_nifti(path: Path, reader: sitk.ImageFileReader) -> sitk.Image:

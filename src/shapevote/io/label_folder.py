@@ -1,0 +1,117 @@
+"""Gathering the labels in a folder, or in one file, into a set that agrees with itself."""
+
+import os
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from shapevote.core.errors import ShapevoteError
+from shapevote.io.image_finder import ImageFinder
+from shapevote.io.label_store import STORE_NAME
+from shapevote.io.landmark_formats.base import Context, Landmarks
+from shapevote.io.landmarks import read_with
+from shapevote.io.reading import file_error, naming
+
+TABLE_NAME = "landmarks.csv"
+_SAME_POINT_PX = 0.01
+
+Sourced = tuple[Path, Landmarks]
+
+
+def gather_labels(source: Path, images: ImageFinder, options: Context, need_images: bool) -> list[Sourced]:
+    """Give each labelled object once, with the file that it came from. All have the same points."""
+    found: dict[tuple[str, str], Sourced] = {}
+    for path, relative in _label_files(source, images):
+        for each in _read(path, relative, images, options, need_images):
+            other_path, other = found.setdefault((each.image, each.object), (path, each))
+            if other is not each:
+                if other.points.shape != each.points.shape or not np.allclose(
+                    other.points, each.points, rtol=0, atol=_SAME_POINT_PX, equal_nan=True
+                ):
+                    raise file_error(
+                        path, f"labels {each.image} differently from {other_path}; keep one of them"
+                    )
+                merged = replace(other, names=other.names or each.names, person=other.person or each.person)
+                found[each.image, each.object] = other_path, merged
+    return _in_one_order(list(found.values()))
+
+
+def _label_files(source: Path, images: ImageFinder) -> Iterator[tuple[Path, str]]:
+    if not source.is_dir():
+        yield source, source.name
+        return
+
+    def refuse(error: OSError) -> None:
+        raise file_error(error.filename, f"cannot be read: {error.strerror}")
+
+    for directory, folders, files in os.walk(source, onerror=refuse):
+        folders[:] = sorted(
+            name
+            for name in folders
+            if name != STORE_NAME and name[0] != "." and not _holds_results(Path(directory, name))
+        )
+        for name in sorted(files):
+            path = Path(directory, name)
+            if name[0] != "." and _holds_labels(path, source, images):
+                yield path, path.relative_to(source).as_posix()
+
+
+def _holds_results(folder: Path) -> bool:
+    """A model's own results are no labels, even if they were saved among the images."""
+    return (folder / "images.csv").exists() and (folder / TABLE_NAME).exists()
+
+
+def _holds_labels(path: Path, source: Path, images: ImageFinder) -> bool:
+    name = path.name.lower()
+    if name.endswith((".pts", ".mrk.json")) or name == TABLE_NAME:
+        return True
+    if not name.endswith((".csv", ".tsv")):
+        return False
+    with naming(path):
+        named_after_image = images.find_for(path.relative_to(source).as_posix())[0] is not None
+        with path.open("rb") as file:
+            return named_after_image or file.read(12).startswith((b"index,axis-0", b"N,X,Y,Unit"))
+
+
+def _read(
+    path: Path, relative: str, images: ImageFinder, options: Context, need_images: bool
+) -> Iterator[Landmarks]:
+    # Names in a table start from the table's own folder.
+    prefix = relative[: -len(path.name)] if path.name.lower() == TABLE_NAME else ""
+    for each in read_with(path, relative, images, options):
+        if np.isnan(each.points).all():
+            continue
+        with naming(path):
+            image = images.find(prefix + each.image)
+            if image is None and need_images:
+                raise ShapevoteError(
+                    f"has labels for {each.image}, but there is no such image in {images.folder}"
+                )
+        yield replace(each, image=image.name if image else prefix + each.image)
+
+
+def _in_one_order(labels: list[Sourced]) -> list[Sourced]:
+    """Check the counts. Where files name the same points in another order, the names decide."""
+    if not labels:
+        return []
+    usual = Counter(len(each.points) for _, each in labels).most_common(1)[0][0]
+    for path, each in labels:
+        if len(each.points) != usual:
+            raise file_error(
+                path, f"has {len(each.points)} points for {each.image}, but most labels have {usual}"
+            )
+    namings = Counter(each.names for _, each in labels if each.names)
+    names = namings.most_common(1)[0][0] if namings else ()
+    orders = {}
+    for other in namings:
+        if set(other) == set(names):
+            position = {name: number for number, name in enumerate(other)}
+            orders[other] = [position[name] for name in names]
+    shared = names if len(orders) == len(namings) else ()
+    return [
+        (path, replace(each, points=each.points[orders.get(each.names, slice(None))], names=shared))
+        for path, each in labels
+    ]
