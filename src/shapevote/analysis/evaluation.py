@@ -32,7 +32,8 @@ def evaluate(
     model: "Model", dataset: Dataset, *, threads: int | None = None, progress: Progress = ignore_progress
 ) -> Evaluation:
     """Search every image with no help from its labels, and compare."""
-    return Evaluation(model.recipe, *zip(*run_trials(model, dataset, threads, progress), strict=True))
+    found, labels, scores = zip(*run_trials(model, dataset, threads, progress), strict=True)
+    return Evaluation(model.recipe, found, labels, scores)
 
 
 def run_trials(model: "Model", dataset: Dataset, threads: int | None, progress: Progress) -> list[Trial]:

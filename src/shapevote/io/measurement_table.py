@@ -12,12 +12,30 @@ import numpy as np
 from shapevote.analysis.measurement import MeasuredObject, measure_objects
 from shapevote.analysis.sheet import Value, measured_steps, names_a_member
 from shapevote.core.errors import ShapevoteError
+from shapevote.core.progress import Progress, ignore_progress
 from shapevote.core.recipe import Recipe
-from shapevote.io.own_labels import OwnLabels
+from shapevote.io.object_table import read_objects
+from shapevote.io.own_labels import OwnLabels, image_folder
 from shapevote.io.table import Table, write_table
 
 LONG_COLUMNS = ("image", "object", "measure", "value", "unit", "status", "radius", "spacing_source", "note")
 _WIDE_COLUMNS = ("image", "object", "status", "spacing_source", "length_unit")
+
+
+def measure_table(
+    landmarks: str | Path,
+    recipe: Recipe,
+    output: str | Path,
+    spacing_mm: float | None = None,
+    wide: bool = False,
+    progress: Progress = ignore_progress,
+) -> None:
+    """Measure a landmark table, using an images.csv beside it and any corrections that people have made."""
+    if not (recipe.measures and recipe.points):
+        raise ShapevoteError(f"{recipe.name or 'the recipe'}: needs `points` and `measures` to measure by")
+    objects = read_objects(landmarks, recipe, spacing_mm, progress)
+    corrected = with_own_labels(objects, image_folder(Path(landmarks).parent), recipe.point_names)
+    write_measurements(output, recipe, corrected, wide)
 
 
 def write_measurements(

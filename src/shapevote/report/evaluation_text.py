@@ -37,6 +37,8 @@ def _overview(summary: Summary) -> Iterator[str]:
             f"Not compared: {summary['only_in_first']} images that only the first set has, "
             f"and {summary['only_in_second']} that only the second has."
         )
+    if "only_in_first" in summary and not summary["measurements"]:
+        yield "To compare measurements too, give a --recipe or --model that declares some."
     if summary["statuses"]:
         yield "Status: " + ", ".join(f"{count} {status}" for status, count in summary["statuses"].items())
     if summary["inside_radius"] is not None:

@@ -1,0 +1,79 @@
+"""Comparing two sets of labels on disk, such as two readers' tables."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from shapevote.analysis.comparison import Evaluation
+from shapevote.analysis.evaluation import compare_readings
+from shapevote.analysis.measurement import MeasuredObject
+from shapevote.core.errors import ShapevoteError
+from shapevote.core.recipe import Recipe
+from shapevote.io.dataset import images_for, read_dataset
+from shapevote.io.image import choose_spacing, open_image
+from shapevote.io.label_folder import TABLE_NAME
+from shapevote.io.landmarks import read_landmarks
+from shapevote.io.object_table import IMAGES_TABLE, point_places, read_objects
+from shapevote.io.reading import naming
+
+
+def compare_files(
+    first: str | Path,
+    second: str | Path,
+    recipe: Recipe | None = None,
+    spacing_mm: float | None = None,
+    pts_convention: str | None = None,
+) -> Evaluation:
+    """Judge the labels in `first` against those in `second`. Each is a table, or a folder of labelled images.
+
+    A table is taken as it stands and needs no images. Without a recipe there are no curves or measurements.
+    """
+    # A folder with an images.csv holds results, whose table keeps the images that were not found.
+    paths = [Path(each, TABLE_NAME if Path(each, IMAGES_TABLE).is_file() else "") for each in (first, second)]
+    recipe = recipe or Recipe(points=_point_names(paths[1], spacing_mm, pts_convention))
+    ours, theirs = (list(_read(path, recipe, spacing_mm, pts_convention)) for path in paths)
+    with naming(f"{first} against {second}"):
+        if ours and theirs and len(ours[0].points) != len(theirs[0].points):
+            raise ShapevoteError(f"one has {len(ours[0].points)} points, the other {len(theirs[0].points)}")
+        return compare_readings(ours, theirs, recipe)
+
+
+def _point_names(source: Path, spacing_mm: float | None, pts_convention: str | None) -> tuple[str, ...]:
+    if source.is_dir():
+        return read_dataset(source, spacing_mm, pts_convention).point_names or ()
+    objects = read_landmarks(source, spacing_mm=spacing_mm, pts_convention=pts_convention)
+    return objects[0].names if objects else ()
+
+
+def _read(
+    source: Path, recipe: Recipe, spacing_mm: float | None, pts_convention: str | None
+) -> Iterator[MeasuredObject]:
+    images = images_for(source)
+    if source.is_dir():
+        objects = _folder_objects(source, recipe, pts_convention, spacing_mm)
+    else:
+        objects = read_objects(source, recipe, spacing_mm)
+    for each in objects:
+        with naming(source):
+            found = images.find(each.image)
+        if found and (not each.spacing or each.spacing_source == "given"):
+            header = open_image(found.path)
+            spacing, spacing_source = choose_spacing(header, spacing_mm)
+            each = replace(
+                each, spacing=spacing, spacing_source=spacing_source, pixel_aspect=header.pixel_aspect
+            )
+        yield replace(each, image=found.name) if found else each
+
+
+def _folder_objects(
+    folder: Path, recipe: Recipe, pts_convention: str | None, spacing_mm: float | None
+) -> Iterator[MeasuredObject]:
+    dataset = read_dataset(folder, spacing_mm, pts_convention)
+    with naming(folder):
+        places = point_places(dataset.point_names or [""] * len(dataset.examples[0].points), recipe)
+    for example in dataset:
+        points = np.full((len(recipe.point_names or places), 2), np.nan)
+        points[places] = example.points
+        yield MeasuredObject(example.name, example.object, points)

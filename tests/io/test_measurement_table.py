@@ -1,0 +1,172 @@
+import csv
+import random
+
+import cv2
+import numpy as np
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from shapevote import Recipe, ShapevoteError, read_image
+from shapevote.core.measures import Measure
+from shapevote.io.label_store import LabelStore, Mark, ObjectLabel, pixel_key
+from shapevote.io.measurement_table import measure_table
+
+RECIPE = Recipe(
+    name="own",
+    points=("a", "b", "c"),
+    measures=(
+        Measure("ab", distance=("a", "b")),
+        Measure("bc", distance=("b", "c")),
+        Measure("longer", greatest=("ab", "bc")),
+    ),
+)
+HEADER = "image,point,x,y,radius\n"
+ROWS = ["p,0,0,0,1", "p,1,30,0,2", "p,2,30,40,9", "=q,0,0,0,1", "=q,1,0,10,1", "=q,2,,,"]
+PLAIN = HEADER + "\n".join(ROWS)
+IMAGES = """image,object,status,row_spacing_mm,column_spacing_mm,spacing_source,pixel_aspect
+p,,ok,0.25,0.125,PixelSpacing,2
+lost,,not_found,,,,1
+'=q,,review,,,,3
+"""
+
+
+def measured(folder, landmarks=PLAIN, images=None, **options):
+    (folder / "landmarks.csv").write_text(landmarks)
+    if images:
+        (folder / "images.csv").write_text(images)
+    measure_table(folder / "landmarks.csv", RECIPE, folder / "out.csv", **options)
+    with (folder / "out.csv").open(newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def values(rows):
+    return {(row["image"], row["measure"]): row["value"] + row["unit"] for row in rows}
+
+
+def test_without_images_csv_lengths_are_in_pixels(tmp_path):
+    rows = measured(tmp_path)
+    assert list(rows[0])[:8] == [
+        "image",
+        "object",
+        "measure",
+        "value",
+        "unit",
+        "status",
+        "radius",
+        "spacing_source",
+    ]
+    assert [",".join(row.values()) for row in rows] == [
+        "p,,ab,30,px,,2,,",
+        "p,,bc,40,px,,9,,",
+        "p,,longer,40,px,,9,,bc",
+        "'=q,,ab,10,px,,1,,",
+        "'=q,,bc,,px,,,,c is missing",
+        "'=q,,longer,,px,,,,c is missing",
+    ]
+
+
+@pytest.mark.parametrize("images", [IMAGES, IMAGES.replace(",", ";").replace(".", ",")])
+def test_spacing_and_status_come_from_images_csv_before_a_given_spacing(tmp_path, images):
+    rows = measured(tmp_path, images=images, spacing_mm=0.5)
+    assert [",".join(row.values()) for row in rows if row["measure"] == "ab"] == [
+        "p,,ab,3.75,mm,ok,2,PixelSpacing,",
+        "lost,,ab,,mm,not_found,,given,no points",
+        "'=q,,ab,15,mm,review,1,given,",
+    ]
+    assert values(rows)["p", "bc"] == "10mm"
+
+
+def test_wide_has_one_row_for_each_image(tmp_path):
+    first, lost, last = measured(tmp_path, images=IMAGES, wide=True)
+    assert [first[key] for key in ("ab", "length_unit", "longer.note", "bc.radius")] == [
+        "3.75",
+        "mm",
+        "bc",
+        "9",
+    ]
+    assert [lost[key] for key in ("status", "ab", "note")] == ["not_found", "", "no points"]
+    assert [last[key] for key in ("ab", "length_unit", "note")] == ["30", "px", "c is missing"]
+
+
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(st.integers())
+def test_row_order_does_not_matter(tmp_path, seed):
+    shuffled = HEADER + "\n".join(random.Random(seed).sample(ROWS, len(ROWS)))
+    assert values(measured(tmp_path, shuffled)) == values(measured(tmp_path))
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        "Study 4\n\nImage;Point;X;Y\np;0;0;0\n;;;\np;1;30,0;0\np;2;30;40,0",
+        "image,point,x,y\np,C,30,40\np,A,0,0\np,B,30,0",
+        "image,point,name,x,y\np,0,c,30,40\np,1,b,30,0\np,2,a,0,0",
+        "image,point,x,y,name,object\np,0,0,0,first\np,1,30,0\np,2,30,40",
+        "image,c_x,c_y,a_x,a_y,b_x,b_y\np,30,40,0,0,30,0",
+    ],
+)
+def test_tables_as_people_save_them(tmp_path, table):
+    assert values(measured(tmp_path, table)) == {
+        ("p", "ab"): "30px",
+        ("p", "bc"): "40px",
+        ("p", "longer"): "40px",
+    }
+
+
+@pytest.mark.parametrize(
+    ("table", "images", "cause"),
+    [
+        (PLAIN + "\np,3,1,1,", None, "has 4 points, but the own recipe has 3"),
+        (HEADER + "p,0,0,0,\np,1,1,1,", None, "has 2 points"),
+        (HEADER + "p,1,0,0,\np,2,1,1,\np,3,1,1,", None, "count from 0"),
+        (HEADER + "p,a,0,0,\np,tip,1,1,\np,c,1,1,", None, "no point 'tip'"),
+        (PLAIN + "\np,1,1,1,", None, "point 1 of p twice"),
+        (PLAIN + "\nr,1,one,1,", None, "line 8: x is 'one'"),
+        (PLAIN + "\nr,1,1", None, "line 8: has only one of x and y"),
+        (PLAIN + "\nr,1,1e300,1,", None, "line 8: has a number over the limit"),
+        (PLAIN, IMAGES.replace("0.125", ""), "line 2: needs both spacings"),
+        (PLAIN, IMAGES.replace("\np,", "\nP,"), "name the images alike"),
+    ],
+)
+def test_a_bad_table_is_refused_and_nothing_is_written(tmp_path, table, images, cause):
+    with pytest.raises(ShapevoteError, match=r"(landmarks|images)\.csv: ") as caught:
+        measured(tmp_path, table, images)
+    assert cause in str(caught.value)
+    assert {path.name for path in tmp_path.iterdir()} <= {"landmarks.csv", "images.csv"}
+
+
+def test_an_empty_table_gives_an_empty_table(tmp_path):
+    assert measured(tmp_path, HEADER) == []
+
+
+@pytest.mark.parametrize("name", ["landmarks.csv", "images.csv", "reader.csv", "film.pts"])
+def test_only_earlier_measurements_are_replaced(tmp_path, name):
+    measured(tmp_path, images=IMAGES, wide=True)
+    measured(tmp_path)
+    (tmp_path / "reader.csv").write_text("image,x0,y0\np,1,2")
+    (tmp_path / "film.pts").write_text("version: 1")
+    before = (tmp_path / name).read_bytes()
+    with pytest.raises(ShapevoteError, match="no table of measurements"):
+        measure_table(tmp_path / "landmarks.csv", RECIPE, tmp_path / name)
+    assert (tmp_path / name).read_bytes() == before
+
+
+def test_corrections_come_first_and_rejections_are_left_out(tmp_path):
+    store = LabelStore(tmp_path)
+    changes = {
+        "p.png": ObjectLabel({"c": Mark("placed", (30, 7))}),
+        "r.png": ObjectLabel(rejection="implant"),
+        "lost.png": ObjectLabel({name: Mark("placed", (5 * x, 0)) for x, name in enumerate("abc")}),
+    }
+    for shade, (name, change) in enumerate(changes.items()):
+        cv2.imwrite(str(tmp_path / name), np.full((50, 50), shade, np.uint8))
+        with store.edit(pixel_key(read_image(tmp_path / name).pixels), "reader") as labels:
+            labels.point_keys, labels.objects = RECIPE.points, {"": change}
+            labels.sightings.append(store.sighting(tmp_path / name, None))
+    table = HEADER + "\n".join(image + row[1:] for image in ("p.png", "r.png") for row in ROWS[:3])
+    rows = measured(tmp_path, table, "image,status\np.png,review\nr.png,ok\nlost.png,not_found")
+    assert [",".join(row.values()) for row in rows if row["measure"] == "bc"] == [
+        "p.png,,bc,7,px,review,2,,",
+        "lost.png,,bc,5,px,ok,,,",
+    ]
