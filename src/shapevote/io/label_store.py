@@ -93,6 +93,12 @@ def file_sample(path: Path, size: int) -> str:
         return hashlib.sha256(start + file.read(_SAMPLE_BYTES)).hexdigest()[:16]
 
 
+def check_reader(reader: str) -> str:
+    if not 0 < len(reader.strip().encode()) <= MAX_READER_BYTES:
+        raise ShapevoteError(f"a reader needs a name, of at most {MAX_READER_BYTES} characters")
+    return reader.strip()
+
+
 def same_reader(one: str, other: str) -> bool:
     return one.strip().casefold() == other.strip().casefold()
 
@@ -129,12 +135,19 @@ class LabelStore:
         name = path.relative_to(self.image_folder).as_posix()
         return Sighting(name, frame, status.st_size, status.st_mtime_ns, file_sample(path, status.st_size))
 
+    def copy_point(self, old: str, new: str) -> None:
+        """Give a renamed point its labels. Those under the old name stay, so a crash loses nothing."""
+        for key, reader in [(key, labels.reader) for key, labels in self.read_all()]:
+            with self.edit(key, reader) as labels:
+                labels.point_keys = tuple(new if name == old else name for name in labels.point_keys)
+                for label in labels.objects.values():
+                    if old in label.marks:
+                        label.marks[new] = label.marks[old]
+
     @contextmanager
     def edit(self, key: str, reader: str) -> Iterator[Labels]:
         """Yield a reader's labels as they are on disk now, and save them when the block ends."""
-        reader = reader.strip()
-        if not 0 < len(reader.encode()) <= MAX_READER_BYTES:
-            raise ShapevoteError(f"a reader needs a name, of at most {MAX_READER_BYTES} characters")
+        reader = check_reader(reader)
         path = self.path / key / f"by-{quote(reader.casefold(), safe='')}.json"
         try:
             path.parent.mkdir(parents=True, exist_ok=True)

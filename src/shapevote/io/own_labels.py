@@ -211,7 +211,7 @@ def _labelled_images(own: OwnLabels) -> Iterator[tuple[str, list[Labels]]]:
 
 
 def _point_names(dataset: Dataset, own: OwnLabels, labels: Sequence[Labels]) -> tuple[str, ...]:
-    """The points to gather: the data set's, or else the folder's recipe's, or else those most often labelled."""
+    """The points to gather: the data set's, else the folder's recipe's, else those most often labelled."""
     if dataset.point_names:
         return dataset.point_names
     recipes = [index.store.recipe_path for index in own.indexes(str(own.folder))]
