@@ -29,7 +29,6 @@ def model(fits_by_image, **keys):
     """Stands in for a model, and knows each image by its one pixel."""
     return SimpleNamespace(
         recipe=recipe(**keys),
-        point_names=("a", "b", "c"),
         locate_objects=lambda image, every: fits_by_image[image.pixels[0, 0]][: None if every or keys else 1],
     )
 
@@ -121,7 +120,7 @@ def test_named_labels_match_by_name():
 
 
 def test_labels_of_another_model_are_refused():
-    with pytest.raises(ShapevoteError, match=r"0\.png has 2 points, not 3"):
+    with pytest.raises(ShapevoteError, match="has 2 points, but the recipe has 3"):
         evaluate(model([]), Dataset((example(0, LABELS[:2]),)))
 
 

@@ -11,7 +11,6 @@ from shapevote.core.recipe import Recipe
 
 _WORK_PER_FOLD = 1000
 _TRAINING_WORK = 950
-_FEWEST_TO_TRAIN_ON = 5
 
 
 def cross_validate(
@@ -55,6 +54,8 @@ def cross_validate(
 
 def _split(dataset: Dataset, folds: int, people: int, seed: int) -> list[tuple[Dataset, Dataset]]:
     """Make every fold's two sets now, so that one that cannot work is refused before any training."""
+    from shapevote.training.prepare import MIN_EXAMPLES
+
     if folds < 2:
         raise ShapevoteError(f"cross-validation needs at least 2 folds, not {folds}")
     if people < folds:
@@ -69,9 +70,9 @@ def _split(dataset: Dataset, folds: int, people: int, seed: int) -> list[tuple[D
         )
         for fold in range(folds)
     ]
-    if (fewest := min(len(training) for training, _ in splits)) < _FEWEST_TO_TRAIN_ON:
+    if (fewest := min(len(training) for training, _ in splits)) < MIN_EXAMPLES:
         raise ShapevoteError(
-            f"{dataset.source}: {folds} folds leave {fewest} examples to train on, and {_FEWEST_TO_TRAIN_ON} "
+            f"{dataset.source}: {folds} folds leave {fewest} examples to train on, and {MIN_EXAMPLES} "
             "are needed; label more images or use more folds"
         )
     return splits

@@ -11,6 +11,7 @@ import numpy as np
 
 from shapevote.analysis.comparison import Evaluation
 from shapevote.analysis.measurement import MeasuredObject
+from shapevote.analysis.point_order import examples_for
 from shapevote.core.dataset import SIDES, Dataset, Example
 from shapevote.core.errors import ShapevoteError
 from shapevote.core.progress import Progress, ignore_progress
@@ -37,10 +38,8 @@ def evaluate(
 
 
 def run_trials(model: "Model", dataset: Dataset, threads: int | None, progress: Progress) -> list[Trial]:
-    if not len(dataset):
-        raise ShapevoteError(f"{dataset.source}: holds no labelled images")
     images: dict[str, list[Example]] = {}
-    for example in in_order_of(model.point_names, dataset):
+    for example in examples_for(model.recipe, dataset):
         images.setdefault(example.name, []).append(example)
     trials: list[Trial] = []
     progress(0, len(images), "Evaluating")
@@ -52,20 +51,6 @@ def run_trials(model: "Model", dataset: Dataset, threads: int | None, progress: 
     finally:
         pool.shutdown(cancel_futures=True)
     return trials
-
-
-def in_order_of(point_names: Sequence[str], dataset: Dataset) -> list[Example]:
-    """Give the examples with the model's points: by name if they have the same names, or else by position."""
-    for example in dataset:
-        if len(example.points) != len(point_names):
-            raise ShapevoteError(
-                f"{dataset.source}: {example.name} has {len(example.points)} points, not {len(point_names)}"
-            )
-    if not (point_names and dataset.point_names and set(dataset.point_names) == set(point_names)):
-        return list(dataset)
-    positions = {name: number for number, name in enumerate(dataset.point_names)}
-    order = [positions[name] for name in point_names]
-    return [replace(each, points=each.points[order]) for each in dataset]
 
 
 def compare_readings(

@@ -14,6 +14,7 @@ from pathlib import Path
 import numpy as np
 
 from shapevote.analysis.measurement import MeasuredObject
+from shapevote.analysis.point_order import point_places
 from shapevote.core.errors import ShapevoteError
 from shapevote.core.progress import Progress, ignore_progress
 from shapevote.core.recipe import MAX_POINTS, Recipe
@@ -21,7 +22,7 @@ from shapevote.io.landmark_formats.base import MAX_COORDINATE, shared_names
 from shapevote.io.landmark_formats.long_table import Numbering, object_name
 from shapevote.io.landmarks import read_landmarks
 from shapevote.io.reading import file_error, naming
-from shapevote.io.table import Row, Table, column_name, read_table
+from shapevote.io.table import Row, Table, read_table
 
 IMAGES_TABLE = "images.csv"
 _COLUMNS = ("image", "point", "x", "y")
@@ -64,40 +65,6 @@ def read_objects(
                 progress(lines + lines * done // count, 2 * lines, "Measuring")
     except sqlite3.OperationalError as error:
         raise file_error(path, f"cannot be sorted in the temporary folder: {error}") from error
-
-
-def point_places(names: Sequence[str], recipe: Recipe, ordered: bool = True) -> np.ndarray:
-    """Give each of a file's points its position in the recipe.
-
-    `names` has "" for a point with no name. Unless the file gives the points an order, names must place them.
-    """
-    known = {name: number for number, name in enumerate(recipe.point_names)}
-    spellings = {column_name(name): name for name in known}
-    names = [name if name in known else spellings.get(column_name(name), name) for name in names]
-    places = np.array([known.get(name, number) for number, name in enumerate(names)], int)
-    given = [name for name in names if name and not name.isdigit()]
-    in_order = (places == np.arange(len(names))).all()
-    by_name = bool(given) and set(given) <= known.keys()
-    # Too few points that nothing names would be another anatomy's, unless they stop at the end of a part.
-    whole_parts = bool(recipe.parts) and not given and len(names) % len(recipe.points) == 0
-    whose = f"the {recipe.name} recipe" if recipe.name else "the recipe"
-    if known and not ordered and (strangers := [name for name in given if name not in known]):
-        raise ShapevoteError(
-            f"{whose} has no point {strangers[0]!r}; use its names, or number the points from 0"
-        )
-    if not (known and names) or (in_order and len(names) == len(known)):
-        return places
-    if (by_name or whole_parts) and len(names) <= len(known) and len(set(places)) == len(places):
-        return places
-    if len(names) == len(known):
-        number = int((places != np.arange(len(names))).argmax())
-        raise ShapevoteError(
-            f"has {names[number]!r} as point {number}, but {whose} has it as {places[number]}"
-        )
-    hint = "; if the last are missing everywhere, give them rows with empty x and y" * (
-        len(names) < len(known)
-    )
-    raise ShapevoteError(f"has {len(names)} points, but {whose} has {len(known)}{hint}")
 
 
 def _count_lines(path: Path) -> int:

@@ -1,21 +1,20 @@
 """Comparing two sets of labels on disk, such as two readers' tables."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
-
-import numpy as np
 
 from shapevote.analysis.comparison import Evaluation
 from shapevote.analysis.evaluation import compare_readings
 from shapevote.analysis.measurement import MeasuredObject
+from shapevote.analysis.point_order import examples_for
 from shapevote.core.errors import ShapevoteError
 from shapevote.core.recipe import Recipe
 from shapevote.io.dataset import images_for, read_dataset
 from shapevote.io.image import choose_spacing, open_image
 from shapevote.io.label_folder import TABLE_NAME
 from shapevote.io.landmarks import read_landmarks
-from shapevote.io.object_table import IMAGES_TABLE, point_places, read_objects
+from shapevote.io.object_table import IMAGES_TABLE, read_objects
 from shapevote.io.reading import naming
 
 
@@ -51,8 +50,10 @@ def _read(
     source: Path, recipe: Recipe, spacing_mm: float | None, pts_convention: str | None
 ) -> Iterator[MeasuredObject]:
     images = images_for(source)
+    objects: Iterable[MeasuredObject]
     if source.is_dir():
-        objects = _folder_objects(source, recipe, pts_convention, spacing_mm)
+        examples = examples_for(recipe, read_dataset(source, spacing_mm, pts_convention))
+        objects = [MeasuredObject(each.name, each.object, each.points) for each in examples]
     else:
         objects = read_objects(source, recipe, spacing_mm)
     for each in objects:
@@ -65,15 +66,3 @@ def _read(
                 each, spacing=spacing, spacing_source=spacing_source, pixel_aspect=header.pixel_aspect
             )
         yield replace(each, image=found.name) if found else each
-
-
-def _folder_objects(
-    folder: Path, recipe: Recipe, pts_convention: str | None, spacing_mm: float | None
-) -> Iterator[MeasuredObject]:
-    dataset = read_dataset(folder, spacing_mm, pts_convention)
-    with naming(folder):
-        places = point_places(dataset.point_names or [""] * len(dataset.examples[0].points), recipe)
-    for example in dataset:
-        points = np.full((len(recipe.point_names or places), 2), np.nan)
-        points[places] = example.points
-        yield MeasuredObject(example.name, example.object, points)
