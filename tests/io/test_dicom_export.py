@@ -1,0 +1,113 @@
+import shutil
+import subprocess
+from io import BytesIO
+from types import SimpleNamespace
+
+import highdicom
+import numpy as np
+import pydicom
+import pytest
+from format_samples import grey8, refused, write_dicom, write_png
+
+from shapevote.io.dicom_export import Finding, presentation_state, structured_report
+
+POINTS = np.array([[10, 20], [30.5, 40], [np.nan, np.nan], [5, 6], [-9, 6]])
+VALUES = [
+    SimpleNamespace(name="L1.posterior_height", value=1 / 3, unit="mm"),
+    SimpleNamespace(name="empty", value=np.nan, unit="mm"),
+]
+WINDOW = {"WindowCenter": [100, 50], "WindowWidth": [200, 20], "RescaleSlope": 2, "RescaleIntercept": 0}
+SOURCES = {
+    "negative": (grey8(), "MONOCHROME1", {"PixelSpacing": [0.5, 0.2], **WINDOW}),
+    "frames": (
+        np.stack([grey8()] * 2),
+        "MONOCHROME2",
+        {"SOPClassUID": "1.2.840.10008.5.1.4.1.1.7.2", **WINDOW},
+    ),
+    "colour": (np.dstack([grey8()] * 3), "RGB", {"SOPClassUID": "1.2.840.10008.5.1.4.1.1.7"}),
+}
+
+
+def export(write, tmp_path, kind="negative"):
+    pixels, photometric, tags = SOURCES[kind]
+    patient = {
+        "SpecificCharacterSet": "ISO_IR 100",
+        "PatientName": "Tést^Ünit",
+        "PatientID": "7",
+        "PatientSex": "U",
+    }
+    source = write_dicom(tmp_path / "a.dcm", pixels, photometric, **patient, **tags)
+    outlines = [([0, 1, 2, 3], True)]
+    finding = Finding(
+        POINTS, ["p", "q", "r", "手", "t"], "left", "review", outlines, VALUES, int(kind == "frames")
+    )
+    (tmp_path / "result.dcm").write_bytes(data := write(source, [finding]))
+    return pydicom.dcmread(source), data
+
+
+def test_the_report_holds_points_measurements_and_status(tmp_path):
+    source, data = export(structured_report, tmp_path)
+    content = highdicom.sr.srread(BytesIO(data)).content
+    regions = content.get_planar_roi_measurement_groups()
+    assert {each.tracking_identifier: each.roi.value.tolist() for each in regions} == {
+        "left p": [[10.5, 20.5]],
+        "left q": [[31, 40.5]],
+        "left 手": [[5.5, 6.5]],
+    }
+    assert regions[0].roi.ContentSequence[0].referenced_sop_instance_uid == source.SOPInstanceUID
+    (group,) = content.get_image_measurement_groups()
+    (value,) = group.get_measurements()
+    assert (value.name.meaning, value.value, value.unit.value) == (VALUES[0].name, pytest.approx(1 / 3), "mm")
+    assert group.get_qualitative_evaluations()[0].value.meaning == "review"
+
+
+def test_the_presentation_state_draws_on_the_image_as_it_should_look(tmp_path):
+    source, data = export(presentation_state, tmp_path)
+    state = pydicom.dcmread(BytesIO(data))
+    (annotation,) = state.GraphicAnnotationSequence
+    assert annotation.ReferencedImageSequence[0].ReferencedSOPInstanceUID == source.SOPInstanceUID
+    assert [list(each.GraphicData) for each in annotation.GraphicObjectSequence] == [
+        [10.5, 20.5, 31, 40.5],
+        [5.5, 6.5, 10.5, 20.5],
+        *([10.5, 20.5], [31, 40.5], [5.5, 6.5]),
+    ]
+    assert annotation.TextObjectSequence[0].UnformattedTextValue.startswith("left review")
+    assert state.PresentationLUTShape == "INVERSE"
+    assert state.DisplayedAreaSelectionSequence[0].PresentationPixelAspectRatio == [5, 2]
+
+
+@pytest.mark.parametrize("write", [structured_report, presentation_state])
+@pytest.mark.parametrize("kind", SOURCES)
+def test_results_carry_the_patient_study_and_frame(tmp_path, write, kind):
+    source, data = export(write, tmp_path, kind)
+    result = pydicom.dcmread(BytesIO(data))
+    assert (result.PatientName, result.PatientID) == ("Tést^Ünit", "7")
+    assert (
+        result.StudyInstanceUID == source.StudyInstanceUID
+        and result.SeriesInstanceUID != source.SeriesInstanceUID
+    )
+    frames = {each.value for each in result.iterall() if each.keyword == "ReferencedFrameNumber"}
+    assert frames == ({2} if kind == "frames" else set())
+
+
+@pytest.mark.skipif(not all(map(shutil.which, ["dciodvfy", "dsrdump"])), reason="needs dicom3tools and DCMTK")
+@pytest.mark.parametrize(
+    ("write", "checker"), [(structured_report, "dsrdump"), (presentation_state, "dcmpschk")]
+)
+@pytest.mark.parametrize("kind", SOURCES)
+def test_other_programs_accept_them(tmp_path, write, checker, kind):
+    export(write, tmp_path, kind)
+    for program in ("dciodvfy", checker):
+        run = subprocess.run([program, tmp_path / "result.dcm"], capture_output=True, errors="replace")
+        faults = [
+            line for line in run.stderr.splitlines() if line.startswith(("Error", "E:", "F:", "W: Error"))
+        ]
+        assert (run.returncode, faults) == (0, [])
+
+
+def test_a_source_that_cannot_be_referred_to(tmp_path):
+    def report(path):
+        return structured_report(path, [Finding(POINTS, "pqrst")])
+
+    refused(report, write_png(tmp_path / "a.png"), "not DICOM")
+    refused(report, write_dicom(tmp_path / "a.dcm", StudyInstanceUID=""), "no StudyInstanceUID")
