@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
 from shapevote.core.errors import ShapevoteError
-from shapevote.io.reading import naming
+from shapevote.io.reading import inflated_size, naming
 
 if TYPE_CHECKING:
     from pydicom import FileDataset
@@ -14,8 +14,8 @@ if TYPE_CHECKING:
 MAX_INFLATED_MB = 500
 _DEFLATED = b"1.2.840.10008.1.2.1.99"
 
-# pydicom warns of each breach of the standard, often quoting the value, and archives are full of them.
-warnings.filterwarnings("ignore", category=UserWarning, module=r"pydicom\.")
+# These warn of each breach of the standard, often quoting a name or an id, and archives are full of them.
+warnings.filterwarnings("ignore", category=UserWarning, module=r"(pydicom|highdicom)\.")
 
 
 def first_bytes(path: str | Path) -> bytes:
@@ -67,10 +67,9 @@ def _check_inflated_size(file: BinaryIO) -> None:
     file.seek(0)
     read_preamble(file, force=True)
     meta = read_dataset(file, False, True, stop_when=lambda tag, *_: tag.group != 2)
-    if meta.get("TransferSyntaxUID") != _DEFLATED.decode():
-        return
-    inflater, size = zlib.decompressobj(-zlib.MAX_WBITS), 0
-    while not inflater.eof and (chunk := file.read(16_384)):
-        size += len(inflater.decompress(chunk))
-        if size > MAX_INFLATED_MB * 10**6:
-            raise ShapevoteError(f"inflates to over the limit of {MAX_INFLATED_MB} MB")
+    limit = MAX_INFLATED_MB * 10**6
+    if (
+        meta.get("TransferSyntaxUID") == _DEFLATED.decode()
+        and inflated_size(file, -zlib.MAX_WBITS, limit) > limit
+    ):
+        raise ShapevoteError(f"inflates to over the limit of {MAX_INFLATED_MB} MB")

@@ -10,7 +10,15 @@ from shapevote.io.dicom_header import first_bytes, looks_like_dicom
 from shapevote.io.image_source import ImageSource, Spacing
 from shapevote.io.reading import NotAnImage, naming
 
-__all__ = ["NotAnImage", "describe_image", "image_format", "open_image", "read_frames", "read_image"]
+__all__ = [
+    "NotAnImage",
+    "describe_image",
+    "image_format",
+    "open_image",
+    "read_frame",
+    "read_frames",
+    "read_image",
+]
 
 _SIGNATURES = {
     b"\xff\xd8\xff": "JPEG",
@@ -47,7 +55,7 @@ def read_image(
     `spacing_mm`, one number or (row, column), serves only a file that gives none of its own. Raises
     `NotAnImage` for a file that holds no image, and `ShapevoteError` for one that cannot be read whole.
     """
-    return _read_frame(_opened(path), frame, spacing_mm)
+    return read_frame(_opened(path), frame, spacing_mm)
 
 
 def read_frames(
@@ -56,13 +64,13 @@ def read_frames(
     """Read each frame in turn, with what its name adds to the file's: "" alone, or "#0", "#1" and so on."""
     source = _opened(path)
     for frame in range(source.frames):
-        yield f"#{frame}" if source.frames > 1 else "", _read_frame(source, frame, spacing_mm)
+        yield f"#{frame}" if source.frames > 1 else "", read_frame(source, frame, spacing_mm)
 
 
 def describe_image(path: str | Path) -> dict[str, Any]:
     """Say how a file is read, as plain values that hold nothing about the patient."""
     source = open_image(path)
-    image = _read_frame(source, 0, None)
+    image = read_frame(source, 0, None)
     row_spacing_mm, column_spacing_mm = image.spacing or (None, None)
     return {
         "format": source.format,
@@ -131,9 +139,10 @@ def _opened(path: str | Path | ImageSource) -> ImageSource:
     return path if isinstance(path, ImageSource) else open_image(path)
 
 
-def _read_frame(source: ImageSource, frame: int, given_mm: float | Spacing | None) -> Image:
+def read_frame(source: ImageSource, frame: int, spacing_mm: float | Spacing | None = None) -> Image:
+    """Decode one frame of a file that `open_image` has opened."""
     with naming(source.path, third_party=True):
         if not 0 <= frame < source.frames:
             raise ShapevoteError(f"has no frame {frame}; its frames are 0 to {source.frames - 1}")
         pixels, window = source.decode(frame)
-        return Image(pixels, *choose_spacing(source, given_mm), source.pixel_aspect, window)
+        return Image(pixels, *choose_spacing(source, spacing_mm), source.pixel_aspect, window)

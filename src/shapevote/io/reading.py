@@ -1,8 +1,10 @@
-"""What every reader shares: errors that name the file, and a limit on files that are read whole."""
+"""What every reader shares: errors that name the file, and limits on what is read."""
 
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 from shapevote.core.errors import ShapevoteError
 
@@ -43,6 +45,14 @@ def file_error(path: str | Path, cause: str, kind: type[ShapevoteError] = Shapev
     error = kind(f"{path}: {' '.join(cause.split())[:_MAX_CAUSE_LENGTH]}")
     vars(error)["path"] = path
     return error
+
+
+def inflated_size(file: BinaryIO, window_bits: int, limit: int) -> int:
+    """Count the bytes that the rest of a file inflates to, in little memory, and stop once past `limit`."""
+    inflater, size = zlib.decompressobj(window_bits), 0
+    while size <= limit and not inflater.eof and (chunk := file.read(16_384)):
+        size += len(inflater.decompress(chunk))
+    return size
 
 
 def read_text(path: Path, limit_mb: int) -> str:

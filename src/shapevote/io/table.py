@@ -21,7 +21,7 @@ _DELIMITERS = ",;\t|"
 _MAX_LINES_ABOVE_HEADER = 50
 _MAX_LINE_LENGTH = 1_000_000
 _MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "-"})
-_NEEDS_APOSTROPHE = re.compile(r"'*[=+\-@\s]")
+_NEEDS_APOSTROPHE = re.compile(r"'*[=+\-@\s]|.*\s\Z", re.DOTALL)
 _NEGATIVE_NUMBER = re.compile(r"-\d+(\.\d+)?")
 _EITHER_MEANING = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 _WITH_DECIMAL_MARK = {
@@ -31,13 +31,13 @@ _WITH_DECIMAL_MARK = {
 
 
 def escape(text: str) -> str:
-    """Put an apostrophe before text that a spreadsheet would run as a formula."""
+    """Put an apostrophe before text that a spreadsheet would run as a formula, or that reading would trim."""
     return f"'{text}" if _NEEDS_APOSTROPHE.match(text) and not _NEGATIVE_NUMBER.fullmatch(text) else text
 
 
 def unescape(cell: str) -> str:
-    """Undo `escape`."""
-    return cell[1:] if cell.startswith("'") and _NEEDS_APOSTROPHE.match(cell, 1) else cell
+    """Undo `escape`, and trim any other cell."""
+    return cell[1:] if cell.startswith("'") and _NEEDS_APOSTROPHE.match(cell, 1) else cell.strip()
 
 
 def format_cell(value: Any) -> str:
@@ -148,9 +148,7 @@ class Row:
 
     def __getitem__(self, column: str) -> str:
         position = self.table.positions.get(column)
-        return (
-            "" if position is None or position >= len(self.cells) else unescape(self.cells[position].strip())
-        )
+        return "" if position is None or position >= len(self.cells) else unescape(self.cells[position])
 
     def number(self, column: str) -> float:
         """Read a finite number, with a decimal point or comma, or NaN from an empty cell."""
@@ -175,6 +173,8 @@ class Row:
     def point(self, x_column: str, y_column: str) -> tuple[float, float]:
         """Read a pair of coordinates, of which both or neither may be missing."""
         x, y = self.number(x_column), self.number(y_column)
+        if math.isnan(x) and len(self.cells) <= self.table.positions[x_column]:
+            raise self.error(f"is cut short: it ends before {x_column}")
         if math.isnan(x) != math.isnan(y):
             raise self.error(f"has only one of {x_column} and {y_column}")
         return x, y
@@ -211,7 +211,7 @@ def column_name(heading: str) -> str:
 
 def _column_names(headings: list[str]) -> list[str]:
     """Fold case and spaces, unless that would merge two columns, as with the points Pog and pog."""
-    typed = [unescape(heading.strip()) for heading in headings]
+    typed = [unescape(heading) for heading in headings]
     folded = [column_name(heading) for heading in typed]
     counts = Counter(folded)
     return [name if counts[name] == 1 else heading for name, heading in zip(folded, typed, strict=True)]

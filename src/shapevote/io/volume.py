@@ -2,6 +2,7 @@
 
 import gzip
 import math
+import os
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -13,8 +14,10 @@ from shapevote.core.errors import ShapevoteError
 from shapevote.core.image import MAX_PIXELS
 from shapevote.io.codestream import CUT_SHORT
 from shapevote.io.image_source import ImageSource
+from shapevote.io.reading import inflated_size
 
 _READERS = {"MetaImage": "MetaImageIO", "NRRD": "NrrdImageIO", "NIfTI": "NiftiImageIO"}
+_ZLIB_OR_GZIP = 47
 _NIFTI_COLOUR_TYPES = ("128", "2304")  # their bits per voxel already count every channel
 
 
@@ -37,6 +40,8 @@ def open_volume(path: Path, format: str) -> ImageSource:
             )
         except RuntimeError as error:
             raise ShapevoteError(CUT_SHORT) from error
+        if format == "MetaImage":
+            _check_compressed_metaimage(path, voxels.nbytes)
         return voxels.reshape(-1, rows, columns, reader.GetNumberOfComponents())
 
     def decode(frame: int) -> tuple[np.ndarray, None]:
@@ -65,6 +70,21 @@ def _read_nifti(path: Path, reader: sitk.ImageFileReader) -> sitk.Image:
         if remaining > 0:
             raise ShapevoteError(CUT_SHORT)
         return read_information(copy, _READERS["NIfTI"]).Execute()
+
+
+def _check_compressed_metaimage(path: Path, needed_bytes: int) -> None:
+    """ITK does not notice compressed data that is damaged or too short, and returns stale memory."""
+    fields: dict[bytes, bytes] = {}
+    with path.open("rb") as file:
+        while b"ElementDataFile" not in fields and (line := file.readline()):
+            key, _, value = line.partition(b"=")
+            fields[key.strip()] = value.strip()
+        if fields.get(b"CompressedData", b"")[:1] not in (b"T", b"t", b"1"):
+            return
+        name = os.fsdecode(fields[b"ElementDataFile"])
+        with file if name.upper() == "LOCAL" else (path.parent / name).open("rb") as data:
+            if inflated_size(data, _ZLIB_OR_GZIP, needed_bytes) < needed_bytes:
+                raise ShapevoteError(CUT_SHORT)
 
 
 def read_information(path: Path, image_io: str = "") -> sitk.ImageFileReader:

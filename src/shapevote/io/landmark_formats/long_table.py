@@ -37,7 +37,7 @@ def read(table: Table, context: Context) -> list[Landmarks]:
     )
     objects: dict[tuple[str, str], int] = {}
     people: dict[int, str] = {}
-    numbering = _Numbering(point_column)
+    numbering = Numbering(point_column)
     places, lines, coordinates = array("q"), array("q"), array("d")
     for row in table:
         if not (image := row[image_column]):
@@ -85,7 +85,7 @@ def object_name(row: Row) -> str:
     return {"l": "left", "left": "left", "r": "right", "right": "right"}.get(name.lower(), name)
 
 
-class _Numbering:
+class Numbering:
     """Works out each row's point number, and the name of each number."""
 
     def __init__(self, column: str) -> None:

@@ -27,7 +27,7 @@ def read(table: Table, context: Context) -> list[Landmarks]:
     """Numbered points go in the order of their numbers, and named ones in the order of their columns."""
     columns: dict[str, dict[str, str]] = {}
     for heading, column in zip(table.headings, table.columns, strict=True):
-        match = _coordinate(unescape(heading.strip()))
+        match = _coordinate(unescape(heading))
         if (
             match
             and columns.setdefault(match["name"], {}).setdefault(match["axis"].lower(), column) != column
