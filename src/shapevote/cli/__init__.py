@@ -9,6 +9,7 @@ from shapevote import __version__
 from shapevote.core.errors import ShapevoteError
 
 _COMMANDS = ("train", "annotate", "evaluate", "measure", "convert", "track", "view", "simulate", "info")
+_NO_LIBRARIES = "OpenCV lacks a system library. On Debian or Ubuntu: apt install libgl1 libglib2.0-0"
 
 
 class _Commands(click.Group):
@@ -25,6 +26,10 @@ class _Commands(click.Group):
             return super().invoke(ctx)
         except ShapevoteError as error:
             raise click.ClickException(str(error)) from error
+        except ImportError as error:
+            if "libGL" not in str(error) and "libg" not in str(error):
+                raise
+            raise click.ClickException(_NO_LIBRARIES) from error
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

@@ -3,7 +3,17 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+import click
+
 from shapevote.core.progress import Progress
+
+
+def note_compiling(job: str = "search") -> None:
+    """Say so if this is the first "search" or "training" since the install, which compiles its kernels."""
+    from shapevote.search.warm_up import kernels_are_cached
+
+    if not kernels_are_cached(job):
+        click.echo("Compiling the kernels for this machine. This happens once, and takes some seconds.", err=True)
 
 
 @contextmanager

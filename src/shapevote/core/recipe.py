@@ -73,6 +73,8 @@ class Recipe(Settings, frozen=True):
             self.indices(stage.points, f"stages[{number}].points")
             for group in stage.groups:
                 self.indices(group, f"stages[{number}].groups")
+        if self.stages and 0 < len(self.stages[-1].points) < len(self.points):
+            raise ValueError(f"`stages[{len(self.stages) - 1}].points`: the last stage must vote for every point")
         check_measures(self.measures, self.points, self.parts)
 
     def indices(self, references: Iterable[PointRef], key: str = "points") -> list[int]:

@@ -1,8 +1,16 @@
-"""The search and training settings in a recipe."""
+"""The search and training settings in a recipe. Lengths are in pixels of the reference frame."""
+
+from typing import Annotated, Literal
 
 import msgspec
+from msgspec import Meta
+
+MAX_GROUP_SIZE = 64
 
 PointRef = int | str
+Share = Annotated[float, Meta(ge=0, le=1)]
+Degrees = Annotated[float, Meta(ge=0, le=180)]
+Pixels = Annotated[int, Meta(ge=1, le=60)]
 
 
 class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -10,13 +18,68 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_def
 
 
 class Augmentation(Settings, frozen=True):
-    pass
+    """How strongly training images are altered. Zero turns an effect off."""
+
+    stretch: Share = 0.08
+    elastic: Share = 0.0
+    light: Share = 0.0
+    blur: Share = 0.0
+    noise: Share = 0.0
+    occlusion: Share = 0.0
 
 
-class DetectorSettings(Settings, frozen=True):
-    pass
+class ForestSettings(Settings, frozen=True):
+    """What a stage and the detector share: the frame, the perturbations and the trees."""
+
+    frame_size: Annotated[int, Meta(ge=4, le=2000)] = 100
+    patch: Annotated[int, Meta(ge=7, le=127)] = 31
+    displacement: Pixels = 8
+    scale: Annotated[float, Meta(ge=0, le=0.7)] = 0.08
+    angle: Degrees = 6.0
+    step: Pixels = 3
+    trees: Annotated[int, Meta(ge=1, le=200)] = 8
+    depth: Annotated[int, Meta(ge=1, le=30)] = 10
+    min_leaf: Annotated[int, Meta(ge=1)] = 4
+    samples: Annotated[int, Meta(ge=20, le=2_000_000)] = 12_000
+    frames: Annotated[int, Meta(ge=1, le=50_000)] = 200
+    features: Literal["pairs", "haar"] = "pairs"
+    candidates: Annotated[int, Meta(ge=1, le=2000)] = 48
+    thresholds: Annotated[int, Meta(ge=1, le=64)] = 1
+    split_samples: Annotated[int, Meta(ge=0)] = 128
+    bootstrap: bool = False
 
 
-class StageSettings(Settings, frozen=True):
+class StageSettings(ForestSettings, frozen=True):
+    """One RFRV-CLM in the chain. With no `points`, it votes for all of them."""
+
+    name: str = ""
     points: tuple[PointRef, ...] = ()
-    groups: tuple[tuple[PointRef, ...], ...] = ()
+    group_size: Annotated[int, Meta(ge=1, le=MAX_GROUP_SIZE)] = 1
+    groups: tuple[Annotated[tuple[PointRef, ...], Meta(min_length=1, max_length=MAX_GROUP_SIZE)], ...] = ()
+    voting: Literal["unit", "weighted", "gaussian", "samples"] = "weighted"
+    search: Annotated[int, Meta(ge=0, le=60)] = 8
+    iterations: Annotated[int, Meta(ge=1, le=20)] = 1
+    matching: Literal["weighted", "paper"] = "weighted"
+    relax: bool = True
+
+
+class DetectorSettings(ForestSettings, frozen=True):
+    """The Hough forest. `sizes` bounds the object's longer side, as a share of the image's longer side."""
+
+    frame_size: Annotated[int, Meta(ge=4, le=100)] = 24
+    patch: Annotated[int, Meta(ge=7, le=63)] = 25
+    displacement: Pixels = 6
+    scale: Annotated[float, Meta(ge=0.05, le=0.7)] = 0.22
+    angle: Annotated[float, Meta(ge=3, le=180)] = 18.0
+    step: Pixels = 2
+    depth: Annotated[int, Meta(ge=1, le=30)] = 11
+    samples: Annotated[int, Meta(ge=20, le=2_000_000)] = 30_000
+    frames: Annotated[int, Meta(ge=1, le=50_000)] = 600
+    max_angle: Degrees = 40.0
+    sizes: tuple[Annotated[float, Meta(ge=0.002)], Annotated[float, Meta(le=10)]] | None = None
+    shortlist: Annotated[int, Meta(ge=1, le=100)] = 6
+    only_object: bool = True
+
+    def __post_init__(self) -> None:
+        if self.sizes and self.sizes[0] > self.sizes[1]:
+            raise ValueError("`sizes` must be the least and then the greatest")

@@ -1,5 +1,6 @@
 """Recipes as TOML files."""
 
+from itertools import count
 from pathlib import Path
 
 import msgspec
@@ -24,6 +25,25 @@ def load_recipe(name_or_path: str | Path) -> Recipe:
         return msgspec.toml.decode(path.read_text(encoding="utf-8-sig"), type=Recipe)
     except (OSError, UnicodeError, msgspec.DecodeError) as error:
         raise ShapevoteError(f"{path}: {str(error).replace('`$.', '`')}") from error
+
+
+def recipe_for(data: str | Path, name_or_path: str | Path | None) -> Recipe | None:
+    """The recipe that was asked for, or else the one that the workbench saved for a folder."""
+    from shapevote.io.label_store import LabelStore
+
+    if name_or_path:
+        return load_recipe(name_or_path)
+    own = LabelStore(Path(data)).recipe_path
+    return load_recipe(own) if own.is_file() else None
+
+
+def save_choices(recipe: Recipe, model_path: str | Path) -> Path:
+    """Write a recipe beside its model. One that is there and differs may have been edited, so it stays."""
+    model_path, text = Path(model_path), msgspec.toml.encode(recipe)
+    paths = (model_path.with_name(f"{model_path.stem}.recipe{f'-{n}' if n > 1 else ''}.toml") for n in count(1))
+    path = next(each for each in paths if not each.exists() or (each.is_file() and each.read_bytes() == text))
+    save_recipe(recipe, path)
+    return path
 
 
 def save_recipe(recipe: Recipe, path: str | Path) -> None:

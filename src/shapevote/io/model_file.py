@@ -1,0 +1,139 @@
+"""Model files: a zip of `model.json` and raw little-endian arrays, with no pickle, pixels or paths."""
+
+import io
+import math
+import zipfile
+import zlib
+from dataclasses import fields, is_dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+import numpy as np
+
+from shapevote.core.errors import ShapevoteError
+from shapevote.core.recipe import Recipe
+from shapevote.io.atomic import atomic_path
+
+if TYPE_CHECKING:
+    from shapevote.search.model import Model
+
+FORMAT_VERSION = 1
+MAX_BYTES = 2_000_000_000
+SUFFIX = ".shapevote"
+_BUNDLED = Path(__file__).parent.parent / "models"
+_DAMAGE = (zipfile.BadZipFile, zlib.error, msgspec.MsgspecError, EOFError, LookupError, OSError, RuntimeError, TypeError, ValueError)
+
+
+class _Header(msgspec.Struct):
+    format: int
+    model: msgspec.Raw
+
+
+class _Array(msgspec.Struct):
+    entry: str
+    dtype: str
+    shape: tuple[int, ...]
+
+
+def bundled_models() -> list[str]:
+    return sorted(path.stem for path in _BUNDLED.glob(f"*{SUFFIX}"))
+
+
+def load_model(name_or_path: str | Path) -> "Model":
+    """Open a bundled model by name, or a model file."""
+    return model_from_bytes(read_model_bytes(name_or_path), name_or_path)
+
+
+def save_model(model: "Model", path: str | Path) -> None:
+    """Write a model. Only an earlier model is ever overwritten."""
+    check_model_path(path)
+    with atomic_path(path) as temporary:
+        temporary.write_bytes(model_to_bytes(model))
+
+
+def check_model_path(path: str | Path) -> None:
+    """Refuse a path that holds something other than a model, which might be labels."""
+    path = Path(path)
+    if path.is_dir() or (path.exists() and path.suffix != SUFFIX and not is_model(path)):
+        raise ShapevoteError(f"{path}: exists and is not a model, so it will not be overwritten")
+
+
+def is_model(path: Path) -> bool:
+    return zipfile.is_zipfile(path) and zipfile.Path(path, "model.json").exists()
+
+
+def read_model_bytes(name_or_path: str | Path) -> bytes:
+    """Read a model without opening it, which does not import numba."""
+    path = _BUNDLED / f"{name_or_path}{SUFFIX}" if name_or_path in bundled_models() else Path(name_or_path)
+    if not path.is_file():
+        raise ShapevoteError(f"{path}: no such file; the bundled models are {', '.join(bundled_models())}")
+    if path.stat().st_size > MAX_BYTES:
+        raise ShapevoteError(f"{path}: a model may be at most {MAX_BYTES // 10**6} MB")
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise ShapevoteError(f"{path}: {error.strerror}") from error
+
+
+def model_to_bytes(model: "Model") -> bytes:
+    """The same model always gives the same bytes."""
+    entries: dict[str, bytes] = {}
+
+    def plain(value: Any) -> Any:
+        if isinstance(value, np.ndarray):
+            little = value.astype(value.dtype.newbyteorder("<"), copy=False)
+            entry = _Array(f"arrays/{len(entries)}", little.dtype.str, value.shape)
+            entries[entry.entry] = _shuffled(little)
+            return entry
+        if is_dataclass(value) or isinstance(value, msgspec.Struct):
+            # Defaults are written too, so that a later change to one cannot change a stored model.
+            names = value.__struct_fields__ if isinstance(value, msgspec.Struct) else [each.name for each in fields(value)]
+            return {name: plain(getattr(value, name)) for name in names}
+        return [plain(each) for each in value] if isinstance(value, tuple) else value
+
+    header = msgspec.json.encode({"format": FORMAT_VERSION, "model": plain(model)})
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        for name, data in {"model.json": header, **entries}.items():
+            archive.writestr(zipfile.ZipInfo(name), data, zipfile.ZIP_DEFLATED)
+    return buffer.getvalue()
+
+
+def model_from_bytes(data: bytes, name: str | Path = "the model") -> "Model":
+    from shapevote.search.model import Model
+
+    return _decode(data, name, Model)
+
+
+def recipe_from_bytes(data: bytes, name: str | Path = "the model") -> Recipe:
+    """Read just a model's recipe, which does not import numba."""
+    return _decode(data, name, msgspec.defstruct("Described", [("recipe", Recipe)])).recipe
+
+
+def _decode(data: bytes, name: str | Path, kind: type) -> Any:
+    try:
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            if sum(entry.file_size for entry in archive.infolist()) > MAX_BYTES:
+                raise ValueError(f"it unpacks to over {MAX_BYTES // 10**6} MB")
+            header = msgspec.json.decode(archive.read("model.json"), type=_Header)
+            if header.format > FORMAT_VERSION:
+                raise ShapevoteError(f"{name}: made by a newer shapevote (model format {header.format}); upgrade to open it")
+            return msgspec.json.decode(header.model, type=kind, dec_hook=lambda _, entry: _read_array(archive, entry))
+    except _DAMAGE as error:
+        raise ShapevoteError(f"{name}: damaged, or not a shapevote model ({error})") from error
+
+
+def _shuffled(array: np.ndarray) -> bytes:
+    """All the first bytes, then all the second and so on, which compresses better."""
+    return np.ascontiguousarray(array).reshape(-1, 1).view(np.uint8).T.tobytes()
+
+
+def _read_array(archive: zipfile.ZipFile, description: Any) -> np.ndarray:
+    entry = msgspec.convert(description, _Array)
+    dtype = np.dtype(entry.dtype)
+    if dtype.kind not in "biufc":
+        raise ValueError("an array is not numeric")
+    columns = np.frombuffer(archive.read(entry.entry), np.uint8).reshape(dtype.itemsize, math.prod(entry.shape))
+    array = np.stack(list(columns), axis=1).view(dtype).reshape(entry.shape)
+    return array.view(np.uint8) != 0 if dtype.kind == "b" else array.astype(dtype.newbyteorder("="), copy=False)

@@ -1,0 +1,152 @@
+"""The Hough forest that finds the object, swept over position, size and angle."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from shapevote.core.pose import Pose
+from shapevote.core.pyramid import View
+from shapevote.core.settings import DetectorSettings
+from shapevote.forest.planes import PLANE_COUNT, fill_planes, whole_blocks
+from shapevote.forest.trees import Forest
+from shapevote.forest.vote import SUBPIXELS, sweep
+
+TILE = 256
+"""A large image is swept in frames of at most this many pixels a side."""
+ZOOM_UNITS = 12.0
+"""A leaf's third and fourth outputs are the log of the zoom, times this, to weigh about as much as pixels."""
+# Neighbouring sweeps overlap: each covers this share of the sizes and angles that the trees learned.
+_COVER = 0.8
+
+
+class Candidate(NamedTuple):
+    """A place where the object may be. `outputs` holds whatever the leaves predict beyond the pose."""
+
+    strength: float
+    pose: Pose
+    mirrored: bool
+    outputs: np.ndarray
+
+
+class Tile(NamedTuple):
+    """One frame of a sweep, for objects of about `zoom`. Its first pixel lies at `first` in the view."""
+
+    zoom: complex
+    first: complex
+    rows: int
+    columns: int
+
+
+@dataclass(frozen=True, eq=False)
+class Detector:
+    """A trained detector. Sizes are the object's longer side as a share of the image's."""
+
+    settings: DetectorSettings
+    forest: Forest
+    sizes: tuple[float, float]
+    usual_sizes: tuple[float, float]
+
+    def __post_init__(self) -> None:
+        if len(self.forest.sizes) != 1 or len(self.forest.weights) != 1 or len(self.forest.units) < 4:
+            raise ValueError("the detector's forest has the wrong shape")
+        if not all(0.002 <= low <= high <= 10 for low, high in (self.sizes, self.usual_sizes)):
+            raise ValueError("the detector's sizes are out of range")
+
+    @cached_property
+    def _votes(self) -> np.ndarray:
+        return self.forest.votes(np.eye(len(self.forest.units))[None] * SUBPIXELS)
+
+    @cached_property
+    def _nodes_by_stride(self) -> dict[int, np.ndarray]:
+        return {}
+
+    @property
+    def angles(self) -> np.ndarray:
+        """The angles to sweep, in radians, upright first."""
+        half = _COVER * self.settings.angle
+        count = int(np.ceil(max(self.settings.max_angle - self.settings.angle, 0) / (2 * half)))
+        turns = np.arange(1, count + 1) * (self.settings.max_angle - half) / max(count, 1)
+        return np.radians([0, *np.outer(turns, [1, -1]).ravel()])
+
+    def sweep_sizes(self, view: View, sizes: tuple[float, float]) -> np.ndarray:
+        """The object sizes to sweep, in pixels and largest first, so as to cover a range of shares."""
+        # Below half the frame's size there is too little of the object to see.
+        low, high = (np.log(max(share * view.longer_side, self.settings.frame_size / 2)) for share in sizes)
+        count = max(int(np.ceil((high - low) / (2 * _COVER * self.settings.scale))), 1)
+        return np.exp(high - (np.arange(count) + 0.5) * (high - low) / count)
+
+    def tiles(self, view: View, zoom: complex, side: int = TILE) -> Iterator[Tile]:
+        """Cover the image with overlapping frames of at most `side` pixels."""
+        pixel = zoom / self.settings.frame_size
+        margin = self._margin + self.settings.displacement // 2
+        side = min(max(side, whole_blocks(2 * margin + 24)), TILE)
+        diagonals = np.array([view.size, view.size.conjugate()]) / pixel
+        spans = abs(diagonals.real).max(), abs(diagonals.imag).max()
+        across, down = (int(np.ceil(span / (side - 2 * margin))) for span in spans)
+        width, height = spans[0] / across, spans[1] / down
+        columns, rows = (min(whole_blocks(length + 2 * margin), side) for length in (width, height))
+        for row in range(down):
+            for column in range(across):
+                middle = complex((column + 0.5 - across / 2) * width, (row + 0.5 - down / 2) * height)
+                yield Tile(zoom, view.centre + (middle - complex(columns - 1, rows - 1) / 2) * pixel, rows, columns)
+
+    def scan(self, view: View, tile: Tile, most: int) -> list[Candidate]:
+        """The strongest peaks of one frame's votes. A strength near 1 means that every patch agrees."""
+        settings, pixel = self.settings, tile.zoom / self.settings.frame_size
+        if tile.columns not in self._nodes_by_stride:
+            self._nodes_by_stride[tile.columns] = self.forest.nodes(TILE * tile.columns, tile.columns)
+        planes = np.empty((PLANE_COUNT, TILE * tile.columns), np.uint8)
+        fill_planes(view.resample(tile.first, pixel, pixel * 1j, tile.rows, tile.columns), planes)
+        roots = self.forest.roots[0]
+        cells = sweep(
+            planes.ravel(),
+            tile.rows,
+            tile.columns,
+            self._margin,
+            settings.step,
+            self._nodes_by_stride[tile.columns],
+            roots,
+            settings.depth,
+            self._votes,
+        )
+        weights = cells[0]
+        peaks = np.flatnonzero((weights >= cv2.dilate(weights, _NEIGHBOURS)) & (weights > 0))
+        peaks = peaks[np.argsort(-weights.ravel()[peaks])[:most]]
+        full = 255 * len(roots) * ((2 * settings.displacement + 1) / settings.step) ** 2 / 4
+        found = []
+        for peak in peaks.tolist():
+            row, column = divmod(peak, weights.shape[1])
+            weight = float(weights[row, column])
+            centre = tile.first + complex(column, row) * settings.step * pixel
+            outputs = cells[1:, row, column] / (weight * SUBPIXELS)
+            zoom = tile.zoom * np.exp(complex(outputs[0], outputs[1]) / ZOOM_UNITS)
+            found.append(Candidate(weight / full, Pose(complex(zoom), centre), view.mirrored, outputs[2:]))
+        return found
+
+    @property
+    def _margin(self) -> int:
+        return max(self.forest.reach, self.settings.patch // 2)
+
+
+_NEIGHBOURS = np.ones((3, 3), np.uint8)
+
+
+def distinct(candidates: list[Candidate], most: int) -> list[Candidate]:
+    """The strongest candidates, less those that a stronger one nearly repeats."""
+    kept: list[Candidate] = []
+    for new in sorted(candidates, key=lambda each: -each.strength):
+        if len(kept) == most:
+            break
+        if not any(_repeats(old, new) for old in kept):
+            kept.append(new)
+    return kept
+
+
+def _repeats(old: Candidate, new: Candidate) -> bool:
+    size = abs(old.pose.zoom)
+    close = abs(old.pose.centre - new.pose.centre) < 0.12 * size and abs(old.pose.zoom - new.pose.zoom) < 0.15 * size
+    return close and old.mirrored == new.mirrored

@@ -1,0 +1,98 @@
+"""A trained model, and the calls that run it."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from shapevote.core.dataset import SIDES
+from shapevote.core.errors import ShapevoteError
+from shapevote.core.image import Image, as_image
+from shapevote.core.pyramid import View
+from shapevote.core.recipe import Recipe
+from shapevote.core.shape import ShapeModel
+from shapevote.search.chain import Chain, Trace
+from shapevote.search.fit import Fit, GivenPoints, given_points
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Model:
+    """An immutable model, which any number of threads may run at once.
+
+    Attributes
+    ----------
+    recipe : the recipe that it was trained by, with every choice filled in
+    summary : facts about its training, for `shapevote info`
+    """
+
+    recipe: Recipe
+    summary: dict[str, Any]
+    chain: Chain
+
+    def __post_init__(self) -> None:
+        if len(self.recipe.points) != len(self.chain.shape.mean):
+            raise ValueError("the recipe and the shape model have different points")
+
+    def __repr__(self) -> str:
+        return f"<shapevote.Model {self.recipe.name!r}, {len(self.point_names)} points>"
+
+    @property
+    def point_names(self) -> tuple[str, ...]:
+        return self.recipe.point_names
+
+    @property
+    def shape(self) -> ShapeModel:
+        return self.chain.shape
+
+    def locate(self, image: Image | np.ndarray, start: GivenPoints | None = None) -> Fit:
+        """Find the best object in an image.
+
+        Parameters
+        ----------
+        image : an `Image`, or a grey or BGR array
+        start : a few rough points to search from, as {point number: (x, y)} or an (N, 2) array with NaN
+
+        Examples
+        --------
+        >>> fit = load_model("hand").locate(read_image("hand.dcm"))
+        >>> fit.points.shape, fit.status
+        ((37, 2), 'ok')
+        """
+        view, count = View.of(as_image(image)), len(self.point_names)
+        if start is None:
+            trace = self.chain.find(view)
+        else:
+            given = given_points(start, count)
+            if np.isnan(given).all():
+                raise ShapevoteError("`start` holds no point")
+            trace = self.chain.refine(self.chain.starts_from(view, given), give_up=False)
+        return self.report(trace) if trace else Fit.not_found(count)
+
+    def locate_all(self, image: Image | np.ndarray) -> list[Fit]:
+        """Find every object in an image, best first."""
+        return [self.report(trace) for trace in self.chain.find_all(View.of(as_image(image)))]
+
+    def locate_objects(self, image: Image | np.ndarray, every: bool = False) -> list[Fit]:
+        """The fits that a table wants: the best one, both sides of a pair, or with `every` all, numbered."""
+        image, count = as_image(image), len(self.point_names)
+        if every:
+            fits = [replace(fit, object=str(number)) for number, fit in enumerate(self.locate_all(image))]
+            return fits or [Fit.not_found(count)]
+        if not self.recipe.paired:
+            return [self.locate(image)]
+        fits = sorted(self.locate_all(image)[:2], key=lambda fit: np.nanmean(fit.points[:, 0]))
+        alone_on_right = len(fits) == 1 and np.nanmean(fits[0].points[:, 0]) > image.pixels.shape[1] / 2
+        sides = dict(zip(SIDES[alone_on_right:], fits, strict=False))
+        return [replace(sides[side], object=side) if side in sides else Fit.not_found(count, side) for side in SIDES]
+
+    def report(self, trace: Trace) -> Fit:
+        """Judge a finished trace."""
+        score = self.chain.confidence.score(trace.estimates[-1])
+        doubts = ["the votes are weak for some of the points"] if score < 0.5 else []
+        if not trace.view.holds(trace.points, 0.02 * abs(trace.zoom)).all():
+            doubts.append("some points lie outside the image")
+        return Fit.of(self.chain, {0: trace}, 1, score, doubts + self._standing_doubts())
+
+    def _standing_doubts(self) -> list[str]:
+        doubts = ["the model was trained only on simulated images"] if self.recipe.simulated else []
+        return doubts + ([] if self.chain.confidence.calibrated else ["the model had too few examples to judge its fits"])

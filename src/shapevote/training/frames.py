@@ -1,0 +1,107 @@
+"""Reference frames of the training images, perturbed and augmented."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from shapevote.core.pose import Pose
+from shapevote.core.pyramid import View
+from shapevote.core.settings import Augmentation, ForestSettings
+from shapevote.forest.planes import PLANE_COUNT, fill_planes
+from shapevote.training.scratch import scratch
+
+# One tree's frames may take this many bytes.
+FRAME_BUDGET = 200_000_000
+
+
+class Placement(NamedTuple):
+    """Where a frame lies in a view: frame point (x, y) is at ``centre + x * across + y * down``."""
+
+    view: View
+    centre: complex
+    across: complex
+    down: complex
+
+    def to_frame(self, points: np.ndarray) -> np.ndarray:
+        offsets = points - self.centre
+        area = (self.across.conjugate() * self.down).imag
+        return ((offsets.conjugate() * self.down).imag + 1j * (self.across.conjugate() * offsets).imag) / area
+
+
+def perturbed(view: View, pose: Pose, settings: ForestSettings, stretch: float, rng: np.random.Generator) -> Placement:
+    """Place a frame on the object, with its size and angle a little wrong, and stretched in some direction."""
+    size, angle, strain_x, strain_y = rng.uniform(-1, 1, 4).tolist()
+    pixel = pose.zoom / settings.frame_size * complex(np.exp(size * settings.scale + 1j * np.radians(angle * settings.angle)))
+    strain = complex(strain_x, strain_y) * stretch / 2
+    return Placement(view, pose.centre, pixel * (1 + strain), pixel * 1j * (1 - strain))
+
+
+def render(
+    placements: Sequence[Placement],
+    firsts: np.ndarray,
+    points: np.ndarray,
+    shape: tuple[int, int],
+    object_size: float,
+    augmentation: Augmentation,
+    rng: np.random.Generator,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Resample and alter each frame, whose first pixel is the frame point in `firsts`.
+
+    Returns the planes, (frames, PLANE_COUNT, pixels), and the (frames, N) frame `points` as pixels of them.
+    """
+    planes = scratch.take("frames", (len(placements), PLANE_COUNT, shape[0] * shape[1]))
+    points = points - firsts[:, None]
+    noise = rng.standard_normal(2 * planes.shape[2], np.float32) if augmentation.noise else np.empty(0)
+    for number, (view, centre, across, down) in enumerate(placements):
+        first = complex(firsts[number])
+        frame = view.resample(centre + first.real * across + first.imag * down, across, down, *shape)
+        if augmentation.elastic:
+            frame, points[number] = _bend(frame, points[number], object_size, augmentation.elastic, rng)
+        fill_planes(_alter(frame, object_size, augmentation, noise, rng), planes[number])
+    return planes, points
+
+
+def _smooth_field(shape: tuple[int, ...], spacing: float, channels: int, rng: np.random.Generator) -> np.ndarray:
+    knots = rng.standard_normal((int(shape[0] / spacing) + 2, int(shape[1] / spacing) + 2, channels), np.float32)
+    coarse = cv2.resize(knots, None, fx=4, fy=4, interpolation=cv2.INTER_CUBIC)
+    return cv2.resize(coarse, (shape[1], shape[0]))
+
+
+def _bend(
+    frame: np.ndarray, points: np.ndarray, object_size: float, strength: float, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    spacing = object_size / 5
+    shift = _smooth_field(frame.shape, spacing, 2, rng)
+    shift *= np.float32(0.2 * strength * spacing)
+    lookup, moved = shift.view(np.complex64)[..., 0], points
+    # The field says where each new pixel comes from, so a point's new place is found by iteration.
+    for _ in range(4):
+        rows = np.minimum(np.maximum(moved.imag + 0.5, 0), frame.shape[0] - 1).astype(int)
+        columns = np.minimum(np.maximum(moved.real + 0.5, 0), frame.shape[1] - 1).astype(int)
+        moved = points - lookup[rows, columns]
+    flags = cv2.INTER_LINEAR | cv2.WARP_RELATIVE_MAP
+    return cv2.remap(frame, shift, None, flags, borderMode=cv2.BORDER_REPLICATE), moved  # type: ignore[call-overload]
+
+
+def _alter(
+    frame: np.ndarray, object_size: float, strengths: Augmentation, noise: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    """Each effect is applied to about half of the frames, so that trees also learn from clean ones."""
+    cover, light, blur, grain = rng.random(4).tolist()
+    if cover < strengths.occlusion / 2:
+        height, width = np.minimum(rng.uniform(0.15, 0.5, 2) * object_size + 1, frame.shape).astype(int)
+        (top, left), (from_top, from_left) = rng.integers(np.subtract(frame.shape, (height, width)) + 1, size=(2, 2))
+        frame[top : top + height, left : left + width] = frame[from_top : from_top + height, from_left : from_left + width][::-1]
+    if strengths.light and light < 0.5:
+        darkest, brightest, _, _ = cv2.minMaxLoc(frame)
+        frame = cv2.pow((frame - darkest) / (brightest - darkest + 1e-12), float(np.exp(rng.uniform(-1, 1) * strengths.light)))
+        frame *= cv2.exp(_smooth_field(frame.shape, object_size / 2, 1, rng) * (0.6 * strengths.light))
+    if strengths.blur and blur < 0.5:
+        frame = cv2.GaussianBlur(frame, (0, 0), 0.4 + 2 * blur * strengths.blur * object_size / 50)
+    if strengths.noise and grain < 0.5:
+        start = rng.integers(len(noise) - frame.size)
+        amount = 2 * grain * strengths.noise * 0.3 * float(frame[::4, ::4].std())
+        frame = cv2.scaleAdd(noise[start : start + frame.size].reshape(frame.shape), amount, frame)
+    return frame

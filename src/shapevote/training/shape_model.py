@@ -1,0 +1,50 @@
+"""Building a shape model from labels."""
+
+import numpy as np
+
+from shapevote.core.knobs import K
+from shapevote.core.pose import Pose, align, extent, to_pairs
+from shapevote.core.shape import ShapeModel
+
+MAX_MODES = 48
+_SMOOTH_MODES = 150
+
+
+def procrustes(shapes: np.ndarray, zooms: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+    """Align (S, N) shapes, which may have NaN points, and return their mean and the aligned shapes.
+
+    The mean is one unit across and stands as the shapes do on average. Given `zooms`, only position is removed.
+    """
+    fullest = shapes[np.isnan(shapes).sum(axis=1).argmin()]
+    mean = np.nan_to_num(fullest - np.nanmean(fullest))
+    for _ in range(8 if np.isnan(shapes).any() else 3):
+        poses = [align(mean, shape, None if zooms is None else zooms[n]) for n, shape in enumerate(shapes)]
+        aligned = np.array([pose.remove(shape) for pose, shape in zip(poses, shapes, strict=True)])
+        mean = np.nanmean(aligned, axis=0)
+        change = Pose(1, mean.mean())
+        if zooms is None:
+            turn = np.exp(1j * np.angle(sum(pose.zoom / abs(pose.zoom) for pose in poses)))
+            change = Pose(extent(mean * turn) / turn, mean.mean())
+        mean, aligned = change.remove(mean), change.remove(aligned)
+    return mean, aligned
+
+
+def build_shape_model(mean: np.ndarray, aligned: np.ndarray, anchored: bool) -> ShapeModel:
+    """Find the modes of whole aligned shapes, with smooth synthetic ones that matter more the fewer they are."""
+    count, points = aligned.shape
+    offsets = to_pairs(aligned - mean).reshape(count, -1)
+    variance = max(float((offsets**2).mean()), 1e-6)
+    rng = np.random.default_rng(0)
+    waves = rng.normal(size=(_SMOOTH_MODES, 2)) @ [1, 1j] * K.get("freq", 4.0)
+    phases = (waves[:, None].conj() * mean).real + rng.uniform(0, 2 * np.pi, (_SMOOTH_MODES, 1))
+    smooth = np.cos(phases) * np.exp(1j * rng.uniform(0, 2 * np.pi, (_SMOOTH_MODES, 1)))
+    looseness = variance * K.get("smooth", 3.0) / count
+    rows = np.concatenate(
+        [offsets / np.sqrt(count), to_pairs(smooth).reshape(_SMOOTH_MODES, -1) * np.sqrt(4 * looseness / _SMOOTH_MODES)]
+    )
+    _, deviations, directions = np.linalg.svd(rows, full_matrices=False)
+    explained = np.cumsum(deviations**2) / (deviations**2).sum()
+    kept = min(int(np.searchsorted(explained, K.get("explain", 0.98))) + 1, MAX_MODES)
+    modes = np.ascontiguousarray(directions[:kept] * deviations[:kept, None]).view(np.complex128)
+    left_out = float((deviations[kept:] ** 2).sum()) / (2 * points)
+    return ShapeModel(mean, modes, 2 * left_out + K.get("white", 0.1) * looseness, anchored)
