@@ -1,0 +1,1 @@
+src/shapevote/napari.yaml

@@ -1,0 +1,178 @@
+"""Step 1: say what the points are, by clicking them or by taking a model's."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from magicgui.widgets import FloatSpinBox, LineEdit
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import QButtonGroup, QFileDialog, QRadioButton, QVBoxLayout, QWidget
+
+from shapevote._napari.controls import Chooser, Rows, attempt, button, fill, text
+from shapevote.io.model_file import bundled_models
+from shapevote.io.recipe_file import load_recipe, save_recipe
+from shapevote.workbench.definition import TOOLS, Definition
+from shapevote.workbench.editor import Editor
+from shapevote.workbench.jobs import in_thread
+from shapevote.workbench.page import Page
+from shapevote.workbench.tasks import load_ready
+
+if TYPE_CHECKING:
+    from shapevote._napari.workbench import Workbench
+    from shapevote.search.model import Model
+
+
+class DefineTab(QWidget):
+    def __init__(self, bench: "Workbench") -> None:
+        super().__init__()
+        self.bench = bench
+        self.definition: Definition | None = None
+        self.keys: dict[str, Callable[[], Any]] = {
+            "Enter": lambda: self._change(lambda each: each.finish(self.name.value)),
+            "Control-Z": lambda: self._change(Definition.undo),
+            "Delete": self._remove,
+            "Backspace": self._remove,
+        }
+        self.models = Chooser(bundled_models(), self._choose_model, first="none: I will click my own points")
+        self.tools = {name: QRadioButton(name) for name in TOOLS}
+        self._group = QButtonGroup(self)
+        for name, radio in self.tools.items():
+            self._group.addButton(radio)
+            radio.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+            radio.clicked.connect(
+                lambda _=False, name=name: attempt(self._change, lambda d: d.choose_tool(name))
+            )
+        self.prompt = text(bold=True)
+        self.prompt.setMinimumHeight(2 * self.fontMetrics().height() + 4)
+        self.name = LineEdit()
+        self.name.native.setPlaceholderText("optional; then click the image")
+        self.entries = Rows(self._choose_entry, lambda row, name: self._change(lambda d: d.rename(row, name)))
+        self.entries.setToolTip("Double-click a name to change it.")
+        self.spacing = FloatSpinBox(
+            min=0, max=100, step=0.001, tooltip="For images that state no pixel size."
+        )
+        self.spacing.native.setSpecialValueText("as in the files")
+        self.spacing.native.editingFinished.connect(lambda: attempt(self._change_spacing))
+        self.next_button = button("Next: label the images", lambda: bench.tabs.setCurrentWidget(bench.label))
+        tools = list(self.tools.values())
+        edits = [button("Undo", self.keys["Control-Z"]), button("Remove", self._remove, "The chosen row")]
+        files = [button("Load recipe…", self._load), button("Save a copy…", self._save_copy)]
+        fill(
+            QVBoxLayout(self),
+            ["Start from model", self.models.box],
+            tools[:3],
+            [*tools[3:], text()],
+            self.prompt,
+            ["Name", self.name],
+            self.entries,
+            edits,
+            files,
+            ["Pixel size, mm", self.spacing],
+            self.next_button,
+        )
+
+    @property
+    def editor(self) -> Editor | None:
+        return self.definition.editor if self.definition else None
+
+    def reset(self) -> None:
+        self.definition = None
+
+    def enter(self) -> None:
+        bench, project = self.bench, self.bench.project
+        assert project
+        self.spacing.value = project.spacing_mm or 0
+        self.models.set(project.chosen_model)
+        if self.definition:
+            self._open(self.definition.page)
+        elif survey := bench.surveyed():
+            bench.wait("open", in_thread(project.first_page, survey.images), self._open)
+
+    def _open(self, page: Page) -> None:
+        assert self.bench.project and page.path
+        self.definition = Definition(self.bench.project, page)
+        self.bench.show_page(page, page.path.name, self)
+        self.refresh()
+
+    def refresh(self) -> None:
+        definition, pointer = self.definition, self.bench.pointer
+        if not (definition and pointer and pointer.handler is self):
+            return
+        pointer.sketch.show(definition.editor, definition.links())
+        self.tools[definition.tool].setChecked(True)
+        self.prompt.setText(definition.prompt())
+        rows = [(name, kind, ", ".join(map(str, used))) for kind, name, used in definition.entries()]
+        self.entries.show_rows(("Name", "Kind", "Points"), rows)
+        self.next_button.enabled = bool(definition.recipe.points)
+
+    def _change(self, action: Callable[[Definition], Any]) -> None:
+        if self.definition:
+            count = len(self.definition.entries())
+            try:
+                action(self.definition)
+            finally:
+                if len(self.definition.entries()) > count:
+                    self.name.value = ""
+                self.bench.label.reset()
+                self.refresh()
+
+    def clicked(self, xy: np.ndarray, near: int | None) -> None:
+        self._change(lambda each: each.click(xy, near, self.name.value))
+        if self.definition and self.definition.tool == "Point":
+            self.entries.selectRow(self.definition.editor.current)
+
+    def dropped(self, number: int, xy: np.ndarray) -> None:
+        self._change(lambda each: each.drop(number, xy))
+
+    def deleted(self, numbers: list[int]) -> None:
+        for number in sorted(numbers, reverse=True):
+            self._change(lambda each, number=number: each.remove(number))  # type: ignore[misc]
+
+    def _choose_entry(self, row: int) -> None:
+        if self.editor and row < len(self.editor.names):
+            self.editor.current = row
+            self.refresh()
+
+    def _remove(self) -> None:
+        if (row := self.entries.currentIndex().row()) >= 0:
+            self.deleted([row])
+
+    def _choose_model(self) -> None:
+        bench, source = self.bench, self.models.value
+        assert bench.project
+
+        def adopt(model: "Model") -> None:
+            assert bench.project
+            try:
+                bench.project.start_from(source, model.recipe)
+            finally:
+                self.models.set(bench.project.chosen_model)
+            bench.model = model
+            bench.start_over(bench.label)
+
+        if source:
+            self.prompt.setText("Loading the model. The very first time takes about a minute.")
+            bench.wait("model", in_thread(load_ready, source), adopt)
+        else:
+            bench.project.set_model("")
+            bench.label.reset()
+            bench.load_model()
+
+    def _change_spacing(self) -> None:
+        project = self.bench.project
+        if project and (self.spacing.value or None) != project.spacing_mm:
+            project.set_spacing(self.spacing.value or None)
+            self.bench.start_over()
+
+    def _load(self) -> None:
+        path = QFileDialog.getOpenFileName(self, "Load a recipe", "", "Recipes (*.toml)")[0]
+        if path and self.bench.project:
+            self.bench.project.replace_recipe(load_recipe(path))
+            self.bench.start_over()
+
+    def _save_copy(self) -> None:
+        path = QFileDialog.getSaveFileName(
+            self, "Save a copy of the recipe", "recipe.toml", "Recipes (*.toml)"
+        )[0]
+        if path and self.bench.project:
+            save_recipe(self.bench.project.recipe, path)

@@ -1,0 +1,128 @@
+"""Waiting for background work without blocking the window."""
+
+from collections.abc import Callable
+from concurrent.futures import Future
+from typing import Any
+
+from napari.utils.notifications import show_error
+from qtpy.QtCore import QEvent, QTimer
+from qtpy.QtWidgets import (
+    QProgressBar,
+    QVBoxLayout,
+    QWidget,
+)
+
+from shapevote._napari.controls import attempt, button, fill, text
+from shapevote.core.errors import Cancelled, ShapevoteError
+from shapevote.workbench.jobs import Job, ThreadJob
+
+_POLL_MS = 10
+
+
+class Dock(QWidget):
+    """A docked widget that waits for background work without blocking, and lets go of it when closed."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.on_close: list[Callable[[], Any]] = []
+        self._waits: dict[str, tuple[Future, Callable, Callable]] = {}
+        self._timer = QTimer(self, interval=_POLL_MS)
+        self._timer.timeout.connect(self._poll)
+        self.setMinimumWidth(340)
+
+    def wait(
+        self, key: str, future: Future, then: Callable[[Any], Any], failed: Callable[[str], Any] = show_error
+    ) -> None:
+        """Call `then` with the result on the window's thread, unless another wait has taken the same key."""
+        self._waits[key] = future, then, failed
+        self._timer.start()
+        self._finish(key)
+
+    def waiting(self, key: str | None = None) -> bool:
+        return key in self._waits if key else bool(self._waits)
+
+    def forget(self, key: str) -> None:
+        self._waits.pop(key, None)
+
+    def forget_all(self) -> None:
+        self._waits.clear()
+
+    def _poll(self) -> None:
+        for key in list(self._waits):
+            self._finish(key)
+        if not self._waits:
+            self._timer.stop()
+
+    def _finish(self, key: str) -> None:
+        if key not in self._waits or not self._waits[key][0].done():
+            return
+        future, then, failed = self._waits.pop(key)
+        error = future.exception()
+        if error is None:
+            attempt(then, future.result())
+        elif isinstance(error, Cancelled):
+            failed("")
+        else:
+            cause = str(error) if isinstance(error, ShapevoteError) else f"{type(error).__name__}: {error}"
+            failed(" ".join(cause.split()))
+
+    def changeEvent(self, event: QEvent) -> None:
+        # napari closes a dock by taking its widget's parent away.
+        if event.type() == QEvent.Type.ParentChange and self.parent() is None:
+            self.forget_all()
+            for action in self.on_close:
+                action()
+        super().changeEvent(event)
+
+
+class JobBar(QWidget):
+    """Runs one job at a time, with its progress and a button to cancel it."""
+
+    def __init__(self, dock: Dock) -> None:
+        super().__init__()
+        self._dock = dock
+        self.job: Job | ThreadJob | None = None
+        self.activity, self.bar = text(), QProgressBar()
+        self.cancel_button = button("Cancel", self.cancel)
+        self.cancel_button.max_width = 70
+        fill(QVBoxLayout(self), self.activity, [self.bar, self.cancel_button])
+        self._timer = QTimer(self, interval=100)
+        self._timer.timeout.connect(self._show_progress)
+        dock.on_close.append(self.cancel)
+        self.hide()
+
+    def run(
+        self, then: Callable[[Any], Any], function: Callable[..., Any], *arguments: Any, kind: type = Job
+    ) -> None:
+        if self.job:
+            raise ShapevoteError("wait for the job that is running, or cancel it")
+
+        def finish(result: Any) -> None:
+            self._end("")
+            then(result)
+
+        self.job = job = kind(function, *arguments)
+        self._show_progress()
+        self._timer.start()
+        self.show()
+        self._dock.wait("job", job.future, finish, self._end)
+
+    def cancel(self) -> None:
+        if self.job:
+            self.job.cancel()
+            self._dock.forget("job")
+            self._end("")
+
+    def _end(self, error: str) -> None:
+        self.job = None
+        self._timer.stop()
+        self.hide()
+        if error:
+            show_error(error)
+
+    def _show_progress(self) -> None:
+        if self.job:
+            done, total, activity = self.job.progress
+            self.bar.setRange(0, 1000 if total else 0)
+            self.bar.setValue(1000 * done // max(total, 1))
+            self.activity.setText(activity)

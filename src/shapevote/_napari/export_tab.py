@@ -1,0 +1,73 @@
+"""Step 5: write the landmarks and measurements as tables."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from magicgui.widgets import CheckBox, FileEdit
+from qtpy.QtCore import QUrl
+from qtpy.QtGui import QDesktopServices
+from qtpy.QtWidgets import QVBoxLayout, QWidget
+
+from shapevote._napari.controls import button, fill, text
+from shapevote.workbench.export import export
+
+if TYPE_CHECKING:
+    from shapevote._napari.workbench import Workbench
+
+_CONTENTS = """\
+measurements.csv: every measurement.
+
+landmarks.csv: every point, and whether a person placed it, accepted it or left it to the model.
+
+images.csv: who reviewed each image, and why any was rejected. Rejected ones are not measured.
+
+reader-NAME.csv: each reader's own points."""
+
+
+class ExportTab(QWidget):
+    def __init__(self, bench: "Workbench") -> None:
+        super().__init__()
+        self.bench, self.written = bench, Path()
+        self.source, self.outcome = text(), text(bold=True)
+        self.folder = FileEdit(mode="d")
+        self.reviewed_only = CheckBox(text="Leave out what nobody has reviewed")
+        self.export_button = button("Export", self._export)
+        self.show_button = button("Show the files", self._show_files)
+        parts = self.reviewed_only, self.export_button, self.outcome, self.show_button
+        fill(
+            QVBoxLayout(self),
+            self.source,
+            text(_CONTENTS),
+            text(),
+            "Into a new or empty folder",
+            self.folder,
+            *parts,
+            None,
+        )
+
+    def reset(self) -> None:
+        assert self.bench.project
+        self.folder.value = self.bench.project.new_export_folder()
+        self.outcome.setText("")
+        self.show_button.visible = False
+
+    def enter(self) -> None:
+        assert self.bench.project
+        batch = "Exports the results under Review, with every correction.\n"
+        labels = "Exports the labelled images. To measure the rest too, run the model under Review first.\n"
+        self.source.setText(batch if self.bench.project.results else labels)
+
+    def _export(self) -> None:
+        project, output = self.bench.project, Path(str(self.folder.value))
+        assert project
+
+        def done(counts: str) -> None:
+            self.reset()
+            self.written = output
+            self.outcome.setText(f"Wrote {output.name}: {counts}.")
+            self.show_button.visible = True
+
+        self.bench.jobs.run(done, export, project.folder, project.results, output, self.reviewed_only.value)
+
+    def _show_files(self) -> None:
+        QDesktopServices.openUrl(QUrl.fromLocalFile(str(self.written)))

@@ -1,0 +1,200 @@
+"""The widget that runs a model on any image layer."""
+
+from typing import TYPE_CHECKING, Any
+
+import napari
+import numpy as np
+from magicgui.widgets import CheckBox, ComboBox
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import QVBoxLayout
+
+from shapevote._napari.controls import Chooser, attempt, button, column, fill
+from shapevote._napari.correct import CorrectPanel
+from shapevote._napari.dock import Dock, JobBar
+from shapevote._napari.images import LayerFrames
+from shapevote._napari.pointer import Pointer
+from shapevote._napari.sketch import Sketch
+from shapevote.core.errors import ShapevoteError
+from shapevote.io.model_file import bundled_models
+from shapevote.workbench.editor import Editor
+from shapevote.workbench.jobs import ThreadJob, in_thread
+from shapevote.workbench.page import Page
+from shapevote.workbench.project import reader_for
+from shapevote.workbench.proposal import Proposal, outline_links
+from shapevote.workbench.stacks import Tracked, track_frames
+from shapevote.workbench.tasks import load_ready
+
+if TYPE_CHECKING:
+    from shapevote.search.fit import Fit
+    from shapevote.search.model import Model
+
+_NO_STAGE = "the result only"
+
+
+class Locate(Dock):
+    """Each image layer keeps its own result layers. Those of the last one searched can be corrected."""
+
+    def __init__(self, napari_viewer: napari.Viewer) -> None:
+        super().__init__()
+        self.viewer = napari_viewer
+        self._pointers: dict[Any, Pointer] = {}
+        self._model: Any = None
+        self._found: tuple[Model, Page, list[Fit], Sketch] | None = None
+        self.images = ComboBox(choices=self._image_choices)
+        self.models = Chooser(bundled_models(), self._load, first="choose a model")
+        self.every = CheckBox(text="Every object", tooltip="Not only the best.")
+        self.track = CheckBox(
+            text="Track all frames", value=True, tooltip="Untick to correct the frame in view."
+        )
+        self.locate_button = button("Locate", self.locate)
+        self.objects = ComboBox(
+            choices=lambda _: [fit.object for fit in self._found[2]] if self._found else []
+        )
+        self.stages = ComboBox(choices=self._stage_choices, tooltip="Where each stage left the points.")
+        self.votes = CheckBox(text="Votes", tooltip="Show where the forests voted.")
+        self.votes.max_width = 70
+        self._object_row = column(["Object", self.objects])
+        self.panel, self.jobs = CorrectPanel(self._show_workings), JobBar(self)
+        for each in (self.images, self.every, self.track, self.objects, self.stages, self.votes):
+            each.native.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.objects.native.activated.connect(lambda: attempt(self._open_object))
+        self.stages.native.activated.connect(lambda: self._show_workings())
+        self.votes.changed.connect(lambda: self._show_workings())
+        self.images.changed.connect(lambda: self._offer_tracking())
+        fill(
+            QVBoxLayout(self),
+            ["Image", self.images],
+            ["Model", self.models.box],
+            [self.every, self.track],
+            self.locate_button,
+            self.jobs,
+            self._object_row,
+            ["Show", self.stages, self.votes],
+            self.panel,
+        )
+        self._object_row.hide()
+        self.panel.open(None, note="Choose an image and a model, then click Locate.")
+        self._events = [napari_viewer.layers.events.inserted, napari_viewer.layers.events.removed]
+        for event in self._events:
+            event.connect(self._layers_changed)
+        self.on_close.append(self._release)
+        self._offer_tracking()
+
+    def _image_layers(self) -> dict[Any, Any]:
+        images = (layer for layer in self.viewer.layers if isinstance(layer, napari.layers.Image))
+        return {layer.unique_id: layer for layer in images if not layer.metadata.get("votes")}
+
+    def _image_choices(self, _: Any) -> list[tuple[str, Any]]:
+        return [(layer.name, key) for key, layer in reversed(self._image_layers().items())]
+
+    def _stage_choices(self, _: Any) -> list[tuple[str, int]]:
+        fit = self.panel.editor.proposal.fit if self._found and self.panel.editor else None
+        return [
+            (_NO_STAGE, -1),
+            *((f"after {step[0]}", n) for n, step in enumerate(fit.steps if fit else ())),
+        ]
+
+    def _offer_tracking(self) -> None:
+        layer = self._image_layers().get(self.images.value)
+        self.track.enabled = layer is not None and layer.ndim == 3
+
+    def _layers_changed(self, event: Any) -> None:
+        if not isinstance(event.value, napari.layers.Image):
+            return
+        self.images.reset_choices()
+        key = event.value.unique_id
+        if key in self._image_layers():
+            self.images.value = key
+        elif pointer := self._pointers.pop(key, None):
+            if self.panel.sketch is pointer.sketch:
+                self._found = None
+                self.panel.open(None, note="The image was closed. Your edits of it are saved.")
+            pointer.release()
+
+    def _release(self) -> None:
+        for event in self._events:
+            event.disconnect(self._layers_changed)
+        while self._pointers:
+            self._pointers.popitem()[1].release()
+
+    def _load(self) -> None:
+        self._model = in_thread(load_ready, self.models.value) if self.models.value else None
+        if self._model:
+            self.wait("model", self._model, lambda _: None)
+
+    def locate(self) -> None:
+        key = self.images.value
+        if key not in self._image_layers() or not self.models.value:
+            raise ShapevoteError("choose a model first" if key else "open an image first")
+        layer, every = self._image_layers()[key], self.every.value
+        frames = LayerFrames(layer)
+        frame = int(np.clip(round(layer.world_to_data(self.viewer.dims.point)[0]), 0, frames.count - 1))
+        if self._model is None or (self._model.done() and self._model.exception()):
+            self._load()
+        self.forget("model")
+        if not self._model.done():
+            self.panel.open(None, note="Loading the model. The very first time takes about a minute.")
+
+        def search(model: "Model") -> tuple:
+            page = frames.page(frame)
+            return model, page, model.locate_objects(page.image, every)
+
+        def start(model: "Model") -> None:
+            if frames.stacked and self.track.value:
+                work = track_frames, model, frames.image, frames.count
+                self.jobs.run(lambda found: self._take_tracks(key, model, found), *work, kind=ThreadJob)
+            else:
+                lead = (frame,) * frames.stacked
+                self.wait(
+                    "locate", in_thread(search, model), lambda found: self._take_fits(key, lead, *found)
+                )
+
+        self.wait("locate", self._model, start)
+
+    def _take_over(self, key: Any) -> Pointer | None:
+        """The pointer of an image layer, unless the layer was deleted while the model ran."""
+        if (layer := self._image_layers().get(key)) is None:
+            return None
+        if key not in self._pointers:
+            self._pointers[key] = Pointer(Sketch(self.viewer, layer, f"{layer.name} "))
+        for pointer in self._pointers.values():
+            pointer.handler = None
+        return self._pointers[key]
+
+    def _take_fits(
+        self, key: Any, lead: tuple[int, ...], model: "Model", page: Page, fits: "list[Fit]"
+    ) -> None:
+        if pointer := self._take_over(key):
+            pointer.handler, pointer.sketch.lead = self.panel, lead
+            self._found = model, page, fits, pointer.sketch
+            self.objects.reset_choices()
+            self._object_row.setVisible(len(fits) > 1)
+            self._open_object()
+
+    def _open_object(self) -> None:
+        if self._found:
+            model, page, fits, sketch = self._found
+            proposal = Proposal.from_fits(model, fits, self.objects.value)
+            self.panel.open(Editor(page, model.recipe, reader_for(page), proposal), sketch)
+            sketch.activate()
+
+    def _show_workings(self) -> None:
+        editor, sketch = self.panel.editor, self.panel.sketch
+        if not (editor and sketch):
+            return
+        self.stages.reset_choices()
+        fit, stage = editor.proposal.fit, self.stages.value
+        sketch.put_points("stage", fit.steps[stage][1] if fit and stage >= 0 else np.empty((0, 2)))
+        if self.votes.value and fit and editor.proposal.has_votes:
+            sketch.show_votes(*fit.vote_map())
+        else:
+            sketch.remove("votes")
+
+    def _take_tracks(self, key: Any, model: "Model", found: list[Tracked]) -> None:
+        if pointer := self._take_over(key):
+            self._found = None
+            pointer.sketch.show_tracks(found, model.point_names, outline_links(model.recipe))
+            frames, objects = (len({getattr(each, name) for each in found}) for name in ("frame", "id"))
+            self.panel.open(
+                None, note=f"Followed {objects} through {frames} frames." if found else "Nothing found."
+            )

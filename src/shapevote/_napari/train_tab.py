@@ -1,0 +1,108 @@
+"""Step 3: train, estimate the accuracy, and list the labels that look wrong."""
+
+from typing import TYPE_CHECKING
+
+from magicgui.widgets import LineEdit, SpinBox
+from qtpy.QtCore import Qt
+from qtpy.QtGui import QFontDatabase
+from qtpy.QtWidgets import QPlainTextEdit, QVBoxLayout, QWidget
+
+from shapevote._napari.controls import Chooser, Rows, button, fill, text
+from shapevote._napari.launch import open_widget
+from shapevote.core.errors import ShapevoteError
+from shapevote.io.recipe_file import bundled_recipes
+from shapevote.workbench.tasks import Trained, Training, cross_validate_folder, train_folder
+
+if TYPE_CHECKING:
+    from shapevote._napari.workbench import Workbench
+
+
+class TrainTab(QWidget):
+    def __init__(self, bench: "Workbench") -> None:
+        super().__init__()
+        self.bench = bench
+        self._suspects: list[tuple[str, str, str]] = []
+        self.recipes = Chooser(bundled_recipes(), lambda: None, first="as defined here")
+        self.group_size = SpinBox(
+            min=0, max=99, tooltip="How many points each forest votes for. 1 is single-point."
+        )
+        self.group_size.native.setSpecialValueText("automatic")
+        self.person = LineEdit(tooltip="A column of landmarks.csv, or a regular expression on the file name.")
+        self.person.native.setPlaceholderText(r"PatientID, or a pattern: ^(\d+)_")
+        self.folds = SpinBox(value=5, min=2, max=20)
+        self.train_button = button("Train", self._train, "You can go on labelling while it runs.")
+        self.check_button = button(
+            "Cross-validate", self._check, "Test each image on a model that has not seen it."
+        )
+        self.outcome, self.accuracy = text(bold=True), text()
+        self.suspects = Rows(lambda row: bench.label.show_object(*self._suspects[row][:2]))
+        self.report = QPlainTextEdit(readOnly=True, windowTitle="Cross-validation", parent=self)
+        self.report.setWindowFlag(Qt.WindowType.Window)
+        self.report.setStyleSheet(
+            f'font-family: "{QFontDatabase.systemFont(QFontDatabase.FixedFont).family()}"'
+        )
+        self.report.resize(820, 560)
+        self.report_button = button("Full report", self.report.show)
+        self.label_button = button("Label more", lambda: bench.tabs.setCurrentWidget(bench.label))
+        self.next_button = button("Next: review", lambda: bench.tabs.setCurrentWidget(bench.review))
+        fill(
+            QVBoxLayout(self),
+            text("A model learns from the points that a person placed or accepted, and from no others."),
+            ["Recipe", self.recipes.box],
+            ["Group size", self.group_size],
+            ["Same person", self.person],
+            self.train_button,
+            self.outcome,
+            self.suspects,
+            None,
+            ["Folds", self.folds, self.check_button, self.report_button],
+            self.accuracy,
+            [button("Shape modes", self._open_shape), self.label_button, self.next_button],
+        )
+
+    def reset(self) -> None:
+        self.outcome.setText("")
+        self.accuracy.setText("")
+        self.suspects.hide()
+        self.report_button.enabled = False
+
+    def enter(self) -> None:
+        assert self.bench.project
+        if self.bench.project.model_source and not self.outcome.text():
+            self.outcome.setText("There is a model already. Train again to learn from new labels.")
+
+    def _training(self) -> Training:
+        assert self.bench.project
+        chosen = self.recipes.value, self.group_size.value or None, self.person.value.strip()
+        return Training(self.bench.project.folder, *chosen)
+
+    def _train(self) -> None:
+        self.bench.jobs.run(self._take_trained, train_folder, self._training())
+
+    def _take_trained(self, trained: Trained) -> None:
+        project = self.bench.project
+        assert project
+        project.start_from("", trained.recipe)
+        self._suspects = trained.suspects
+        doubt = "Click a label that looks wrong to check it." if trained.suspects else "No label looks wrong."
+        self.outcome.setText(
+            f"Trained on {trained.example_count}. New images now open with a suggestion. {doubt}"
+        )
+        rows = [(f"{image} {name}", message) for image, name, message in trained.suspects]
+        self.suspects.show_rows(("Image", "What looks wrong"), rows)
+        self.suspects.setVisible(bool(rows))
+        self.bench.load_model()
+
+    def _check(self) -> None:
+        self.bench.jobs.run(self._take_accuracy, cross_validate_folder, self._training(), self.folds.value)
+
+    def _take_accuracy(self, texts: tuple[str, str]) -> None:
+        self.accuracy.setText(texts[0])
+        self.report.setPlainText(texts[1])
+        self.report_button.enabled = True
+
+    def _open_shape(self) -> None:
+        project = self.bench.project
+        if not (project and project.model_source):
+            raise ShapevoteError("there is no model yet: train one first")
+        open_widget(self.bench.viewer, "Shape").open(project.model_source, project.results or project.folder)

@@ -1,0 +1,238 @@
+"""Steps 2 and 4, which both go through the images one at a time."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from magicgui.widgets import SpinBox
+from napari.utils.notifications import show_error
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import QLabel, QVBoxLayout, QWidget
+
+from shapevote._napari.controls import ask_folder, attempt, button, fill, pixmap, text
+from shapevote._napari.correct import CorrectPanel
+from shapevote.batch.results import is_batch_folder
+from shapevote.core.errors import ShapevoteError
+from shapevote.workbench import wording
+from shapevote.workbench.guide import Guide
+from shapevote.workbench.jobs import in_thread
+from shapevote.workbench.tasks import annotate_folder, make_ready
+from shapevote.workbench.walk import LabelWalk, ReviewWalk, Walk
+
+if TYPE_CHECKING:
+    from shapevote._napari.workbench import Workbench
+    from shapevote.search.model import Model
+
+_GUIDE_PX = 130
+
+
+class _WalkTab(QWidget):
+    def __init__(self, bench: "Workbench") -> None:
+        super().__init__()
+        self.bench = bench
+        self.walk: Walk | None = None
+        self.panel = CorrectPanel(self._changed, self._go_on)
+        self.panel.keys |= {"Left": lambda: self._step(-1), "Right": lambda: self._step(1)}
+        self.previous = button("<", lambda: self._step(-1), "The image before (Left)")
+        self.following = button(">", lambda: self._step(1), "The image after (Right)")
+        self.number = SpinBox(value=1, min=1, tooltip="Type a number to go to that image.")
+        self.number.native.editingFinished.connect(self._jump)
+        self.number.native.setButtonSymbols(self.number.native.ButtonSymbols.NoButtons)
+        self.number.native.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
+        self.previous.max_width = self.following.max_width = 28
+        self.number.max_width = 80
+        self.image_name, self.count = text(), text()
+        self.image_name.setWordWrap(False)
+        self.navigation = [self.previous, self.number, self.following, self.image_name]
+
+    @property
+    def in_view(self) -> bool:
+        return self.bench.tabs.currentWidget() is self
+
+    def reset(self, note: str = "") -> None:
+        self.walk = None
+        self.panel.open(None, note=note)
+        self.count.setText("")
+        self.image_name.setText("")
+
+    def _begin(self, walk: Walk) -> None:
+        self.walk, self.number.max = walk, len(walk.items)
+        self.go(walk.position)
+
+    def _jump(self) -> None:
+        self.number.native.clearFocus()
+        if self.walk and self.number.value - 1 != self.walk.position:
+            attempt(self.go, self.number.value - 1)
+
+    def _step(self, by: int) -> None:
+        if self.walk and 0 <= self.walk.position + by < len(self.walk.items):
+            self.go(self.walk.position + by)
+
+    def _go_on(self) -> None:
+        if self.walk and (position := self.walk.next_waiting(self.walk.position)) is not None:
+            self.go(position)
+
+    def go(self, position: int) -> None:
+        if not (walk := self.walk):
+            return
+        load = walk.go(position)
+        # Until the image is shown, a key must not accept or change the one that is still on the screen.
+        self.panel.editor = None
+        self.number.value = walk.position + 1
+        self.image_name.setText(" ".join(walk.items[walk.position]))
+        self.image_name.setToolTip(self.image_name.text())
+        self.bench.wait("open", load, self._show, self._fail)
+
+    def _show(self, loaded: Any) -> None:
+        if not (walk := self.walk):
+            return
+        try:
+            editor = walk.editor(loaded)
+        except ShapevoteError as error:
+            self._fail(str(error))
+            return
+        self.panel.open(editor, self.bench.show_page(editor.page, walk.items[walk.position][0], self.panel))
+        walk.read_ahead()
+
+    def _fail(self, message: str) -> None:
+        self.bench.clear_canvas()
+        self.panel.open(None, note=message)
+        show_error(message)
+
+    def _changed(self) -> None:
+        if self.walk and self.panel.editor:
+            self.walk.note(self.panel.editor)
+
+
+class LabelTab(_WalkTab):
+    walk: LabelWalk | None
+
+    def __init__(self, bench: "Workbench") -> None:
+        super().__init__(bench)
+        self.guide: Guide | None = None
+        self._wanted: tuple[str, str] | None = None
+        self.picture = QLabel(alignment=Qt.AlignmentFlag.AlignCenter)
+        self.picture.setToolTip("Where this point lies on the first labelled image.")
+        self.next_button = button("Next: train", lambda: bench.tabs.setCurrentWidget(bench.train))
+        self.next_button.max_width = 90
+        fill(QVBoxLayout(self), self.navigation, [self.count, self.next_button], self.picture, self.panel)
+
+    def reset(self, note: str = "") -> None:
+        super().reset(note)
+        self.guide = None
+        self.picture.hide()
+
+    def enter(self) -> None:
+        bench = self.bench
+        assert bench.project
+        survey = bench.surveyed()
+        if not (survey and bench.project.recipe.points):
+            self.reset("First say what the points are, under Define." if survey else "")
+            return
+        self.panel.editor = None
+        bench.wait("open", in_thread(LabelWalk, bench.project, survey), self._begin)
+
+    def _begin(self, walk: Any) -> None:
+        walk.use_model(self.bench.model)
+        if self._wanted in walk.items:
+            walk.position = walk.items.index(self._wanted)
+        self._wanted = None
+        super()._begin(walk)
+
+    def take_model(self, model: "Model") -> None:
+        """Give the open image the model too, without losing what can be undone."""
+        if not (walk := self.walk):
+            return
+        walk.use_model(model)
+        if editor := self.panel.editor:
+            if editor.untouched and self.in_view:
+                self.go(walk.position)
+            elif not editor.blind and not editor.proposal.by_person:
+                editor.proposal.model = walk.model
+
+    def show_object(self, image: str, name: str) -> None:
+        self._wanted = image, name
+        self.bench.tabs.setCurrentWidget(self)
+
+    def _show(self, loaded: Any) -> None:
+        super()._show(loaded)
+        if self.walk and not self.guide:
+            self.bench.wait("guide", in_thread(self.walk.guide, _GUIDE_PX), self._take_guide)
+
+    def _take_guide(self, guide: Guide | None) -> None:
+        self.guide = guide if self.walk else None
+        self._changed()
+
+    def _changed(self) -> None:
+        super()._changed()
+        walk, editor = self.walk, self.panel.editor
+        if walk and editor:
+            self.count.setText(wording.label_count(walk, loading=self.bench.waiting("model")))
+            # On the guide's own image, it would show a blind reader the answer.
+            guide = self.guide if self.guide and self.guide.key != editor.page.key else None
+            self.picture.setVisible(guide is not None)
+            if guide:
+                self.picture.setPixmap(pixmap(guide.draw(editor.current)))
+
+
+class ReviewTab(_WalkTab):
+    walk: ReviewWalk | None
+
+    def __init__(self, bench: "Workbench") -> None:
+        super().__init__(bench)
+        self.run_button = button(
+            "Run on all images", self.run, "A run that was stopped goes on where it was."
+        )
+        self.open_button = button(
+            "Open results…", self._ask_for_results, "A folder made by shapevote annotate"
+        )
+        self.next_button = button("Next: export", lambda: bench.tabs.setCurrentWidget(bench.export))
+        self.next_button.max_width = 90
+        starts = [self.run_button, self.open_button]
+        fill(QVBoxLayout(self), starts, self.navigation, [self.count, self.next_button], self.panel)
+
+    def enter(self) -> None:
+        project = self.bench.project
+        assert project
+        if project.blind:
+            self.reset("Review shows the model's points. Untick Blind to use it.")
+        elif project.results:
+            self.reset("Opening the results…")
+            self.bench.wait("open", in_thread(ReviewWalk, project, project.results), self._begin, self._fail)
+        else:
+            self.reset(
+                "Run the model on all the images. You then check its results, the most doubtful first."
+            )
+
+    def run(self) -> None:
+        assert self.bench.project
+        self.bench.jobs.run(self._take_results, annotate_folder, self.bench.project.folder)
+
+    def _take_results(self, folder: Path) -> None:
+        assert self.bench.project
+        self.bench.project.set_results(folder)
+        if self.in_view:
+            self.enter()
+
+    def _ask_for_results(self) -> None:
+        if folder := ask_folder(self, "Open the results of a batch"):
+            if not is_batch_folder(folder):
+                raise ShapevoteError(f"{folder}: is not an output folder of `shapevote annotate`")
+            self.bench.open_folder(folder)
+
+    def _begin(self, walk: Any) -> None:
+        super()._begin(walk)
+        ready = in_thread(lambda: make_ready(walk.results.load_model()))
+        self.bench.wait("review model", ready, lambda model: self._take_model(walk, model))
+
+    def _take_model(self, walk: Walk, model: "Model") -> None:
+        if self.walk and self.walk is walk:
+            self.walk.use_model(model)
+            if self.panel.editor:
+                self.panel.editor.proposal.model = model
+                self.panel.open(self.panel.editor, self.panel.sketch)
+            self.walk.read_ahead()
+
+    def _changed(self) -> None:
+        super()._changed()
+        if self.walk:
+            self.count.setText(wording.review_count(self.walk))

@@ -1,0 +1,191 @@
+"""The widget that leads from a folder of images to a table of measurements."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import napari
+from magicgui.widgets import CheckBox, LineEdit
+from napari.utils.notifications import show_warning
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import QTabWidget, QVBoxLayout
+
+from shapevote._napari.controls import ask_folder, attempt, button, fill, text
+from shapevote._napari.define_tab import DefineTab
+from shapevote._napari.dock import Dock, JobBar
+from shapevote._napari.export_tab import ExportTab
+from shapevote._napari.images import image_layer_data
+from shapevote._napari.pointer import Handler, Pointer
+from shapevote._napari.sketch import Sketch
+from shapevote._napari.train_tab import TrainTab
+from shapevote._napari.walk_tabs import LabelTab, ReviewTab
+from shapevote.batch.results import is_batch_folder
+from shapevote.io.own_labels import image_folder
+from shapevote.workbench.jobs import in_thread
+from shapevote.workbench.page import Page
+from shapevote.workbench.project import Project
+from shapevote.workbench.survey import Survey, survey_folder
+from shapevote.workbench.tasks import load_ready
+
+if TYPE_CHECKING:
+    from shapevote.search.model import Model
+
+
+class Workbench(Dock):
+    """Five steps in tabs, which share one folder, one model and one set of layers."""
+
+    def __init__(self, napari_viewer: napari.Viewer) -> None:
+        super().__init__()
+        self.viewer = napari_viewer
+        self.project: Project | None = None
+        self.survey: Survey | None = None
+        self.model: Model | None = None
+        self.pointer: Pointer | None = None
+        self._page: Page | None = None
+
+        self.title = text("Open a folder of images to begin.", bold=True)
+        self.open_button = button("Open folder…", self._ask_for_folder, "Images, or the results of a batch")
+        self.open_button.max_width = 100
+        self.reader = LineEdit(tooltip="Each reader's labels are kept apart.")
+        self.reader.native.editingFinished.connect(lambda: attempt(self._change_reader))
+        self.blind = CheckBox(text="Blind", tooltip="Hide suggestions and other readers' points.")
+        self.blind.native.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.blind.native.clicked.connect(lambda: attempt(self._change_reader))
+        self.blind.max_width = 70
+        self.warning = text(bold=True)
+        self.jobs = JobBar(self)
+        self.define, self.label, self.train = DefineTab(self), LabelTab(self), TrainTab(self)
+        self.review, self.export = ReviewTab(self), ExportTab(self)
+        self.tabs = QTabWidget()
+        self.tabs.tabBar().setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        for number, step in enumerate(("define", "label", "train", "review", "export"), 1):
+            getattr(self, step).layout().setContentsMargins(4, 6, 4, 4)
+            self.tabs.addTab(getattr(self, step), f"{number} {step.title()}")
+        self.tabs.currentChanged.connect(lambda: attempt(self.enter))
+        header = [self.title, self.open_button], ["Reader", self.reader, self.blind]
+        fill(QVBoxLayout(self), *header, self.warning, self.tabs, self.jobs)
+        self.warning.hide()
+        for each in (self.tabs, self.reader.native, self.blind.native):
+            each.setEnabled(False)
+        self.on_close.append(self._release)
+
+    def _ask_for_folder(self) -> None:
+        if folder := ask_folder(self, "Open a folder of images"):
+            self.open_folder(folder)
+
+    def open_folder(self, folder: Path, reader: str | None = None, blind: bool | None = None) -> None:
+        """Open a folder of images, or a batch's results together with its images."""
+        results = folder if is_batch_folder(folder) else None
+        project = Project(image_folder(folder) if results else folder)
+        if results:
+            project.set_results(results)
+        if reader is not None or blind is not None:
+            project.set_reader(reader or project.reader, project.blind if blind is None else blind)
+        self.jobs.cancel()
+        self.forget_all()
+        self.project, self.survey, self.model = project, None, None
+        self.title.setText(project.folder.name)
+        self.title.setToolTip(str(project.folder))
+        self.warning.setText(project.read_only)
+        self.warning.setVisible(bool(project.read_only))
+        self.reader.value, self.blind.value = project.reader, project.blind
+        for each in (self.tabs, self.reader.native, self.blind.native):
+            each.setEnabled(True)
+        self.train.reset()
+        self.export.reset()
+        self.start_over(self.review if results else self.label if project.recipe.points else self.define)
+        self.load_model()
+
+    def start_over(self, tab: Any = None) -> None:
+        """Forget what depends on the recipe or the reader, and show a tab afresh."""
+        for each in (self.define, self.label, self.review):
+            each.reset()
+        if tab is None or tab is self.tabs.currentWidget():
+            self.enter()
+        else:
+            self.tabs.setCurrentWidget(tab)
+
+    def enter(self) -> None:
+        self.forget("open")
+        if self.pointer:
+            self.pointer.handler = None
+        if self.project:
+            self.tabs.currentWidget().enter()
+
+    def surveyed(self) -> Survey | None:
+        """The folder's images, or None while they are looked for. The tab is then entered again."""
+        if self.project and not self.survey and not self.jobs.job:
+            self.jobs.run(self._take_survey, survey_folder, self.project.folder, self.project.spacing_mm)
+        return self.survey
+
+    def _take_survey(self, survey: Survey) -> None:
+        assert self.project
+        self.survey, undefined = survey, not self.project.recipe.points
+        self.project.adopt_points(survey.given_names)
+        self.title.setText(f"{self.project.folder.name}: {len(survey.images)} images")
+        if survey.problem:
+            show_warning(survey.problem)
+        if undefined and survey.given and self.tabs.currentWidget() is self.define:
+            self.tabs.setCurrentWidget(self.label)
+        else:
+            self.enter()
+
+    def _change_reader(self) -> None:
+        project = self.project
+        if project and (self.reader.value.strip(), self.blind.value) != (project.reader, project.blind):
+            try:
+                project.set_reader(self.reader.value, self.blind.value)
+            finally:
+                self.reader.value, self.blind.value = project.reader, project.blind
+            self.reader.native.clearFocus()
+            self.clear_canvas()
+            self.start_over()
+
+    def load_model(self) -> None:
+        self.model = None
+        if self.project and (source := self.project.model_source):
+            self.wait("model", in_thread(load_ready, source), self.take_model)
+
+    def take_model(self, model: "Model") -> None:
+        self.model = model
+        self.label.take_model(model)
+
+    def show_page(self, page: Page, name: str, handler: Handler) -> Sketch:
+        """Put an image in the workbench's one image layer, and give its clicks and keys to a handler."""
+        pixels, settings, _ = image_layer_data([page.image], name, page.path, page.frame)
+        layer = self.pointer.sketch.image_layer if self.pointer else None
+        if layer is None or layer not in self.viewer.layers or str(layer.units[0]) != _unit(page):
+            self.clear_canvas()
+            layer = napari.layers.Image(pixels, **settings)
+            self.viewer.add_layer(layer)
+            self.pointer = Pointer(Sketch(self.viewer, layer))
+        elif page is not self._page:
+            del settings["rgb"], settings["interpolation2d"], settings["units"]
+            if tuple(layer.scale) == settings["scale"]:
+                del settings["scale"]
+            layer.data = pixels
+            layer.reset_contrast_limits_range()
+            for key, value in settings.items():
+                setattr(layer, key, value)
+        assert self.pointer
+        if page is not self._page:
+            self.pointer.sketch.fit_view()
+        self._page, self.pointer.handler = page, handler
+        self.pointer.sketch.activate()
+        return self.pointer.sketch
+
+    def clear_canvas(self) -> None:
+        if self.pointer:
+            sketch = self.pointer.sketch
+            self._release()
+            sketch.remove()
+            if sketch.image_layer in self.viewer.layers:
+                self.viewer.layers.remove(sketch.image_layer)
+
+    def _release(self) -> None:
+        if self.pointer:
+            self.pointer.release()
+        self.pointer = self._page = None
+
+
+def _unit(page: Page) -> str:
+    return "millimeter" if page.image.spacing else "pixel"

@@ -1,0 +1,188 @@
+"""Making a recipe by clicking on the first image."""
+
+from collections.abc import Callable, Iterable
+from functools import partial
+from itertools import count, pairwise
+from typing import Any
+
+import msgspec
+
+from shapevote.core.errors import ShapevoteError
+from shapevote.core.measures import Measure
+from shapevote.core.recipe import Curve, Recipe
+from shapevote.io.label_store import STORE_NAME
+from shapevote.workbench.editor import Editor
+from shapevote.workbench.page import Page
+from shapevote.workbench.project import Project
+from shapevote.workbench.proposal import Proposal
+
+TOOLS = {
+    "Point": "Click each landmark on the image. Drag one to move it.",
+    "Curve": "Click points in order along an outline. Press Enter to end, or click the first to close it.",
+    "Mirror pair": "Click a point, then its partner on the other side of the body.",
+    "Distance": "Click the two points to measure between.",
+    "Angle": "Click three points. The angle is at the second.",
+}
+_CLICKS = {"Mirror pair": 2, "Distance": 2, "Angle": 3}
+
+
+class Definition:
+    """The folder's recipe as it grows. The points clicked here are also the first image's labels."""
+
+    def __init__(self, project: Project, page: Page) -> None:
+        self.project, self.page = project, page
+        self.tool = "Point"
+        self.picked: list[str] = []
+        self._history: list[Callable[[], None]] = []
+        self._open_editor()
+
+    @property
+    def recipe(self) -> Recipe:
+        return self.project.recipe
+
+    @property
+    def editable(self) -> bool:
+        """Recipes with parts or search settings are edited as text, since clicks cannot express them."""
+        recipe = self.recipe
+        plain = all(each.distance or each.angle for each in recipe.measures)
+        lists = [*recipe.mirror_pairs, *(c.points for c in recipe.curves)]
+        lists += [each.distance + each.angle for each in recipe.measures]
+        named = all(point in recipe.points for points in lists for point in points)
+        return plain and named and not (recipe.parts or recipe.stages or recipe.reference)
+
+    def _open_editor(self) -> None:
+        name = self.project.objects[0]
+        proposal = Proposal.blank(len(self.recipe.point_names), name)
+        self.editor = Editor(self.page, self.recipe, self.project.reader, proposal, self.project.blind)
+
+    def entries(self) -> list[tuple[str, str, tuple]]:
+        """Everything defined, as (kind, name, the points that it uses)."""
+        recipe = self.recipe
+        return [
+            *(("point", name, ()) for name in recipe.points),
+            *(("curve", each.name, each.points) for each in recipe.curves),
+            *(("mirror pair", "", pair) for pair in recipe.mirror_pairs),
+            *(("measure", each.name, each.distance + each.angle) for each in recipe.measures),
+        ]
+
+    def links(self) -> list[tuple[int, int]]:
+        """The lines that show pairs, measurements and the points picked so far."""
+        if not self.editable:
+            return []
+        chains = [self.picked, *(points for kind, _, points in self.entries() if kind != "curve")]
+        return [(a, b) for chain in chains for a, b in pairwise(map(self.recipe.points.index, chain))]
+
+    def prompt(self) -> str:
+        if self.project.read_only:
+            return "Nothing can be defined in a folder that cannot be written to."
+        if not self.editable:
+            return f"This recipe is more than clicks can make. To change it, edit {STORE_NAME}/recipe.toml."
+        return (
+            f"Picked: {', '.join(self.picked[-3:])}. {TOOLS[self.tool]}" if self.picked else TOOLS[self.tool]
+        )
+
+    def choose_tool(self, tool: str) -> None:
+        self.finish()
+        self.tool = tool
+
+    def click(self, xy: Iterable[float], near: int | None, name: str = "") -> None:
+        """Act on a click with the current tool. `near` is the point that was clicked on, if any."""
+        if self.tool != "Point":
+            if near is not None:
+                self._pick(self.recipe.points[near], name)
+        elif near is not None:
+            self.editor.current = near
+        else:
+            stale = {key for _, labels in self.project.store.read_all() for key in labels.point_keys}
+            self._change(points=(*self.recipe.points, self._new_name(name, "point", stale)))
+            self.editor.drop(len(self.recipe.points) - 1, xy)
+
+    def _pick(self, point: str, name: str) -> None:
+        if point in self.picked:
+            if self.tool == "Curve":
+                self.finish(name, closed=point == self.picked[0] and len(self.picked) > 2)
+            return
+        self.picked.append(point)
+        if len(self.picked) != _CLICKS.get(self.tool):
+            return
+        points, self.picked = tuple(self.picked), []
+        if self.tool == "Mirror pair":
+            self._change(mirror_pairs=(*self.recipe.mirror_pairs, points))
+        else:
+            operation: dict[str, Any] = {self.tool.lower(): points}
+            added = Measure(self._new_name(name, self.tool.lower()), **operation)
+            self._change(measures=(*self.recipe.measures, added))
+
+    def finish(self, name: str = "", closed: bool = False) -> None:
+        """End the curve being picked, and forget any other picks."""
+        points, self.picked = tuple(self.picked), []
+        if self.tool == "Curve" and len(points) > 1:
+            self._change(curves=(*self.recipe.curves, Curve(points, self._new_name(name, "curve"), closed)))
+
+    def _new_name(self, typed: str, kind: str, avoid: Iterable[str] = ()) -> str:
+        taken = {name for _, name, _ in self.entries()}
+        if typed.strip() in taken - {""}:
+            raise ShapevoteError(f"the name {typed.strip()!r} is already in use")
+        taken.update(avoid)
+        return typed.strip() or next(f"{kind}_{n}" for n in count(1) if f"{kind}_{n}" not in taken)
+
+    def rename(self, entry: int, typed: str) -> None:
+        kind, old, _ = self.entries()[entry]
+        if not old or typed.strip() in ("", old):
+            return
+        new = self._new_name(typed, kind)
+
+        def swap(names: tuple) -> tuple:
+            return tuple(new if name == old else name for name in names)
+
+        replace, recipe = msgspec.structs.replace, self.recipe
+        self._change(
+            (old, new) if kind == "point" else None,
+            points=swap(recipe.points),
+            mirror_pairs=tuple(map(swap, recipe.mirror_pairs)),
+            curves=tuple(replace(c, name=swap((c.name,))[0], points=swap(c.points)) for c in recipe.curves),
+            measures=tuple(
+                replace(m, name=swap((m.name,))[0], distance=swap(m.distance), angle=swap(m.angle))
+                for m in recipe.measures
+            ),
+        )
+
+    def remove(self, entry: int) -> None:
+        """Remove an entry, and whatever uses it. Its labels stay in the store, so that undo restores them."""
+        entries, recipe = self.entries(), self.recipe
+        kind, name, _ = entries[entry]
+        keep = iter([n != entry and not (kind == "point" and name in e[2]) for n, e in enumerate(entries)])
+        groups = ("points", "curves", "mirror_pairs", "measures")
+        self._change(**{key: tuple(e for e in getattr(recipe, key) if next(keep)) for key in groups})
+
+    def drop(self, number: int, xy: Iterable[float]) -> None:
+        self.editor.drop(number, xy)
+        self._history.append(partial(self._take_back, self.editor))
+
+    def _take_back(self, editor: Editor) -> None:
+        editor.undo()
+        self._open_editor()
+
+    def undo(self) -> None:
+        if self.picked:
+            self.picked.pop()
+        elif self._history:
+            self._history.pop()()
+
+    def _set_recipe(self, recipe: Recipe, renamed: tuple[str, str] | None) -> None:
+        try:
+            self.project.set_recipe(recipe, renamed)
+        finally:
+            self.picked = []
+            self._open_editor()
+
+    def _change(self, renamed: tuple[str, str] | None = None, **changes: Any) -> None:
+        if not self.editable:
+            raise ShapevoteError(f"{self.project.store.recipe_path}: edit this recipe in a text editor")
+        before = self.recipe
+        try:
+            recipe = Recipe(**msgspec.structs.asdict(before) | changes)
+        except ValueError as error:
+            raise ShapevoteError(str(error)) from error
+        self._set_recipe(recipe, renamed)
+        self._history.append(partial(self._set_recipe, before, renamed and (renamed[1], renamed[0])))

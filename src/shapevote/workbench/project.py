@@ -1,0 +1,184 @@
+"""A folder of images, with its recipe, its model and who is labelling it."""
+
+import getpass
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import count
+from pathlib import Path
+
+import msgspec
+
+from shapevote.core.dataset import SIDES
+from shapevote.core.errors import ShapevoteError
+from shapevote.core.recipe import Recipe
+from shapevote.io.atomic import atomic_path
+from shapevote.io.image import read_image
+from shapevote.io.label_store import LabelStore, check_reader
+from shapevote.io.own_labels import OwnLabels, split_frame
+from shapevote.io.recipe_file import load_recipe, save_recipe
+from shapevote.workbench.page import Page
+
+
+class _Seat(msgspec.Struct):
+    reader: str
+    blind: bool = False
+
+
+class _Settings(msgspec.Struct):
+    """`model` and `results` are relative to the folder where they can be. `seats` is by login name."""
+
+    version: int = 1
+    model: str = ""
+    results: str = ""
+    spacing_mm: float | None = None
+    seats: dict[str, _Seat] = {}
+
+
+def login_name() -> str:
+    try:
+        return getpass.getuser()
+    except (OSError, KeyError):
+        return "reader"
+
+
+def reader_for(page: Page) -> str:
+    """Who is labelling an image that was opened by itself: as its folder remembers, or else the login."""
+    return Project(page.store.image_folder).reader if page.store.path.is_dir() else login_name()
+
+
+class Project:
+    """What the workbench remembers about a folder. It is all kept in the folder's label store."""
+
+    def __init__(self, folder: str | Path) -> None:
+        self.folder = Path(folder).resolve()
+        if not self.folder.is_dir():
+            raise ShapevoteError(f"{folder}: no such folder")
+        self.store = LabelStore(self.folder)
+        self.read_only = ""
+        try:
+            self.store.check_writable()
+        except ShapevoteError as error:
+            self.read_only = str(error)
+        self._settings = self._read_settings()
+        self.recipe = self._saved_recipe = self._read_recipe()
+        seat = self._settings.seats.get(login_name(), _Seat(login_name()))
+        self.reader, self.blind = seat.reader, seat.blind
+
+    def _read_recipe(self) -> Recipe:
+        return load_recipe(self.store.recipe_path) if self.store.recipe_path.is_file() else Recipe()
+
+    def _read_settings(self) -> _Settings:
+        path = self.store.path / "workbench.json"
+        try:
+            return msgspec.json.decode(path.read_bytes(), type=_Settings) if path.is_file() else _Settings()
+        except (OSError, msgspec.DecodeError) as error:
+            raise ShapevoteError(f"{path}: cannot be read: {error}") from error
+
+    def _remember(self, **changes: object) -> None:
+        saved = self._settings if self.read_only else self._read_settings()
+        self._settings = msgspec.structs.replace(saved, **changes)
+        if not self.read_only:
+            with atomic_path(self.store.path / "workbench.json") as temporary:
+                temporary.write_bytes(msgspec.json.encode(self._settings))
+
+    def _portable(self, path: Path) -> str:
+        path = path.resolve()
+        near = path.is_relative_to(self.folder.parent)
+        return Path(os.path.relpath(path, self.folder)).as_posix() if near else str(path)
+
+    @property
+    def objects(self) -> tuple[str, ...]:
+        return SIDES if self.recipe.paired else ("",)
+
+    def adopt_points(self, names: tuple[str, ...]) -> None:
+        """With no recipe yet, use these points for now, such as those of the folder's landmark files."""
+        if not self.recipe.points:
+            self.recipe = Recipe(points=names)
+
+    def set_reader(self, reader: str, blind: bool) -> None:
+        self.reader, self.blind = check_reader(reader), blind
+        self._remember(seats=self._read_settings().seats | {login_name(): _Seat(self.reader, blind)})
+
+    def set_recipe(self, recipe: Recipe, renamed: tuple[str, str] | None = None) -> None:
+        """Save the recipe. `renamed` is a point's old and new name, which its labels follow."""
+        if self.read_only:
+            raise ShapevoteError(self.read_only)
+        if (on_disk := self._read_recipe()) != self._saved_recipe:
+            self.recipe = self._saved_recipe = on_disk
+            raise ShapevoteError(f"{self.store.recipe_path}: was changed elsewhere, and has been read again")
+        if renamed:
+            self.store.copy_point(*renamed)
+        save_recipe(recipe, self.store.recipe_path)
+        self.recipe = self._saved_recipe = recipe
+
+    def replace_recipe(self, recipe: Recipe) -> None:
+        """Take another recipe in place of this one, of which a numbered copy is kept."""
+        if not recipe.points:
+            raise ShapevoteError("that recipe names no points")
+        if self._saved_recipe.points and self._saved_recipe != recipe and not self.read_only:
+            copies = (self.store.path / f"recipe-{number}.toml" for number in count(1))
+            save_recipe(self._saved_recipe, next(path for path in copies if not path.exists()))
+        self.set_recipe(recipe)
+
+    def start_from(self, source: str, recipe: Recipe) -> None:
+        """Take suggestions from a model, and its points too, less what held only of its training images."""
+        if recipe.point_names != self._saved_recipe.point_names:
+            self.replace_recipe(msgspec.structs.replace(recipe, simulated=False, terms="", credit=""))
+        self.set_model(source)
+
+    def page(self, image_name: str) -> Page:
+        file, frame = split_frame(image_name)
+        path = self.folder / file
+        return Page(read_image(path, self.spacing_mm, frame or 0), path, frame, self.folder)
+
+    def first_page(self, image_names: Sequence[str]) -> Page:
+        """The image that the points were defined on, or else the first that can be read."""
+        own = OwnLabels(self.folder)
+        labelled = next(([name] for name in image_names if own.labels(name)), [])
+        for name in (*labelled, *image_names[:-1]):
+            with suppress(ShapevoteError):
+                return self.page(name)
+        return self.page(image_names[-1])
+
+    @property
+    def chosen_model(self) -> str:
+        """A bundled name or a path; empty if the model is to be trained here."""
+        chosen = self._settings.model
+        return str((self.folder / chosen).resolve()) if (self.folder / chosen).is_file() else chosen
+
+    @property
+    def model_source(self) -> str:
+        """The bundled name or the path of the model that makes suggestions, or nothing."""
+        return self.chosen_model or (str(self.store.model_path) if self.store.model_path.is_file() else "")
+
+    def set_model(self, source: str) -> None:
+        """Choose a bundled name or a path, or with nothing the model trained here."""
+        self._remember(model=self._portable(Path(source)) if Path(source).is_file() else source)
+
+    @property
+    def spacing_mm(self) -> float | None:
+        """The pixel size of images that give none of their own."""
+        return self._settings.spacing_mm
+
+    def set_spacing(self, spacing_mm: float | None) -> None:
+        self._remember(spacing_mm=spacing_mm)
+
+    @property
+    def results(self) -> Path | None:
+        """The batch last run or opened."""
+        path = (self.folder / self._settings.results).resolve()
+        return path if self._settings.results and path.is_dir() else None
+
+    def set_results(self, path: Path) -> None:
+        self._remember(results=self._portable(path))
+
+    def beside(self, suffix: str) -> Path:
+        """A folder next to this one, so that what is written there is never taken for images or labels."""
+        if self.folder.name and os.access(self.folder.parent, os.W_OK):
+            return self.folder.with_name(f"{self.folder.name}-{suffix}")
+        return Path.home() / f"shapevote-{self.folder.name}-{suffix}"
+
+    def new_export_folder(self) -> Path:
+        folders = (self.beside("exports") / f"export-{number}" for number in count(1))
+        return next(folder for folder in folders if not folder.exists())

@@ -1,0 +1,100 @@
+"""The points that a person starts from, and the votes that let the rest follow a correction."""
+
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from shapevote.core.image import Image
+from shapevote.core.recipe import Recipe
+
+if TYPE_CHECKING:
+    from shapevote.search.fit import Fit
+    from shapevote.search.model import Model
+
+Pins = dict[int, tuple[float, float]]
+
+
+def extent(points: np.ndarray) -> float:
+    """The diagonal of the box around the points that are present, or NaN if none is."""
+    present = points[np.isfinite(points[:, 0])]
+    return float(np.linalg.norm(np.ptp(present, axis=0))) if len(present) else np.nan
+
+
+def outline_links(recipe: Recipe) -> list[tuple[int, int]]:
+    """The pairs of points that a recipe's curves join."""
+    return [link for points, closed in recipe.outlines for link in pairwise(points + points[:closed])]
+
+
+def spread_points(model: "Model", count: int) -> list[int]:
+    """Points of the mean shape, each as far as can be from those before it. With parts, the middle one's."""
+    mean = model.shape.synthesise(np.zeros(model.shape.mode_count))
+    chosen = [int(np.linalg.norm(mean - mean.mean(0), axis=1).argmax())]
+    while len(chosen) < min(count, len(mean)):
+        chosen.append(int(np.linalg.norm(mean[:, None] - mean[chosen], axis=2).min(1).argmax()))
+    return [len(model.recipe.parts) // 2 * len(mean) + number for number in chosen]
+
+
+@dataclass(eq=False)
+class Proposal:
+    """One object's points from a model, from a batch's table or, if `by_person`, from a landmark file.
+
+    `others` holds the image's other objects. `fit` holds the votes, and may lag behind or be absent.
+    """
+
+    points: np.ndarray
+    radius: np.ndarray
+    object: str = ""
+    status: str = ""
+    score: float = np.nan
+    message: str = ""
+    by_person: bool = False
+    others: dict[str, np.ndarray] = field(default_factory=dict)
+    model: "Model | None" = None
+    fit: "Fit | None" = None
+
+    @classmethod
+    def blank(cls, point_count: int, name: str = "") -> "Proposal":
+        return cls(np.full((point_count, 2), np.nan), np.full(point_count, np.nan), name)
+
+    @classmethod
+    def from_fits(cls, model: "Model", fits: "list[Fit]", name: str) -> "Proposal":
+        """The fit of the named object, or a blank if there is none."""
+        fit = next((fit for fit in fits if fit.object == name), None)
+        proposal = cls.blank(len(model.point_names), name)
+        proposal.status = "not_found"
+        if fit:
+            proposal = cls(fit.points.astype(float), fit.radius, name, fit.status, fit.score, fit.message)
+        proposal.others = {each.object: each.points for each in fits if each is not fit}
+        proposal.model, proposal.fit = model, fit
+        return proposal
+
+    @property
+    def found(self) -> dict[str, np.ndarray]:
+        return self.others | {self.object: self.points}
+
+    @property
+    def has_votes(self) -> bool:
+        return self.fit is not None and bool(np.isfinite(self.fit.points).any())
+
+    def refit(self, pins: Pins) -> np.ndarray:
+        assert self.fit is not None
+        return self.fit.refit(pins).points
+
+    def restart(self, image: Image, start: Pins | np.ndarray) -> None:
+        """Cast new votes, searching from these points."""
+        assert self.model is not None
+        self.fit = self.model.locate(image, start=start)
+        if self.has_votes:
+            self.radius = self.fit.radius
+
+    def follow(self, image: Image, points: np.ndarray) -> None:
+        """Cast new votes if there are none near these points, as after an undo or on reopening an image."""
+        if self.model is None or np.isfinite(points[:, 0]).sum() < 2:
+            return
+        if self.fit and self.has_votes:
+            apart = np.linalg.norm(self.fit.points - points, axis=1)[np.isfinite(points[:, 0])]
+            if np.mean(apart < extent(points) / 40) >= 0.5:
+                return
+        self.restart(image, points)

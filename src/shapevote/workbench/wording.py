@@ -1,0 +1,91 @@
+"""What the panels say about an object."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from shapevote.workbench.editor import Editor
+from shapevote.workbench.walk import LabelWalk, ReviewWalk
+
+Table = tuple[Sequence[str], Sequence[Sequence[Any]]]
+
+_LABELS_TO_START = 10
+_STATUSES = {"ok": "ok", "review": "needs review", "not_found": "nothing found"}
+_ORIGINS = {"model": "suggested", "refitted": "suggested", "theirs": "labelled before"}
+
+
+def label_count(walk: LabelWalk, loading: bool) -> str:
+    labelled = len(walk.done) - len(walk.rejected)
+    line = f"{labelled} of {len(walk.items)} labelled" + f", {len(walk.rejected)} rejected" * bool(
+        walk.rejected
+    )
+    if loading:
+        return f"{line}. Loading the model…"
+    if walk.model or walk.project.blind:
+        return f"{line}."
+    return f"{line}. " + (
+        "Enough to train." if labelled >= _LABELS_TO_START else f"Train after {_LABELS_TO_START}."
+    )
+
+
+def review_count(walk: ReviewWalk) -> str:
+    doubtful = sum(row.status != "ok" and n not in walk.done for n, row in enumerate(walk.rows))
+    line = f"{walk.left} left of {len(walk.items)}, {doubtful} doubtful." if walk.left else "All reviewed."
+    return line + f" {walk.unreadable} could not be read." * bool(walk.unreadable)
+
+
+def status_line(editor: Editor) -> str:
+    proposal = editor.proposal
+    if editor.blind:
+        return "Blind: suggestions and other readers' points are hidden."
+    if proposal.by_person:
+        return "From a landmark file. Your changes are kept apart from it."
+    if not proposal.status:
+        return f"Also labelled by {', '.join(editor.other_points)}." if editor.other_points else ""
+    score = f", score {proposal.score:.2f}" if np.isfinite(proposal.score) else ""
+    return f"Model: {_STATUSES.get(proposal.status, proposal.status)}{score}. {proposal.message}".strip()
+
+
+def next_action(editor: Editor) -> str:
+    if editor.read_only:
+        return editor.read_only
+    if editor.rejected_by_other:
+        return editor.rejected_by_other
+    if editor.rejection:
+        return f"Rejected: {editor.rejection}. Accept or undo to take it back."
+    if np.isnan(editor.points[editor.current, 0]) and editor.unplaced:
+        return f"Click {editor.names[editor.current]} (point {editor.current + 1} of {len(editor.names)})."
+    if editor.unplaced:
+        return f"{len(editor.unplaced)} still to place. Press Down to reach them."
+    if editor.origins[editor.current] == "missing":
+        return f"{editor.names[editor.current]} is missing. Click to place it, or press Enter to go on."
+    if editor.complete:
+        return "Saved. Drag a point to move it, or press Enter to go on."
+    return "Drag any wrong point and the rest follow. Then accept."
+
+
+def point_rows(editor: Editor) -> Table:
+    spacing = editor.page.image.spacing
+    radius = editor.radius * (spacing[1] if spacing else 1)
+    empty = np.isnan(editor.points[:, 0])
+    rows = [
+        (name, "" if blank and origin in ("model", "refitted") else _ORIGINS.get(origin, origin), size)
+        for name, origin, blank, size in zip(
+            editor.names, editor.origins, empty, radius.tolist(), strict=True
+        )
+    ]
+    return ("Point", "State", f"Radius, {'mm' if spacing else 'px'}"), rows
+
+
+def measurement_rows(editor: Editor) -> Table:
+    rows = [
+        (
+            each.name,
+            int(each.value) if each.unit == "grade" and np.isfinite(each.value) else float(each.value),
+            each.unit,
+            each.note,
+        )
+        for each in editor.measurements()
+    ]
+    return ("Measure", "Value", "Unit", "Note"), rows
