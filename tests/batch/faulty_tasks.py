@@ -10,7 +10,8 @@ import numpy as np
 from shapevote.batch.tasks import annotate_file
 
 
-def annotate_or_fail(context, path):
+def annotate_or_fail(context, item):
+    path = item[0]
     name = Path(path).stem
     if name == "crashes":
         ctypes.string_at(0)
@@ -25,4 +26,4 @@ def annotate_or_fail(context, path):
         Path(path).parent.with_name("was-killed").touch()
         os._exit(9)
     os.write(1, b"a decoder's chatter\n")
-    return annotate_file(context, path)
+    return annotate_file(context, item)

@@ -86,6 +86,7 @@ def test_bad_files_get_error_rows_one_line_each_and_exit_status_1(untidy):
         "empty.dcm",
     ]
     assert untidy.result.stderr.splitlines()[1:] == ["Error: empty.dcm: the file is empty"]
+    assert [untidy.images[name]["mirrored"] for name in ("a/IM1", "cut.dcm")] == ["false", ""]
     assert untidy.images["blank.png"]["status"] == "not_found"
     with_points = {row["image"] for row in rows_of(untidy.output / "landmarks.csv")}
     assert with_points == set(untidy.images) - {"cut.dcm", "empty.dcm", "blank.png"}
@@ -176,9 +177,11 @@ def test_a_script_needs_no_main_guard_and_never_imports_numba(tmp_path, knee_mod
 
 
 def test_a_damaged_model_is_named_and_does_not_claim_the_folder(tmp_path, films, knee_model_file):
-    (tmp_path / "bad.shapevote").write_bytes(knee_model_file.read_bytes()[:2000])
+    data = bytearray(knee_model_file.read_bytes())
+    data[len(data) // 2] ^= 0xFF  # in an array, which only a worker unpacks
+    (tmp_path / "bad.shapevote").write_bytes(data)
     film = next(films.rglob("*.dcm"))
-    with pytest.raises(ShapevoteError, match=r"bad\.shapevote: "):
+    with pytest.raises(ShapevoteError, match=r"bad\.shapevote: damaged"):
         shapevote.annotate(film, tmp_path / "bad.shapevote", tmp_path / "out")
     assert shapevote.annotate(film, knee_model_file, tmp_path / "out").images == 1
 

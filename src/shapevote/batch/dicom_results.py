@@ -36,7 +36,7 @@ class Export(NamedTuple):
 
 def claim_folder(folder: Path, store: Store) -> None:
     """Take a new or empty folder, or one that this run has used before: all else may be somebody's files."""
-    name = f"exports to {digest(os.fsencode(folder.name))}"
+    name = f"exports to {digest(os.fsencode(folder))}"
     if not store.fact(name) and folder.exists() and (folder.is_file() or any(folder.iterdir())):
         raise ShapevoteError(f"{folder}: is not empty; give a new folder for the DICOM results")
     store.set_fact(name, True)
@@ -61,9 +61,8 @@ def export_dicom(
             if not located:
                 continue
             report, presentation = (path_for(folder, printable(relative), suffix) for suffix in _SUFFIXES)
-            content = digest(
-                b"".join(f"{o.object} {o.status}".encode() + o.points.tobytes() for o in located)
-            )
+            facts = [(each.object, each.status, each.points.tobytes()) for each in located]
+            content = digest(repr((str(folder), facts)).encode())
             if not (store.keep_export(file, content) and report.is_file() and presentation.is_file()):
                 yield (file, content), Export(root / relative, report, presentation, located)
 

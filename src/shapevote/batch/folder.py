@@ -13,7 +13,6 @@ from filelock import FileLock, Timeout
 
 from shapevote.batch.store import DATABASE, Store, connect
 from shapevote.core.errors import ShapevoteError
-from shapevote.io.atomic import atomic_path
 from shapevote.io.own_labels import remember_image_folder
 
 LANDMARKS = "landmarks.csv"
@@ -99,14 +98,7 @@ class OutputFolder:
 
     def remove_overlay(self, image: str) -> None:
         with suppress(OSError):
-            self.overlay_path(image).unlink()
-
-    def overlay_path(self, image: str) -> Path:
-        return path_for(self.path / OVERLAYS, image, ".jpg")
-
-    def write_overlay(self, image: str, jpeg: bytes) -> None:
-        with atomic_path(self.overlay_path(image)) as temporary:
-            temporary.write_bytes(jpeg)
+            overlay_path(self.path / OVERLAYS, image).unlink()
 
 
 @contextmanager
@@ -140,6 +132,10 @@ def own_names(folder: str) -> set[str]:
 
 def is_batch_folder(folder: str | Path) -> bool:
     return os.path.lexists(Path(folder, DATABASE))
+
+
+def overlay_path(overlays: Path, image: str) -> Path:
+    return path_for(overlays, image, ".jpg")
 
 
 def path_for(folder: Path, image: str, suffix: str) -> Path:

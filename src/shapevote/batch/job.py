@@ -1,6 +1,7 @@
 """What a run asks of its workers, and what they hand back. Importing this is cheap."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import NamedTuple
 
 DEFAULT_TIMEOUT_S = 60.0
@@ -16,7 +17,7 @@ class Job:
     every: bool = False
     spacing_mm: float | None = None
     filters: tuple[tuple[str, tuple[str, ...]], ...] = ()
-    overlays: bool = False
+    overlays: Path | None = None
     timeout_s: float = DEFAULT_TIMEOUT_S
 
 
@@ -39,13 +40,12 @@ class Found(NamedTuple):
 class Outcome(NamedTuple):
     """What became of one file: rows, or else the reason for skipping it.
 
-    Copies of one DICOM instance share `instance`. `overlays` pairs a frame with its JPEG.
+    Copies of one DICOM instance share `instance`.
     """
 
     rows: tuple[Found, ...] = ()
     skipped: str | None = None
     instance: bytes | None = None
-    overlays: tuple[tuple[int, bytes], ...] = ()
 
 
 class Failure(NamedTuple):

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import groupby
 from pathlib import Path
 
@@ -15,13 +16,14 @@ from shapevote.batch.dicom_results import claim_folder, export_dicom
 from shapevote.batch.discovery import Source, common_root, find_files, printable, stable_id
 from shapevote.batch.executors import Workers
 from shapevote.batch.folder import OutputFolder, clear_partial_files, digest, open_output, own_names
-from shapevote.batch.job import Failure, Found, Job, Outcome, image_name
+from shapevote.batch.job import Failure, Found, Job, Outcome
 from shapevote.batch.store import Record
 from shapevote.batch.summary import Summary
 from shapevote.core.errors import ShapevoteError
 from shapevote.core.progress import Progress
 from shapevote.core.recipe import Recipe
 from shapevote.io.measurement_table import write_measurements
+from shapevote.io.model_file import recipe_from_bytes
 from shapevote.io.table import write_table
 from shapevote.report.histogram import histograms_of
 from shapevote.report.run_report import RunReport, write_report
@@ -40,6 +42,10 @@ class Places:
     key: Path | None
     dicom: Path | None
 
+    @property
+    def overlays(self) -> Path:
+        return self.output / names.OVERLAYS
+
     @classmethod
     def checked(
         cls, sources: list[Path], output: str | Path, key: str | Path | None, dicom: str | Path | None
@@ -55,15 +61,18 @@ class Places:
 
 
 class Run:
-    def __init__(self, job: Job, places: Places, folder: OutputFolder, progress: Progress) -> None:
+    def __init__(
+        self, job: Job, recipe: Recipe, places: Places, folder: OutputFolder, progress: Progress
+    ) -> None:
         self.job, self.places, self.folder, self.progress = job, places, folder, progress
-        self.store = folder.store
+        self.recipe, self.store = recipe, folder.store
         self.summary = Summary(places.output)
 
     @classmethod
     @contextmanager
     def opened(cls, job: Job, places: Places, progress: Progress) -> Iterator["Run"]:
         """Lock the output folder, make every refusal that can be made early, and list the files."""
+        recipe = recipe_from_bytes(job.model, job.model_name)
         with open_output(places.output) as folder:
             folder.bind(
                 {
@@ -71,7 +80,7 @@ class Run:
                     "--all": job.every,
                     "--spacing": job.spacing_mm,
                     "--filter": job.filters,
-                    "--overlays": job.overlays,
+                    "--overlays": bool(job.overlays),
                     "--key": bool(places.key),
                 }
             )
@@ -80,19 +89,18 @@ class Run:
                 folder.check_writable(places.key)
             if places.dicom:
                 claim_folder(places.dicom, folder.store)
-            run = cls(job, places, folder, progress)
+            run = cls(job, recipe, places, folder, progress)
             run._list_files()
             yield run
 
     def finish(self, workers: Workers, wide: bool) -> Summary:
-        recipe, point_names = self._start_model(workers)
         self._annotate(workers)
         if self.places.key:
             self._write_key(self.places.key, workers)
-        self._write_tables(recipe, point_names, wide)
-        self._write_report(recipe, point_names)
+        self._write_tables(wide)
+        self._write_report()
         if self.places.dicom:
-            self._export_dicom(self.places.dicom, point_names, workers)
+            self._export_dicom(self.places.dicom, workers)
         return self.summary
 
     def _list_files(self) -> None:
@@ -116,46 +124,41 @@ class Run:
             )
         self.summary.read_now = store.plan()
         if self.job.overlays:
-            clear_partial_files(places.output / names.OVERLAYS)
+            clear_partial_files(places.overlays)
             for image in store.outdated_images():
                 self.folder.remove_overlay(image)
         store.drop_outdated()
+        if store.fact("model") is None:
+            store.set_fact("model", self.job.model)
+            store.set_fact("point names", json.dumps(self.recipe.point_names))
+            store.set_fact("spacing", self.job.spacing_mm)
+            store.commit()
         self.folder.remember_root(None if places.key else places.root)
-
-    def _start_model(self, workers: Workers) -> tuple[Recipe, tuple[str, ...]]:
-        starting = "Loading the model" if kernels_are_cached() else "Compiling (first run only)"
-
-        def tick(_: int) -> None:
-            self.progress(0, 1, starting if workers.slots() else "Waiting for Dask workers")
-
-        ((_, (recipe, point_names)),) = workers.map(tasks.describe_model, [(None, None)], 1, tick)
-        if self.store.fact("model") is None:
-            self.store.set_fact("model", self.job.model)
-            self.store.set_fact("point names", json.dumps(point_names))
-            self.store.set_fact("spacing", self.job.spacing_mm)
-        return recipe, point_names
 
     def _annotate(self, workers: Workers) -> None:
         total, places = self.summary.read_now, self.places
         asked_for_one = len(places.sources) == 1 and places.sources[0] != places.root and not self.job.filters
 
+        starting = "Starting" if kernels_are_cached() else "Compiling (first run only)"
+
         def tick(done: int) -> None:
+            activity = (
+                "Waiting for Dask workers" if not workers.slots() else "Annotating" if done else starting
+            )
             # Commits happen only here, between files. A stop saves all that has come back.
             try:
-                self.progress(done, max(total, 1), "Annotating")
+                self.progress(done, max(total, 1), activity)
             except BaseException:
                 self.store.commit()
                 raise
             self.store.commit(when_due=True)
 
-        work = ((each, str(places.root / each[1].relative)) for each in self.store.todo())
+        work = (((file, each), (str(places.root / each.relative), file)) for file, each in self.store.todo())
         for (file, source), outcome in workers.map(tasks.annotate_file, work, total, tick):
             if isinstance(outcome, Failure):
                 outcome = Outcome((Found(-1, "", "error", outcome.cause),))
             elif outcome.skipped and asked_for_one:
                 outcome = Outcome((Found(-1, "", "error", outcome.skipped),))
-            for frame, jpeg in outcome.overlays:
-                self.folder.write_overlay(image_name(file, frame), jpeg)
             self.store.save(file, source, outcome, with_path=not places.key)
         self.store.commit()
 
@@ -181,21 +184,21 @@ class Run:
         with self.folder.publish(key) as path:
             write_table(path, tables.KEY_COLUMNS, rows())
 
-    def _write_tables(self, recipe: Recipe, point_names: tuple[str, ...], wide: bool) -> None:
+    def _write_tables(self, wide: bool) -> None:
+        recipe = self.recipe
+
         def counted() -> Iterator[Record]:
             for record in self._records(names.IMAGES):
                 self.summary.add(record)
                 yield record
 
         with self._publish(names.LANDMARKS) as path:
-            rows = tables.landmark_rows(self._records(names.LANDMARKS), point_names)
+            rows = tables.landmark_rows(self._records(names.LANDMARKS), self.recipe.point_names)
             write_table(path, tables.LANDMARK_COLUMNS, rows)
         with self._publish(names.IMAGES) as path:
             write_table(path, tables.IMAGE_COLUMNS, tables.image_rows(counted()))
         with self._publish(names.MEASUREMENTS) as path:
-            objects = (
-                self._corrected(self._records(names.MEASUREMENTS), point_names) if recipe.measures else ()
-            )
+            objects = self._corrected(self._records(names.MEASUREMENTS)) if recipe.measures else ()
             write_measurements(path, recipe, (replace(o, image=o.record.image) for o in objects), wide)
         with self._publish(names.SKIPPED) as path:
             # The key lists only images, so under it the ids of skipped files would say nothing.
@@ -203,10 +206,10 @@ class Run:
         self.summary.skipped = Counter(reason for _, reason in self.store.skipped())
         self.summary.left_out = self.store.count_unlisted()
 
-    def _write_report(self, recipe: Recipe, point_names: tuple[str, ...]) -> None:
-        summary, job = self.summary, self.job
+    def _write_report(self) -> None:
+        summary, job, recipe = self.summary, self.job, self.recipe
         originals = (record for record in self._records(names.REPORT) if not record.first_copy)
-        objects = self._corrected(originals, point_names) if recipe.measures else iter(())
+        objects = self._corrected(originals) if recipe.measures else iter(())
         report = RunReport(
             recipe=recipe,
             model_digest=digest(job.model)[:12],
@@ -220,12 +223,12 @@ class Run:
                 (each.status, values) for each, values in measure_objects(objects, recipe)
             ),
             doubtful=summary.doubtful,
-            overlay_of=self.folder.overlay_path if job.overlays else None,
+            overlay_of=partial(names.overlay_path, job.overlays) if job.overlays else None,
         )
         with self._publish(names.REPORT) as path:
             write_report(path, report)
 
-    def _export_dicom(self, folder: Path, point_names: tuple[str, ...], workers: Workers) -> None:
+    def _export_dicom(self, folder: Path, workers: Workers) -> None:
         total, seen = self.store.count_rows(), 0
 
         def originals() -> Iterator[Record]:
@@ -238,17 +241,15 @@ class Run:
         def tick() -> None:
             self.progress(seen, max(total, 1), "Writing DICOM results")
 
-        objects = self._corrected(originals(), point_names)
+        objects = self._corrected(originals())
         for file, cause in export_dicom(folder, self.places.root, objects, self.store, workers, tick):
             self.summary.add_error(file, cause)
 
     def _publish(self, name: str) -> AbstractContextManager[Path]:
         return self.folder.publish(self.places.output / name)
 
-    def _corrected(
-        self, records: Iterable[Record], point_names: tuple[str, ...]
-    ) -> Iterator[tables.Corrected]:
-        return tables.corrected_objects(records, self.places.root, point_names)
+    def _corrected(self, records: Iterable[Record]) -> Iterator[tables.Corrected]:
+        return tables.corrected_objects(records, self.places.root, self.recipe.point_names)
 
     def _records(self, for_file: str) -> Iterator[Record]:
         total = self.store.count_rows()

@@ -78,7 +78,7 @@ def annotate(
             every=bool(every),
             spacing_mm=spacing_mm and float(spacing_mm),
             filters=parse_filters([filters] if isinstance(filters, str) else filters),
-            overlays=bool(overlays),
+            overlays=places.overlays if overlays else None,
             timeout_s=timeout_s or DEFAULT_TIMEOUT_S,
         )
         run = stack.enter_context(Run.opened(job, places, progress))

@@ -37,8 +37,9 @@ def image_rows(records: Iterable[Record]) -> Iterator[tuple[Any, ...]]:
         found = record.found
         original = record.first_copy and image_name(record.first_copy, found.frame)
         message = "; ".join(filter(None, (found.message, original and f"a duplicate of {original}")))
+        mirrored = None if found.mirrored is None else bool(found.mirrored)  # SQLite gives 0 or 1
         yield (
-            *(record.image, found.object, found.status, found.score, found.mirrored),
+            *(record.image, found.object, found.status, found.score, mirrored),
             *(found.row_spacing_mm, found.column_spacing_mm, found.spacing_source, found.pixel_aspect),
             *(message, original),
         )

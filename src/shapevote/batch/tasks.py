@@ -1,12 +1,10 @@
 """The work done inside a worker process. Each task takes the process's `Context` and one item."""
 
 import hashlib
-import os
 import re
 import stat
-import tempfile
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -15,12 +13,14 @@ import cv2
 import numpy as np
 
 from shapevote.batch.filters import mismatch
-from shapevote.batch.job import Found, Job, Outcome
+from shapevote.batch.job import Found, Job, Outcome, image_name
+from shapevote.core.cache import cache_folder
 from shapevote.core.errors import ShapevoteError
 from shapevote.core.image import Image
 from shapevote.core.recipe import Recipe
+from shapevote.io.atomic import atomic_path
 from shapevote.io.dicom_header import read_header
-from shapevote.io.image import NotAnImage, open_image, read_image
+from shapevote.io.image import NotAnImage, open_image, read_frame
 from shapevote.io.reading import naming
 
 if TYPE_CHECKING:
@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from shapevote.search.model import Model
 
 IDENTITY_KEYWORDS = ("PatientID", "StudyDate", "SOPInstanceUID")
+_LONGEST_COMPILE_S = 180
 # A decoder's own words may quote a file's name or a value from its header.
 _DECODER_QUOTE = re.compile(r"""b?(?<!\w)['"].*['"]|(?<!\w)([A-Za-z]:)?[\\/]\S.*""")
 
@@ -45,19 +46,14 @@ def start_job(job: Job, still_working: Callable[[], None]) -> Context:
     from shapevote.io.model_file import model_from_bytes
 
     cv2.setNumThreads(1)
-    with naming(job.model_name):
-        model = model_from_bytes(job.model)
-    _compile_once()
+    model = model_from_bytes(job.model, job.model_name)
+    _load_kernels()
     return Context(job, model, still_working)
 
 
-def describe_model(context: Context, _: None) -> tuple[Recipe, tuple[str, ...]]:
-    """Spare the parent from loading the model, and so from importing numba."""
-    return context.model.recipe, tuple(context.model.point_names)
-
-
-def annotate_file(context: Context, path_text: str) -> Outcome:
-    job, path = context.job, Path(path_text)
+def annotate_file(context: Context, item: tuple[str, str]) -> Outcome:
+    """`item` is a file's path, and its name in the tables."""
+    job, path, name = context.job, Path(item[0]), item[1]
     try:
         _check_ordinary(path)
         if job.filters and (reason := _filtered_out(path, job)):
@@ -72,12 +68,11 @@ def annotate_file(context: Context, path_text: str) -> Outcome:
     # Some anonymisers give every file one UID, so a copy must also agree on a sample of its pixels.
     instance = hashlib.blake2b(str(uid).encode(), digest_size=16)
     rows: list[Found] = []
-    overlays = []
     for frame in range(source.frames) if source.frames > 1 else [-1]:
         if frame > 0:
             context.still_working()
         try:
-            image = read_image(source, job.spacing_mm, max(frame, 0))
+            image = read_frame(source, max(frame, 0), job.spacing_mm)
             fits = context.model.locate_objects(image, job.every)
         except ShapevoteError as error:
             rows.append(Found(frame, "", "error", cause_of(error, path)))
@@ -86,8 +81,8 @@ def annotate_file(context: Context, path_text: str) -> Outcome:
         instance.update(image.pixels[::61, ::61].tobytes())
         rows += [_row(frame, image, fit) for fit in fits]
         if job.overlays:
-            overlays.append((frame, _overlay(image, fits, context.model.recipe)))
-    return Outcome(tuple(rows), None, instance.digest() if uid else None, tuple(overlays))
+            _write_overlay(job.overlays, image_name(name, frame), image, fits, context.model.recipe)
+    return Outcome(tuple(rows), None, instance.digest() if uid else None)
 
 
 def identify_file(context: Context, path_text: str) -> tuple[str, ...]:
@@ -141,27 +136,23 @@ def _row(frame: int, image: Image, fit: "Fit") -> Found:
     )
 
 
-def _overlay(image: Image, fits: "list[Fit]", recipe: Recipe) -> bytes:
+def _write_overlay(folder: Path, name: str, image: Image, fits: "list[Fit]", recipe: Recipe) -> None:
+    from shapevote.batch.folder import overlay_path
     from shapevote.report.overlay import draw_overlay
 
-    return cv2.imencode(".jpg", draw_overlay(image, fits, recipe), (cv2.IMWRITE_JPEG_QUALITY, 90))[
-        1
-    ].tobytes()
+    _, jpeg = cv2.imencode(".jpg", draw_overlay(image, fits, recipe), (cv2.IMWRITE_JPEG_QUALITY, 90))
+    with atomic_path(overlay_path(folder, name)) as temporary:
+        temporary.write_bytes(jpeg.tobytes())
 
 
-def _compile_once() -> None:
-    """Let one process of a machine compile the kernels, while the others wait and then load them."""
+def _load_kernels() -> None:
+    """Do it before any file is timed. One process compiles, while the others wait and then load its work."""
     from shapevote.search.warm_up import kernels_are_cached, warm_up
 
-    if kernels_are_cached():
-        return
-    from filelock import FileLock
+    with ExitStack() as stack:
+        if not kernels_are_cached():
+            from filelock import FileLock
 
-    owner = hashlib.sha256(os.fsencode(f"{Path('~').expanduser()} {__file__}")).hexdigest()[:12]
-    lock = FileLock(Path(tempfile.gettempdir()) / f"shapevote-compile-{owner}.lock")
-    with suppress(OSError):  # Without the lock, the work is only done twice.
-        lock.acquire(timeout=600)
-    try:
+            with suppress(OSError):  # Without the lock, the work is only done twice.
+                stack.enter_context(FileLock(cache_folder() / "compile.lock", timeout=_LONGEST_COMPILE_S))
         warm_up()
-    finally:
-        lock.release()

@@ -4,15 +4,15 @@ from typing import Any
 
 import click
 
+from shapevote.cli import options
+
 
 @click.command()
 @click.argument("paths", metavar="PATH...", nargs=-1, required=True)
 @click.option("--model", required=True, metavar="NAME|FILE", help="A bundled model's name, or a model file.")
 @click.option("-o", "--output", required=True, metavar="DIR", help="The folder for the tables and report.")
 @click.option("--all", "every", is_flag=True, help="Give every object in an image, not only the best.")
-@click.option(
-    "--spacing", "spacing_mm", type=float, metavar="MM", help="Pixel size of files that state none."
-)
+@options.spacing
 @click.option(
     "--filter",
     "filters",
@@ -24,21 +24,23 @@ import click
 @click.option("--wide", is_flag=True, help="Give measurements.csv one row for each image or object.")
 @click.option("--key", metavar="KEY.csv", help="Name images by id, and tie ids to paths and patients here.")
 @click.option("--export-dicom", metavar="DIR", help="Write DICOM reports and presentation states here.")
-@click.option("--threads", type=int, metavar="N", help="Worker processes; by default one for each core.")
+@options.threads
 @click.option("--scheduler", metavar="ADDRESS", help="Run on the workers of this Dask scheduler.")
 @click.option("--timeout", "timeout_s", type=float, metavar="SECONDS", help="When an image counts as hung.")
-def annotate(paths: tuple[str, ...], model: str, output: str, **options: Any) -> None:
+def annotate(paths: tuple[str, ...], model: str, output: str, spacing: float | None, **settings: Any) -> None:
     """Place landmarks on every image in files and folders.
 
     Run the same command again to continue after a stop, or to take in new and changed files. A file that
     cannot be read gets an `error` row, and the exit status is then 1.
     """
     from shapevote.batch import run
-    from shapevote.cli.progress import progress_bar
+    from shapevote.cli.progress import note_compiling, progress_bar
 
+    if not settings["scheduler"]:
+        note_compiling()
     try:
         with progress_bar() as progress:
-            summary = run.annotate(paths, model, output, progress=progress, **options)
+            summary = run.annotate(paths, model, output, spacing_mm=spacing, progress=progress, **settings)
     except KeyboardInterrupt:
         click.echo("Stopped. Run the same command again to continue.", err=True)
         raise SystemExit(130) from None
