@@ -20,3 +20,13 @@ def shared_data():
 @pytest.fixture(scope="session")
 def sample_data():
     return ROOT / "sample_data"
+
+
+@pytest.fixture(scope="session")
+def knee_model(sample_data):
+    import shapevote
+    from shapevote.simulate.films import simulated_dataset
+
+    return shapevote.train(
+        simulated_dataset(12), shapevote.load_recipe(sample_data / "films" / "recipe.toml")
+    )
