@@ -1,5 +1,6 @@
 import json
 
+import cv2
 import numpy as np
 import pytest
 from click.testing import CliRunner
@@ -49,3 +50,23 @@ def test_options_that_do_not_go_together(options):
     result = run("data", *options.split())
     assert result.exit_code == 2
     assert "--" in result.stderr.splitlines()[-1]
+
+
+def test_a_spacing_given_to_annotate_serves_the_comparison(tmp_path):
+    cv2.imwrite(str(tmp_path / "p.png"), np.zeros((9, 9), np.uint8))
+    (tmp_path / "landmarks.csv").write_text("image,point,x,y\np,0,0,4")
+    (tmp_path / "images.csv").write_text(
+        "image,row_spacing_mm,column_spacing_mm,spacing_source\np,0.5,0.5,given"
+    )
+    (tmp_path / "labels").mkdir()
+    (tmp_path / "labels" / "b.csv").write_text("image,point,x,y\np.png,0,0,0")
+    assert "mean error 2.00 mm" in run(tmp_path, "--against", tmp_path / "labels" / "b.csv").stdout
+
+
+def test_cross_validation_on_simulated_films(sample_data):
+    films = sample_data / "films"
+    summary = json.loads(
+        run(films / "labelled", "--folds=2", "--recipe", films / "recipe.toml", "--json").stdout
+    )
+    assert (summary["folds"], summary["images"], summary["point_error"]["failed"]) == (2, 20, 0)
+    assert summary["relative_image_error"]["median"] < 0.03

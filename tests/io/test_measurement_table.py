@@ -7,10 +7,11 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from shapevote import Recipe, ShapevoteError, read_image
+from shapevote import Image, Recipe, ShapevoteError, read_image
 from shapevote.core.measures import Measure
 from shapevote.io.label_store import LabelStore, Mark, ObjectLabel, pixel_key
 from shapevote.io.measurement_table import measure_table
+from shapevote.simulate.dicom_file import write_dicom
 
 RECIPE = Recipe(
     name="own",
@@ -170,3 +171,14 @@ def test_corrections_come_first_and_rejections_are_left_out(tmp_path):
         "p.png,,bc,7,px,review,2,,",
         "lost.png,,bc,5,px,ok,,,",
     ]
+
+
+def test_a_spacing_that_was_only_given_can_be_corrected(tmp_path):
+    rows = measured(tmp_path, images=IMAGES.replace("PixelSpacing", "given"), spacing_mm=1)
+    assert values(rows)["p", "bc"] == "80mm"
+
+
+def test_images_beside_a_bare_table_give_their_pixels_shape(tmp_path):
+    write_dicom(Image(np.zeros((50, 50), np.uint8), (0.5, 0.25)), tmp_path / "p.dcm", "test")
+    assert values(measured(tmp_path))["p", "bc"] == "80px"
+    assert values(measured(tmp_path, spacing_mm=9))["p", "bc"] == "20mm"

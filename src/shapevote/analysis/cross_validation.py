@@ -37,7 +37,7 @@ def cross_validate(
     def report(fold: int, start: int, end: int) -> Progress:
         def scaled(done: int, total: int, activity: str) -> None:
             work = fold * _WORK_PER_FOLD + start + (end - start) * done // max(total, 1)
-            progress(work, folds * _WORK_PER_FOLD, f"Fold {fold + 1} of {folds}: {activity}")
+            progress(work, folds * _WORK_PER_FOLD, f"fold {fold + 1} of {folds}: {activity}")
 
         return scaled
 

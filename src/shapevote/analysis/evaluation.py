@@ -42,12 +42,12 @@ def run_trials(model: "Model", dataset: Dataset, threads: int | None, progress: 
     for example in examples_for(model.recipe, dataset):
         images.setdefault(example.name, []).append(example)
     trials: list[Trial] = []
-    progress(0, len(images), "Evaluating")
+    progress(0, len(images), "evaluating")
     pool = ThreadPoolExecutor(threads or os.cpu_count())
     try:
         for done, some in enumerate(pool.map(partial(_try_image, model), images.values()), 1):
             trials += some
-            progress(done, len(images), "Evaluating")
+            progress(done, len(images), "evaluating")
     finally:
         pool.shutdown(cancel_futures=True)
     return trials

@@ -4,6 +4,8 @@ from typing import Any
 
 import click
 
+from shapevote.cli import options
+
 
 @click.command()
 @click.argument("data")
@@ -16,16 +18,12 @@ import click
 @click.option(
     "--seed", type=click.IntRange(0), metavar="N", help="With --folds: for the split and the training."
 )
-@click.option("--spacing", type=float, metavar="MM", help="Pixel size, for images that give none.")
-@click.option(
-    "--pts-convention",
-    type=click.Choice(["pixels", "bonefinder", "ibug"], case_sensitive=False),
-    help="Units of .pts files that state none.",
-)
-@click.option("--threads", type=click.IntRange(1), metavar="N", help="By default, one for each core.")
+@options.spacing
+@options.pts_convention
+@options.threads
 @click.option("--plot", metavar="FILE", help="Draw the cumulative error, as .png, .svg or .pdf.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, with every point and image.")
-def evaluate(plot: str | None, as_json: bool, **options: Any) -> None:
+def evaluate(plot: str | None, as_json: bool, **choices: Any) -> None:
     """Compare a model, a recipe or another reader with the labels in DATA.
 
     \b
@@ -40,7 +38,7 @@ def evaluate(plot: str | None, as_json: bool, **options: Any) -> None:
 
     if plot:
         check_plot_path(plot)
-    evaluation = _run(**options)
+    evaluation = _run(**choices)
     summary = evaluation.summary()
     click.echo(json.dumps(summary, indent=2) if as_json else describe(summary))
     if plot:
@@ -62,8 +60,9 @@ def _run(
     import shapevote
     from shapevote.analysis.cross_validation import cross_validate
     from shapevote.cli.measure import chosen_recipe
-    from shapevote.cli.progress import progress_bar
+    from shapevote.cli.progress import note_compiling, progress_bar
     from shapevote.io.readings import compare_files
+    from shapevote.io.recipe_file import recipe_for
 
     given: dict[str, Any] = {key: value for key, value in training.items() if value is not None}
     if folds is None and (given or person):
@@ -75,10 +74,10 @@ def _run(
     if folds is None and (not model or recipe):
         raise click.UsageError("Give --model, --folds or --against. --recipe goes with the last two.")
     dataset = shapevote.read_dataset(data, spacing, pts_convention, person)
+    note_compiling("search" if folds is None else "training")
     with progress_bar() as progress:
         if folds is None:
-            return shapevote.evaluate(
-                shapevote.load_model(model), dataset, threads=threads, progress=progress
-            )
-        chosen = chosen_recipe(None, recipe)
+            loaded = shapevote.load_model(model)
+            return shapevote.evaluate(loaded, dataset, threads=threads, progress=progress)
+        chosen = recipe_for(data, recipe)
         return cross_validate(dataset, chosen, folds, threads=threads, progress=progress, **given)

@@ -10,13 +10,14 @@ if TYPE_CHECKING:
 
 def chosen_recipe(model: str | None, recipe: str | None) -> "Recipe | None":
     """Load whichever of --model and --recipe was given."""
-    import shapevote
+    from shapevote.io.model_file import read_model_bytes, recipe_from_bytes
+    from shapevote.io.recipe_file import load_recipe
 
     if model and recipe:
         raise click.UsageError("Give --model or --recipe, not both.")
     if model:
-        return shapevote.load_model(model).recipe
-    return shapevote.load_recipe(recipe) if recipe else None
+        return recipe_from_bytes(read_model_bytes(model), model)
+    return load_recipe(recipe) if recipe else None
 
 
 @click.command()

@@ -14,7 +14,9 @@ from shapevote.analysis.sheet import Value, measured_steps, names_a_member
 from shapevote.core.errors import ShapevoteError
 from shapevote.core.progress import Progress, ignore_progress
 from shapevote.core.recipe import Recipe
-from shapevote.io.object_table import read_objects
+from shapevote.io.image_finder import ImageFinder
+from shapevote.io.label_folder import TABLE_NAME
+from shapevote.io.object_table import IMAGES_TABLE, read_objects, with_image_geometry
 from shapevote.io.own_labels import OwnLabels, image_folder
 from shapevote.io.table import Table, write_table
 
@@ -33,8 +35,11 @@ def measure_table(
     """Measure a landmark table, using an images.csv beside it and any corrections that people have made."""
     if not (recipe.measures and recipe.points):
         raise ShapevoteError(f"{recipe.name or 'the recipe'}: needs `points` and `measures` to measure by")
-    objects = read_objects(landmarks, recipe, spacing_mm, progress)
-    corrected = with_own_labels(objects, image_folder(Path(landmarks).parent), recipe.point_names)
+    table = Path(landmarks, TABLE_NAME if Path(landmarks).is_dir() else "")
+    objects = read_objects(table, recipe, spacing_mm, progress)
+    if not (table.parent / IMAGES_TABLE).is_file():
+        objects = _shaped_by_images(objects, ImageFinder(table.parent))
+    corrected = with_own_labels(objects, image_folder(table.parent), recipe.point_names)
     write_measurements(output, recipe, corrected, wide)
 
 
@@ -98,6 +103,13 @@ def with_own_labels(
             status = "ok" if change.complete else status
             found[name] = replace(each, points=change.points, radius=radius, status=status)
         yield from found.values()
+
+
+def _shaped_by_images(objects: Iterable[MeasuredObject], images: ImageFinder) -> Iterator[MeasuredObject]:
+    """Keep angles right on the non-square pixels of images beside a table. Lengths in pixels stay so."""
+    for each in objects:
+        sized = replace(with_image_geometry(each, images), image=each.image)
+        yield sized if each.spacing else replace(each, pixel_aspect=sized.pixel_aspect)
 
 
 def _long_rows(each: MeasuredObject, values: list[Value]) -> Iterator[tuple[Any, ...]]:

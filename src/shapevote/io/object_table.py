@@ -7,6 +7,7 @@ import math
 import sqlite3
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, suppress
+from dataclasses import replace
 from itertools import groupby, islice
 from operator import attrgetter, itemgetter
 from pathlib import Path
@@ -18,6 +19,8 @@ from shapevote.analysis.point_order import point_places
 from shapevote.core.errors import ShapevoteError
 from shapevote.core.progress import Progress, ignore_progress
 from shapevote.core.recipe import MAX_POINTS, Recipe
+from shapevote.io.image import choose_spacing, open_image
+from shapevote.io.image_finder import ImageFinder
 from shapevote.io.landmark_formats.base import MAX_COORDINATE, shared_names
 from shapevote.io.landmark_formats.long_table import Numbering, object_name
 from shapevote.io.landmarks import read_landmarks
@@ -50,11 +53,11 @@ def read_objects(
     try:
         with closing(sqlite3.connect("")) as spool, naming(path):
             spool.executescript(_SCHEMA)
-            if path.with_name(IMAGES_TABLE).is_file():
-                _spool_facts(spool, read_table(path.with_name(IMAGES_TABLE), ["image"]))
+            if (path.parent / IMAGES_TABLE).is_file():
+                _spool_facts(spool, read_table(path.parent / IMAGES_TABLE, ["image"]))
             lines = _count_lines(path)
             names, ordered = _spool_points(
-                spool, path, spacing_mm, lambda line: progress(min(line, lines), 2 * lines, "Reading")
+                spool, path, spacing_mm, lambda line: progress(min(line, lines), 2 * lines, "reading")
             )
             places = point_places(names, recipe, ordered)
             _check_names_meet(spool)
@@ -62,9 +65,23 @@ def read_objects(
             (count,) = spool.execute("SELECT count(*) FROM images").fetchone()
             for done, (image,) in enumerate(spool.execute("SELECT image FROM images ORDER BY rowid"), 1):
                 yield from _objects(spool, image, places, len(recipe.point_names or names), spacing_mm)
-                progress(lines + lines * done // count, 2 * lines, "Measuring")
+                progress(lines + lines * done // count, 2 * lines, "measuring")
     except sqlite3.OperationalError as error:
         raise file_error(path, f"cannot be sorted in the temporary folder: {error}") from error
+
+
+def with_image_geometry(each: MeasuredObject, images: ImageFinder) -> MeasuredObject:
+    """Take the image's full name, pixel aspect and own spacing from its file, if that can be found."""
+    with naming(images.folder):
+        found = images.find(each.image)
+    if found is None:
+        return each
+    if each.spacing and each.spacing_source != "given":
+        return replace(each, image=found.name)
+    header = open_image(found.path)
+    spacing, source = choose_spacing(header, each.spacing[1] if each.spacing else None)
+    aspect = spacing[0] / spacing[1] if spacing else header.pixel_aspect
+    return replace(each, image=found.name, spacing=spacing, spacing_source=source, pixel_aspect=aspect)
 
 
 def _count_lines(path: Path) -> int:
@@ -174,6 +191,6 @@ def _objects(
         points[places[rows["number"]]], radius[places[rows["number"]]] = rows["xy"], rows["radius"]
         status, row_mm, column_mm, source, aspect = facts.get(name, unlisted)
         spacing, aspect = (row_mm, column_mm) if row_mm else None, aspect or 1.0
-        if spacing_mm and not spacing:
+        if spacing_mm and (not spacing or source == "given"):
             spacing, source = (spacing_mm * aspect, spacing_mm), "given"
         yield MeasuredObject(image, name, points, radius, status, spacing, source, aspect)

@@ -1,7 +1,6 @@
 """Comparing two sets of labels on disk, such as two readers' tables."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from collections.abc import Iterable
 from pathlib import Path
 
 from shapevote.analysis.comparison import Evaluation
@@ -11,10 +10,10 @@ from shapevote.analysis.point_order import examples_for
 from shapevote.core.errors import ShapevoteError
 from shapevote.core.recipe import Recipe
 from shapevote.io.dataset import images_for, read_dataset
-from shapevote.io.image import choose_spacing, open_image
+from shapevote.io.image import choose_spacing
 from shapevote.io.label_folder import TABLE_NAME
 from shapevote.io.landmarks import read_landmarks
-from shapevote.io.object_table import IMAGES_TABLE, read_objects
+from shapevote.io.object_table import IMAGES_TABLE, read_objects, with_image_geometry
 from shapevote.io.reading import naming
 
 
@@ -32,7 +31,7 @@ def compare_files(
     # A folder with an images.csv holds results, whose table keeps the images that were not found.
     paths = [Path(each, TABLE_NAME if Path(each, IMAGES_TABLE).is_file() else "") for each in (first, second)]
     recipe = recipe or Recipe(points=_point_names(paths[1], spacing_mm, pts_convention))
-    ours, theirs = (list(_read(path, recipe, spacing_mm, pts_convention)) for path in paths)
+    ours, theirs = (_read(path, recipe, spacing_mm, pts_convention) for path in paths)
     with naming(f"{first} against {second}"):
         if ours and theirs and len(ours[0].points) != len(theirs[0].points):
             raise ShapevoteError(f"one has {len(ours[0].points)} points, the other {len(theirs[0].points)}")
@@ -48,21 +47,15 @@ def _point_names(source: Path, spacing_mm: float | None, pts_convention: str | N
 
 def _read(
     source: Path, recipe: Recipe, spacing_mm: float | None, pts_convention: str | None
-) -> Iterator[MeasuredObject]:
-    images = images_for(source)
+) -> list[MeasuredObject]:
     objects: Iterable[MeasuredObject]
     if source.is_dir():
-        examples = examples_for(recipe, read_dataset(source, spacing_mm, pts_convention))
-        objects = [MeasuredObject(each.name, each.object, each.points) for each in examples]
+        spacing, given = choose_spacing(None, spacing_mm)
+        objects = [
+            MeasuredObject(each.name, each.object, each.points, spacing=spacing, spacing_source=given)
+            for each in examples_for(recipe, read_dataset(source, spacing_mm, pts_convention))
+        ]
     else:
         objects = read_objects(source, recipe, spacing_mm)
-    for each in objects:
-        with naming(source):
-            found = images.find(each.image)
-        if found and (not each.spacing or each.spacing_source == "given"):
-            header = open_image(found.path)
-            spacing, spacing_source = choose_spacing(header, spacing_mm)
-            each = replace(
-                each, spacing=spacing, spacing_source=spacing_source, pixel_aspect=header.pixel_aspect
-            )
-        yield replace(each, image=found.name) if found else each
+    images = images_for(source)
+    return [with_image_geometry(each, images) for each in objects]

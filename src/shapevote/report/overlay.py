@@ -76,6 +76,7 @@ def draw_points(
     if radius is not None:
         radius = np.where(known & (radius < _FARTHEST_PX), radius, 0)
         for number in _circled(radius, gap_px, len(recipe.parts) or 1):
+            _circle(canvas, fixed[number], radius[number] + 1, _SHADOW, 1)
             _circle(canvas, fixed[number], radius[number], _RADIUS_COLOUR, 1)
     for centre in fixed[known]:
         if dot_px > 1.5:
