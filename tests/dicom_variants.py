@@ -15,6 +15,8 @@ from pydicom import uid
 from pydicom.dataset import Dataset, FileMetaDataset
 from pydicom.encaps import encapsulate
 
+import shapevote
+
 
 def _item(**tags) -> Dataset:
     item = Dataset()
@@ -325,3 +327,17 @@ def _no_spiff(stream) -> bytes:
     """Drop the SPIFF header that imagecodecs adds; DICOM wants the bare JPEG-LS stream."""
     stream = bytes(stream)
     return b"\xff\xd8" + stream[stream.index(b"\xff\xf7") :]
+
+
+def shifts_from_the_plain_file(film, folder):
+    """Each variant's mean distance from the plain file's points, in the plain file's pixels."""
+    model = shapevote.load_model("hand")
+    manifest = make_variants(shapevote.read_image(film).pixels, (0.2, 0.2), folder)["files"]
+    plain = model.locate(shapevote.read_image(folder / "base.dcm")).points
+    shifts = {}
+    for name, expected in manifest.items():
+        image = shapevote.read_image(folder / name)
+        assert image.spacing == (expected["spacing"] and tuple(expected["spacing"])), name
+        points = model.locate(image).points * (1, 2 if "second row" in expected["note"] else 1)
+        shifts[name] = np.linalg.norm(points - plain, axis=1).mean()
+    return shifts
