@@ -198,6 +198,14 @@ def test_damage_anywhere_gives_an_image_or_one_line(variants, tmp_path):
     assert errors > 20
 
 
+def test_an_rle_segment_that_overruns_its_frame(variants, tmp_path):
+    image = pydicom.dcmread(variants[0] / "ts_rle.dcm")
+    stream = encaps.get_frame(image.PixelData, 0)
+    image.PixelData = encaps.encapsulate([stream[:-300] + b"\x81\x07" * 99 + b"\x7f" * 999])
+    image.save_as(tmp_path / "a.dcm")
+    refused(read_image, tmp_path / "a.dcm", "damaged")
+
+
 def test_a_report_holds_no_image(tmp_path):
     report = pydicom.Dataset()
     report.SOPClassUID, report.SOPInstanceUID, report.Modality = uid.BasicTextSRStorage, "1.2.3", "SR"

@@ -33,6 +33,8 @@ def test_a_table_as_spreadsheets_save_it(tmp_path, text):
     ("text", "first"),
     [
         ("image;x\na;1,234\n", 1.234),
+        ("image;x\na;0,125\n", 0.125),
+        ("image;x\na;0,125\nb;1.234\n", 0.125),
         ("image;x\na;1.234\nb;0,5\n", 1234),
         ("image;x\na;1.234\nb;0.5\n", 1.234),
         ('image,x\na,"1,234"\nb,0.5\n', 1234),
@@ -78,6 +80,15 @@ def test_text_stays_text_and_comes_back(tmp_path_factory, name, x):
     with path.open(encoding="utf-8", newline="") as file:
         cell = list(csv.reader(file))[1][0]
     assert not cell.startswith(("=", "+", "@", "\t", "\r")) and cell != "-2+3"
+
+
+@pytest.mark.parametrize("grouped", [False, True])
+def test_decimal_commas_at_every_size_and_precision(tmp_path, grouped):
+    numbers = [sign * 0.1234 * 10**power for sign in (1, -1) for power in range(-2, 8)]
+    cells = [f"{x:{',' * grouped}.{decimals}f}" for x in numbers for decimals in range(6)]
+    rows = "".join(f"a;{cell.translate(str.maketrans('.,', ',.'))}\n" for cell in cells)
+    (tmp_path / "a.csv").write_text("image;x\n" + rows)
+    assert [x for _, x in values(tmp_path / "a.csv")] == [float(cell.replace(",", "")) for cell in cells]
 
 
 def test_missing_values(tmp_path):

@@ -124,6 +124,11 @@ class StoredPixels:
             if self.syntax == uid.RLELossless:
                 raise ShapevoteError(CUT_SHORT) from error
             return self._decompress_with_itk(stream)
+        except BaseException as error:
+            # The RLE decoder is in Rust. Its panic on damaged data is no Exception, and has no import.
+            if type(error).__name__ != "PanicException":
+                raise
+            raise ShapevoteError(CUT_SHORT) from error
         return pixels
 
     def _decompress_with_itk(self, stream: bytes) -> np.ndarray:

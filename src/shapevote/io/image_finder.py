@@ -38,8 +38,9 @@ def split_object(stem: str) -> tuple[str, str]:
     return match[1], match[3] or next(side for side, tag in SIDE_TAGS.items() if tag == match[2].upper())
 
 
-def _loose(name: str) -> str:
-    return unicodedata.normalize("NFC", name).casefold()
+def loosely(name: str) -> str:
+    """A name without the differences that come from typing it again, or from another operating system."""
+    return unicodedata.normalize("NFKC", name).casefold()
 
 
 class ImageFinder:
@@ -67,7 +68,7 @@ class ImageFinder:
     def _file(self, name: str) -> FoundImage | None:
         for relative in dict.fromkeys(map(PurePosixPath, (name, name.replace("\\", "/")))):
             directory = self.folder / relative.parent
-            names = self._listing(directory).get(_loose(relative.name), [])
+            names = self._listing(directory).get(loosely(relative.name), [])
             if relative.name in names:
                 names = [relative.name]
             names = [
@@ -93,6 +94,6 @@ class ImageFinder:
                     stem = without_suffix(path.name, IMAGE_SUFFIXES)
                     if stem == path.name and path.suffix[1:].isalpha():
                         stem = path.stem
-                    for key in {_loose(path.name), _loose(stem)}:
+                    for key in {loosely(path.name), loosely(stem)}:
                         listing[key].append(path.name)
         return self._listings[directory]

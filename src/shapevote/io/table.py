@@ -25,7 +25,7 @@ _NEEDS_APOSTROPHE = re.compile(r"'*[=+\-@\s]|.*\s\Z", re.DOTALL)
 _NEGATIVE_NUMBER = re.compile(r"-\d+(\.\d+)?")
 _EITHER_MEANING = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 _WITH_DECIMAL_MARK = {
-    mark: re.compile(rf"[+-]?(\d*|\d{{1,3}}([{other}'\u2019\s]\d{{3}})+)([{mark}]\d*)?([eE][+-]?\d+)?")
+    mark: re.compile(rf"[+-]?(\d*|[1-9]\d{{0,2}}([{other}'\u2019\s]\d{{3}})+)([{mark}]\d*)?([eE][+-]?\d+)?")
     for mark, other in (".,", ",.")
 }
 

@@ -9,10 +9,12 @@ import numpy as np
 
 from shapevote.core.errors import ShapevoteError
 from shapevote.core.recipe import MAX_POINTS
+from shapevote.io.image_finder import loosely
 from shapevote.io.landmark_formats.base import Context, Landmarks, check_count
 from shapevote.io.table import Row, Table, write_table
 
 IMAGE_COLUMNS = ("image", "image_name", "file", "filename", "file_name")
+_SUMMARY_ROWS = frozenset({"total", "totals", "grand total", "sum", "mean", "average"})
 _POINT_COLUMNS = ("point", "landmark", "name")
 # Points left out are padded, so a few rows with high numbers could otherwise ask for gigabytes.
 _MAX_PADDING_RATIO = 50
@@ -40,8 +42,8 @@ def read(table: Table, context: Context) -> list[Landmarks]:
     numbering = Numbering(point_column)
     places, lines, coordinates = array("q"), array("q"), array("d")
     for row in table:
-        if not (image := row[image_column]):
-            raise row.error("names no image")
+        if not (image := image_name(row, image_column, context)):
+            continue
         number = objects.setdefault((image, object_name(row)), len(objects))
         if (person := row[context.person_column]) and people.setdefault(number, person) != person:
             raise row.error(f"gives {image} a second {context.person_column}")
@@ -79,6 +81,14 @@ def write(path: Path, objects: Sequence[Landmarks], context: Context) -> None:
     write_table(path, ["image", "object", "point", "name", "x", "y", *person], rows())
 
 
+def image_name(row: Row, column: str, context: Context) -> str:
+    """The image that a row is about, or "" for a spreadsheet's row of totals."""
+    name = row[column]
+    if not name:
+        raise row.error("names no image")
+    return "" if name.lower().rstrip(":") in _SUMMARY_ROWS and not context.find(name) else name
+
+
 def object_name(row: Row) -> str:
     """The `object` cell, with the sides of a pair in their one spelling."""
     name = row["object"]
@@ -107,10 +117,12 @@ class Numbering:
             check_count(self.numbers[cell] + 1)
         number = self.numbers[cell]
         name = cell if self.by_name else row["name"]
-        if name and self.named.setdefault(number, name) != name:
-            raise row.error(
-                f"calls point {number} {name[:40]!r}, but an earlier row calls it {self.named[number][:40]!r}"
-            )
+        if (
+            name
+            and (known := self.named.setdefault(number, name)) != name
+            and loosely(known) != loosely(name)
+        ):
+            raise row.error(f"calls point {number} {name[:40]!r}, but an earlier row calls it {known[:40]!r}")
         return number
 
     def names(self) -> tuple[str, ...]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from shapevote.core.errors import ShapevoteError
 from shapevote.io.landmark_formats.base import Context, Landmarks, check_count, shared_names
-from shapevote.io.landmark_formats.long_table import IMAGE_COLUMNS, first_of, object_name
+from shapevote.io.landmark_formats.long_table import IMAGE_COLUMNS, first_of, image_name, object_name
 from shapevote.io.table import Table, unescape, write_table
 
 # A separator or a digit must set the axis apart, so that `index` and `year` are no coordinates.
@@ -46,11 +46,11 @@ def read(table: Table, context: Context) -> list[Landmarks]:
     image_column = first_of(IMAGE_COLUMNS, table.columns)
     objects: dict[tuple[str, str], Landmarks] = {}
     for row in table:
-        image, name = key = row[image_column], object_name(row)
-        if not image or key in objects:
-            raise row.error(
-                f"repeats {image}; several objects need an `object` column" if image else "names no image"
-            )
+        image, name = key = image_name(row, image_column, context), object_name(row)
+        if not image:
+            continue
+        if key in objects:
+            raise row.error(f"repeats {image}; two objects need an `object` column")
         objects[key] = Landmarks(
             image, np.array([row.point(*pair) for pair in pairs]), name, names, row[context.person_column]
         )
