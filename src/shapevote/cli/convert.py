@@ -2,6 +2,8 @@
 
 import click
 
+from shapevote.cli import options
+
 _FORMATS = ("csv", "wide", "coco", "pts", "bonefinder", "ibug", "slicer", "napari", "imagej")
 
 
@@ -14,7 +16,7 @@ _FORMATS = ("csv", "wide", "coco", "pts", "bonefinder", "ibug", "slicer", "napar
     help="The format, if OUTPUT's suffix does not tell.",
 )
 @click.option("--images", metavar="FOLDER", help="Where the images are, if not beside SOURCE.")
-@click.option("--spacing", type=float, metavar="MM", help="Pixel size, for images that give none.")
+@options.spacing
 @click.option(
     "--pts-convention",
     type=click.Choice(["pixels", "bonefinder", "ibug"], case_sensitive=False),
