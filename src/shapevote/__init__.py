@@ -30,6 +30,7 @@ _HOMES = {
     "run_training": "training.train",
     "save_model": "io.model_file",
     "save_recipe": "io.recipe_file",
+    "track": "video.loop",
     "train": "training.train",
 }
 __all__ = list(_HOMES)

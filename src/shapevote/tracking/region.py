@@ -1,0 +1,36 @@
+"""Views of part of a frame, so that a large frame costs little more than a small one."""
+
+import cv2
+import numpy as np
+
+from shapevote.core.image import Image
+from shapevote.core.pyramid import View
+
+# Corners lie on a grid this coarse, so that the pyramid's pixels stay put as a region moves.
+_GRID = 8
+# Pixels are skipped only while this many are left across each pixel that will be read.
+_LEAST_SAMPLES = 2
+
+
+def region_view(frame: np.ndarray, centre: complex, reach_px: float, step_px: float, mirrored: bool) -> View:
+    """A view in the whole frame's coordinates that holds only the pixels within `reach_px` of `centre`.
+
+    `step_px` is the finest spacing at which the view will be read.
+    """
+    rows, columns = frame.shape[:2]
+    stride = max(min(int(step_px / _LEAST_SAMPLES), rows, columns), 1)
+    left, width = _span(-centre.real if mirrored else centre.real, reach_px, columns, stride)
+    top, height = _span(centre.imag, reach_px, rows, stride)
+    pixels = frame[top : top + height * stride : stride, left : left + width * stride]
+    if stride > 1 and frame.dtype == np.uint8:
+        pixels = cv2.resize(pixels, (width, height), interpolation=cv2.INTER_NEAREST)
+    else:
+        pixels = pixels[:, ::stride]
+    level = View.of(Image(pixels)).levels[0]._replace(first=complex(left, top), width=stride, height=stride)
+    return View({0: level}, columns, rows, 1.0, mirrored)
+
+
+def _span(middle: float, reach: float, length: int, stride: int) -> tuple[int, int]:
+    """The first pixel and the count of samples along one axis. There is always at least one."""
+    first = int(min(max(middle - reach, 0), length - stride)) // (_GRID * stride) * (_GRID * stride)
+    return first, max(int(min(middle + reach + stride, length) - first) // stride, 1)

@@ -1,0 +1,176 @@
+"""Following objects from frame to frame."""
+
+import math
+from dataclasses import dataclass, field
+from itertools import count
+
+import numpy as np
+
+from shapevote.core.errors import ShapevoteError
+from shapevote.core.image import check_size, grey_pixels
+from shapevote.core.pose import Pose, extent, to_complex, to_pairs
+from shapevote.search.chain import MAX_OBJECTS
+from shapevote.search.detector import Candidate
+from shapevote.search.fit import Fit
+from shapevote.search.model import Model
+from shapevote.tracking.follower import Follower, Sighting
+from shapevote.tracking.head_pose import HeadPose, head_pose
+from shapevote.tracking.lookout import Lookout
+from shapevote.tracking.smoothing import Smoother
+from shapevote.tracking.track import Track
+
+DEFAULT_INTERVAL_S = 1 / 30
+
+
+@dataclass(frozen=True, eq=False)
+class Face:
+    """One object in one frame.
+
+    Attributes
+    ----------
+    id : counts from 0, and is never given to another object
+    points, raw_points : (N, 2) arrays of (x, y), smoothed over frames and as fitted to this one
+    score : from 0 to 1, as for a still
+    """
+
+    id: int
+    points: np.ndarray
+    raw_points: np.ndarray
+    score: float
+    point_names: tuple[str, ...] = field(repr=False)
+
+    @property
+    def head_pose(self) -> HeadPose | None:
+        """Yaw, pitch and roll in degrees, or None if the points are not those of the `face` model."""
+        return head_pose(self.points, self.point_names)
+
+
+class Tracker:
+    """Follows every object that a model finds in the frames of one video. Use it from one thread at a time.
+
+    Examples
+    --------
+    >>> tracker = Tracker(load_model("face"))
+    >>> for face in tracker.update(bgr_frame):
+    ...     print(face.id, face.points[0], face.head_pose)
+    """
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self._objects = _WholeFrames(model) if model.recipe.parts else _Tracks(model)
+        self._time_s = -math.inf
+
+    def update(self, frame: np.ndarray, time_s: float | None = None) -> list[Face]:
+        """Fit the next grey or BGR frame, and return the objects now in view, by rising id.
+
+        Without `time_s`, or where it has not advanced, frames are taken to be a thirtieth of a second apart.
+        """
+        frame = np.asarray(frame)
+        if frame.ndim not in (2, 3):
+            raise ShapevoteError(f"expected a grey or colour frame, not an array of shape {frame.shape}")
+        check_size(*frame.shape[:2])
+        grey_pixels(frame[:1, :1])
+        if time_s is None:
+            time_s = self._time_s + DEFAULT_INTERVAL_S
+        interval_s, self._time_s = time_s - self._time_s, time_s
+        return self._objects.update(frame, interval_s if 1e-6 < interval_s < math.inf else DEFAULT_INTERVAL_S)
+
+    def fits(self) -> dict[int, Fit]:
+        """The last frame's unsmoothed fits by id, with their radii, status and votes."""
+        return self._objects.fits()
+
+
+class _Tracks:
+    """The objects in view, and those lately lost."""
+
+    def __init__(self, model: Model) -> None:
+        self._model, self._follower, self._ids = model, Follower(model.chain), count()
+        self._tracks: list[Track] = []
+        self._size = (0, 0)
+
+    def update(self, frame: np.ndarray, interval_s: float) -> list[Face]:
+        if frame.shape[:2] != self._size:
+            self._size, self._tracks = frame.shape[:2], []
+            self._lookout = Lookout(self._model.chain, *self._size)
+        followed = []
+        for track in self._tracks:
+            track.wait(interval_s)
+            sighting = self._follower.follow(frame, *track.expected()) if track.was_in_view else None
+            if sighting:
+                followed.append((track.likeness(sighting), track, sighting))
+        # Where two tracks meet on one object, it belongs to the one that it is most like.
+        for _, track, sighting in sorted(followed, key=lambda each: -each[0]):
+            self._assign(sighting, track)
+        for track in self._tracks:
+            if track.is_missed:
+                self._try(frame, self._lookout.look_near(frame, track.last.pose, track.last.mirrored))
+        self._try(frame, self._lookout.look(frame, idle=not self._in_view()))
+        self._tracks = [track for track in self._tracks if not track.is_forgotten]
+        return [self._face(track) for track in self._in_view()]
+
+    def fits(self) -> dict[int, Fit]:
+        return {track.id: self._model.report(track.last.trace) for track in self._in_view()}
+
+    def _in_view(self) -> list[Track]:
+        return [track for track in self._tracks if track.is_in_view]
+
+    def _is_taken(self, pose: Pose, mirrored: bool) -> bool:
+        return any(track.is_in_view and track.last.overlaps(pose, mirrored) for track in self._tracks)
+
+    def _try(self, frame: np.ndarray, candidates: list[Candidate]) -> None:
+        """Fit the strongest candidates, until two have come to nothing."""
+        misses = 0
+        for candidate in sorted(candidates, key=lambda each: -each.strength):
+            if misses == 2 or len(self._tracks) >= MAX_OBJECTS:
+                return
+            if not self._is_taken(candidate.pose, candidate.mirrored):
+                sighting = self._follower.confirm(frame, candidate)
+                misses += sighting is None
+                if sighting:
+                    self._assign(sighting)
+
+    def _assign(self, sighting: Sighting, follows: Track | None = None) -> None:
+        """Give a sighting to the track that led to it, to a lost one that it resembles, or to a new one."""
+        if self._is_taken(sighting.pose, sighting.mirrored):
+            return
+        owners = [track for track in ([follows] if follows else self._tracks) if track.recognises(sighting)]
+        if owners:
+            max(owners, key=lambda track: track.likeness(sighting)).advance(sighting)
+        elif not follows:
+            self._tracks.append(Track(next(self._ids), sighting))
+
+    def _face(self, track: Track) -> Face:
+        trace = track.last.trace
+        points, raw_points = trace.view.to_stored(track.smoothed), trace.view.to_stored(trace.points)
+        return Face(
+            track.id,
+            points,
+            raw_points,
+            self._model.chain.confidence.score(trace.estimates[-1]),
+            self._model.point_names,
+        )
+
+
+class _WholeFrames:
+    """A model of parts must count them along the whole object, so it searches each frame afresh."""
+
+    def __init__(self, model: Model) -> None:
+        self._model, self._id = model, -1
+        self._fit = Fit.not_found(len(model.point_names))
+
+    def update(self, frame: np.ndarray, interval_s: float) -> list[Face]:
+        before, fit = self._fit, self._model.locate(frame)
+        self._fit = fit
+        if fit.status == "not_found":
+            return []
+        self._id += before.status == "not_found"
+        points = to_complex(fit.points)
+        pose = Pose(complex(extent(points)), complex(np.nanmean(points)))
+        if np.array_equal(np.isnan(before.points), np.isnan(fit.points)):
+            points = self._smoother(points, pose, interval_s)
+        else:
+            self._smoother: Smoother = Smoother(points, pose)
+        return [Face(self._id, to_pairs(points), fit.points.copy(), fit.score, self._model.point_names)]
+
+    def fits(self) -> dict[int, Fit]:
+        return {} if self._fit.status == "not_found" else {self._id: self._fit}

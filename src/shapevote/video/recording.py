@@ -1,0 +1,130 @@
+"""The table and the annotated video. Both grow frame by frame, and neither replaces an earlier file."""
+
+import io
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from shapevote.io.reading import file_error
+from shapevote.io.table import row_writer
+from shapevote.tracking.tracker import Face
+from shapevote.video.sources import Frame
+
+COLUMNS = (
+    "frame",
+    "time_s",
+    "face",
+    "point",
+    "name",
+    "x",
+    "y",
+    "x_raw",
+    "y_raw",
+    "score",
+    "yaw",
+    "pitch",
+    "roll",
+)
+_CODECS = {".mp4": "mp4v", ".mov": "mp4v", ".mkv": "mp4v", ".avi": "MJPG"}
+# A longer gap between a camera's frames is a pause, which the video leaves out.
+_LONGEST_GAP_S = 1.0
+
+
+@contextmanager
+def _writing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise file_error(path, f"cannot be written: {error.strerror or error}") from error
+
+
+def _claim(path: Path) -> None:
+    """Create an empty file where there was none."""
+    with _writing(path):
+        with suppress(FileExistsError):
+            path.parent.mkdir(parents=True)
+        try:
+            path.touch(exist_ok=False)
+        except FileExistsError:
+            raise file_error(path, "already exists, and a recording never replaces a file") from None
+
+
+class TrackTable:
+    """A row for each point of each face, or a row with only its number and time for a frame with none."""
+
+    def __init__(self, path: str | Path) -> None:
+        self._path, self._whole_bytes = Path(path), 0
+        _claim(self._path)
+        with _writing(self._path):
+            self._file = self._path.open("wb", buffering=0)
+
+    def add(self, frame: Frame, faces: Sequence[Face]) -> None:
+        text, when = io.StringIO(newline=""), (frame.number, round(frame.time_s, 4))
+        write_row = row_writer(text)
+        if not self._whole_bytes:
+            write_row(COLUMNS)
+        for face in faces:
+            ending = round(face.score, 3), *np.round(face.head_pose or [np.nan] * 3, 1).tolist()
+            places = np.hstack([face.points, face.raw_points]).round(2).tolist()
+            for number, (name, place) in enumerate(zip(face.point_names, places, strict=True)):
+                write_row((*when, face.id, number, name, *place, *ending))
+        if not faces:
+            write_row((*when, *[None] * (len(COLUMNS) - len(when))))
+        data = left = text.getvalue().encode()
+        with _writing(self._path):
+            while left:
+                left = left[self._file.write(left) :]
+        self._whole_bytes += len(data)
+
+    def close(self) -> None:
+        """Keep whole frames only, and no file at all if there were none."""
+        with _writing(self._path):
+            with self._file:
+                self._file.truncate(self._whole_bytes)
+            if not self._whole_bytes:
+                self._path.unlink()
+
+
+class VideoRecording:
+    """Pictures at a fixed rate. With `keep_time`, they are repeated or dropped to play at true speed."""
+
+    def __init__(self, path: str | Path, rate_hz: float, keep_time: bool) -> None:
+        self._path, self._rate_hz, self._keep_time = Path(path), rate_hz, keep_time
+        if self._path.suffix.lower() not in _CODECS:
+            raise file_error(path, f"a video's name must end in one of {', '.join(_CODECS)}")
+        _claim(self._path)
+        self._writer = cv2.VideoWriter()
+        self._size = (0, 0)
+        self._count, self._due, self._time_s = 0, 0.0, -np.inf
+
+    def add(self, picture: np.ndarray, time_s: float) -> None:
+        if not self._writer.isOpened():
+            self._open(picture)
+        gap_s, self._time_s = time_s - self._time_s, time_s
+        self._due += gap_s * self._rate_hz if self._keep_time and gap_s < _LONGEST_GAP_S else 1
+        # OpenCV drops a picture of another size without a word.
+        picture = cv2.resize(picture, self._size)
+        while self._count < round(self._due):
+            # Before version 5, OpenCV returns None whatever happened.
+            if self._writer.write(picture) is False:
+                raise file_error(self._path, f"cannot be written past frame {self._count}: is the disk full?")
+            self._count += 1
+
+    def close(self) -> None:
+        self._writer.release()
+        if not self._count:
+            self._path.unlink(missing_ok=True)
+        elif not cv2.VideoCapture(str(self._path.absolute()), cv2.CAP_FFMPEG).grab():
+            raise file_error(self._path, "could not be finished: is the disk full?")
+
+    def _open(self, picture: np.ndarray) -> None:
+        # The codecs take only even sizes.
+        self._size = (max(picture.shape[1] // 2, 1) * 2, max(picture.shape[0] // 2, 1) * 2)
+        codec = cv2.VideoWriter.fourcc(*_CODECS[self._path.suffix.lower()])
+        if not self._writer.open(
+            str(self._path.absolute()), cv2.CAP_FFMPEG, codec, self._rate_hz, self._size
+        ):
+            raise file_error(self._path, "cannot be written as a video of {} x {} pixels".format(*self._size))
