@@ -32,6 +32,7 @@ class Driver:
             w for w in QApplication.topLevelWidgets() if w.windowTitle() == "shapevote" and w.isVisible()
         )
         self.viewer.window.set_geometry(0, 0, 1366, 768)
+        self.window.activateWindow()
         self.canvas = self.window.findChild(QOpenGLWidget)
         self.dock = None
 

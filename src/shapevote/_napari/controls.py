@@ -80,6 +80,12 @@ def column(*parts: Any) -> QWidget:
     return holder
 
 
+def release_keyboard(widget: QWidget) -> None:
+    """Send the next key to the image, and not to whichever field was last typed in."""
+    if focused := widget.window().focusWidget():
+        focused.clearFocus()
+
+
 def pixmap(rgb: np.ndarray) -> QPixmap:
     rows, columns, _ = rgb.shape
     return QPixmap.fromImage(

@@ -7,7 +7,7 @@ import numpy as np
 from qtpy.QtCore import QPoint
 from qtpy.QtWidgets import QInputDialog, QMenu, QSizePolicy, QTabWidget, QVBoxLayout, QWidget
 
-from shapevote._napari.controls import Rows, attempt, button, column, fill, text
+from shapevote._napari.controls import Rows, attempt, button, column, fill, release_keyboard, text
 from shapevote._napari.sketch import Sketch
 from shapevote.workbench import wording
 from shapevote.workbench.editor import Editor
@@ -105,7 +105,7 @@ class CorrectPanel(QWidget):
 
     def clicked(self, xy: np.ndarray, near: int | None) -> None:
         if editor := self.editor:
-            if near is not None and np.isfinite(editor.points[editor.current, 0]):
+            if near is not None and editor.wanted is None:
                 editor.current = near
             else:
                 editor.click(xy)
@@ -122,6 +122,7 @@ class CorrectPanel(QWidget):
         if self.editor and self.sketch:
             self.editor.current = number
             self.sketch.activate()
+            release_keyboard(self)
             self.refresh()
 
     def accept(self) -> None:

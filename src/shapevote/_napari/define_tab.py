@@ -33,7 +33,7 @@ class DefineTab(QWidget):
             "Delete": self._remove,
             "Backspace": self._remove,
         }
-        self.models = Chooser(bundled_models(), self._choose_model, first="none: I will click my own points")
+        self.models = Chooser(bundled_models(), self._choose_model, first="none: my own points")
         self.tools = {name: QRadioButton(name) for name in TOOLS}
         self._group = QButtonGroup(self)
         for name, radio in self.tools.items():
@@ -117,7 +117,10 @@ class DefineTab(QWidget):
                 self.refresh()
 
     def clicked(self, xy: np.ndarray, near: int | None) -> None:
-        self._change(lambda each: each.click(xy, near, self.name.value))
+        typed = self.name.value
+        self._change(lambda each: each.click(xy, near, typed))
+        if typed and not self.name.value:
+            self.name.native.setFocus()  # Whoever names one point will name the next.
         if self.definition and self.definition.tool == "Point":
             self.entries.selectRow(self.definition.editor.current)
 

@@ -28,7 +28,8 @@ class Dock(QWidget):
         self._waits: dict[str, tuple[Future, Callable, Callable]] = {}
         self._timer = QTimer(self, interval=_POLL_MS)
         self._timer.timeout.connect(self._poll)
-        self.setMinimumWidth(340)
+        self.setMinimumWidth(350)
+        self.setContentsMargins(0, 0, 5, 0)
 
     def wait(
         self, key: str, future: Future, then: Callable[[Any], Any], failed: Callable[[str], Any] = show_error

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from shapevote._napari.images import image_layer_data, placement
-from shapevote._napari.sketch import COLOURS, caption_style
+from shapevote._napari.overlays import COLOURS
+from shapevote._napari.sketch import caption_style
 from shapevote.core.errors import ShapevoteError
 from shapevote.io.dataset import images_for
 from shapevote.io.image import image_format, read_frames, read_image
@@ -76,9 +77,9 @@ def points_layer_data(
             "object": np.repeat(np.array([each.object for each in objects], object), count)[present],
         },
         "feature_defaults": {"point": -1, "name": "new", "object": objects[0].object},
-        "text": caption_style("   {name}" if len(numbers) <= _MOST_NAMES else ""),
+        "text": caption_style("   {name}" if len(numbers) <= _MOST_NAMES else {"constant": ""}),
         "face_color": COLOURS["theirs"],
-        "border_color": "black",
+        "border_width": 0,
         "canvas_size_limits": (8, 8),
         "metadata": metadata | {"point_names": names},
     }

@@ -13,6 +13,9 @@ from shapevote.io.image import read_image
 from shapevote.workbench.guide import display_range
 from shapevote.workbench.page import Page
 
+OWN = {"managed_by_shapevote": True}
+"""The metadata of image layers that a widget keeps changing, and that are not for Locate to search."""
+
 
 def placement(image: Image, stacked: bool = False) -> dict[str, Any]:
     unit = "mm" if image.spacing else "pixel"

@@ -8,10 +8,10 @@ from magicgui.widgets import CheckBox, ComboBox
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QVBoxLayout
 
-from shapevote._napari.controls import Chooser, attempt, button, column, fill
+from shapevote._napari.controls import Chooser, attempt, button, column, fill, release_keyboard
 from shapevote._napari.correct import CorrectPanel
 from shapevote._napari.dock import Dock, JobBar
-from shapevote._napari.images import LayerFrames
+from shapevote._napari.images import OWN, LayerFrames
 from shapevote._napari.pointer import Pointer
 from shapevote._napari.sketch import Sketch
 from shapevote.core.errors import ShapevoteError
@@ -32,12 +32,12 @@ _NO_STAGE = "the result only"
 
 
 class Locate(Dock):
-    """Each image layer keeps its own result layers. Those of the last one searched can be corrected."""
+    """One set of result layers goes with the image that was searched last. Edits of the others stay saved."""
 
     def __init__(self, napari_viewer: napari.Viewer) -> None:
         super().__init__()
         self.viewer = napari_viewer
-        self._pointers: dict[Any, Pointer] = {}
+        self._pointer: Pointer | None = None
         self._model: Any = None
         self._found: tuple[Model, Page, list[Fit], Sketch] | None = None
         self.images = ComboBox(choices=self._image_choices)
@@ -82,7 +82,7 @@ class Locate(Dock):
 
     def _image_layers(self) -> dict[Any, Any]:
         images = (layer for layer in self.viewer.layers if isinstance(layer, napari.layers.Image))
-        return {layer.unique_id: layer for layer in images if not layer.metadata.get("votes")}
+        return {layer.unique_id: layer for layer in images if not OWN.keys() & layer.metadata.keys()}
 
     def _image_choices(self, _: Any) -> list[tuple[str, Any]]:
         return [(layer.name, key) for key, layer in reversed(self._image_layers().items())]
@@ -96,7 +96,7 @@ class Locate(Dock):
 
     def _offer_tracking(self) -> None:
         layer = self._image_layers().get(self.images.value)
-        self.track.enabled = layer is not None and layer.ndim == 3
+        self.track.visible = layer is not None and layer.ndim == 3
 
     def _layers_changed(self, event: Any) -> None:
         if not isinstance(event.value, napari.layers.Image):
@@ -105,17 +105,16 @@ class Locate(Dock):
         key = event.value.unique_id
         if key in self._image_layers():
             self.images.value = key
-        elif pointer := self._pointers.pop(key, None):
-            if self.panel.sketch is pointer.sketch:
-                self._found = None
-                self.panel.open(None, note="The image was closed. Your edits of it are saved.")
-            pointer.release()
+        elif self._pointer and self._pointer.sketch.image_layer.unique_id == key:
+            self._found = self._pointer.handler = None
+            self.panel.open(None, note="The image was closed. Your edits of it are saved.")
 
     def _release(self) -> None:
         for event in self._events:
             event.disconnect(self._layers_changed)
-        while self._pointers:
-            self._pointers.popitem()[1].release()
+        if self._pointer:
+            self._pointer.release()
+        self._pointer = None
 
     def _load(self) -> None:
         self._model = in_thread(load_ready, self.models.value) if self.models.value else None
@@ -152,14 +151,15 @@ class Locate(Dock):
         self.wait("locate", self._model, start)
 
     def _take_over(self, key: Any) -> Pointer | None:
-        """The pointer of an image layer, unless the layer was deleted while the model ran."""
+        """Put the results over an image layer, unless it was deleted while the model ran."""
         if (layer := self._image_layers().get(key)) is None:
             return None
-        if key not in self._pointers:
-            self._pointers[key] = Pointer(Sketch(self.viewer, layer, f"{layer.name} "))
-        for pointer in self._pointers.values():
-            pointer.handler = None
-        return self._pointers[key]
+        self._pointer = self._pointer or Pointer(Sketch(self.viewer, layer))
+        self._pointer.move_to(layer)
+        self._pointer.handler = None
+        self._pointer.sketch.activate()
+        release_keyboard(self)
+        return self._pointer
 
     def _take_fits(
         self, key: Any, lead: tuple[int, ...], model: "Model", page: Page, fits: "list[Fit]"
@@ -176,7 +176,6 @@ class Locate(Dock):
             model, page, fits, sketch = self._found
             proposal = Proposal.from_fits(model, fits, self.objects.value)
             self.panel.open(Editor(page, model.recipe, reader_for(page), proposal), sketch)
-            sketch.activate()
 
     def _show_workings(self) -> None:
         editor, sketch = self.panel.editor, self.panel.sketch
@@ -189,6 +188,7 @@ class Locate(Dock):
             sketch.show_votes(*fit.vote_map())
         else:
             sketch.remove("votes")
+        sketch.keep_screen_sizes()
 
     def _take_tracks(self, key: Any, model: "Model", found: list[Tracked]) -> None:
         if pointer := self._take_over(key):

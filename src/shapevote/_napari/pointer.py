@@ -54,13 +54,23 @@ class Pointer:
         return [key for key in KEYS if layer.ndim == 2 or key not in ("Left", "Right")]
 
     def release(self) -> None:
-        for layer in self._bound:
-            layer.mouse_drag_callbacks.remove(self._on_press)
-            layer.events.data.disconnect(self._on_napari_edit)
-            for key in self._keys(layer):
-                layer.bind_key(key, None, overwrite=True)
-        self._bound, self.handler = [], None
+        while self._bound:
+            self._unbind(self._bound[-1])
+        self.handler = None
         self.sketch.release()
+
+    def _unbind(self, layer: Any) -> None:
+        self._bound.remove(layer)
+        layer.mouse_drag_callbacks.remove(self._on_press)
+        layer.events.data.disconnect(self._on_napari_edit)
+        for key in self._keys(layer):
+            layer.bind_key(key, None, overwrite=True)
+
+    def move_to(self, image_layer: Any) -> None:
+        if image_layer.unique_id != self.sketch.image_layer.unique_id:
+            self._unbind(self.sketch.image_layer)
+            self.sketch.move_to(image_layer)
+            self._bind(image_layer)
 
     def _on_key(self, key: str) -> None:
         if self.handler and key in self.handler.keys:
@@ -120,5 +130,5 @@ class Pointer:
         elif numbers == present:
             for row in np.flatnonzero(np.abs(xy - editor.points[present]).max(1) > 1e-3):
                 attempt(handler.dropped, present[row], xy[row])
-        self.sketch.forget_shown("points")
+        self.sketch.forget_settings("points")
         QTimer.singleShot(0, handler.refresh)  # napari is still in the middle of its own change.

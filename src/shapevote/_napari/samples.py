@@ -4,8 +4,7 @@ from shapevote._napari.files import points_layer_data
 from shapevote._napari.images import image_layer_data, placement
 from shapevote.io.landmarks import Landmarks
 from shapevote.simulate.films import POINT_NAMES, simulate_film
-from shapevote.simulate.outlines import parametric_spines
-from shapevote.simulate.spines import simulate_scan
+from shapevote.simulate.spines import parametric_spines, simulate_scan
 
 
 def spine() -> list[tuple]:

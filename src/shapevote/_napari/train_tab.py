@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from magicgui.widgets import LineEdit, SpinBox
+from magicgui.widgets import ComboBox, LineEdit, SpinBox
 from qtpy.QtCore import Qt
 from qtpy.QtGui import QFontDatabase
 from qtpy.QtWidgets import QPlainTextEdit, QVBoxLayout, QWidget
@@ -23,10 +23,8 @@ class TrainTab(QWidget):
         self.bench = bench
         self._suspects: list[tuple[str, str, str]] = []
         self.recipes = Chooser(bundled_recipes(), lambda: None, first="as defined here")
-        self.group_size = SpinBox(
-            min=0, max=99, tooltip="How many points each forest votes for. 1 is single-point."
-        )
-        self.group_size.native.setSpecialValueText("automatic")
+        sizes = [("automatic", 0), ("1: single-point", 1), *((f"{n} points", n) for n in range(2, 41))]
+        self.group_size = ComboBox(choices=sizes, tooltip="How many points each forest votes for.")
         self.person = LineEdit(tooltip="A column of landmarks.csv, or a regular expression on the file name.")
         self.person.native.setPlaceholderText(r"PatientID, or a pattern: ^(\d+)_")
         self.folds = SpinBox(value=5, min=2, max=20)

@@ -171,7 +171,9 @@ class LabelTab(_WalkTab):
             guide = self.guide if self.guide and self.guide.key != editor.page.key else None
             self.picture.setVisible(guide is not None)
             if guide:
-                self.picture.setPixmap(pixmap(guide.draw(editor.current)))
+                self.picture.setPixmap(
+                    pixmap(guide.draw(editor.current if editor.wanted is None else editor.wanted))
+                )
 
 
 class ReviewTab(_WalkTab):

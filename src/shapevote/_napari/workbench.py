@@ -9,11 +9,11 @@ from napari.utils.notifications import show_warning
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QTabWidget, QVBoxLayout
 
-from shapevote._napari.controls import ask_folder, attempt, button, fill, text
+from shapevote._napari.controls import ask_folder, attempt, button, fill, release_keyboard, text
 from shapevote._napari.define_tab import DefineTab
 from shapevote._napari.dock import Dock, JobBar
 from shapevote._napari.export_tab import ExportTab
-from shapevote._napari.images import image_layer_data
+from shapevote._napari.images import OWN, image_layer_data
 from shapevote._napari.pointer import Handler, Pointer
 from shapevote._napari.sketch import Sketch
 from shapevote._napari.train_tab import TrainTab
@@ -152,6 +152,7 @@ class Workbench(Dock):
     def show_page(self, page: Page, name: str, handler: Handler) -> Sketch:
         """Put an image in the workbench's one image layer, and give its clicks and keys to a handler."""
         pixels, settings, _ = image_layer_data([page.image], name, page.path, page.frame)
+        settings["metadata"] |= OWN
         layer = self.pointer.sketch.image_layer if self.pointer else None
         if layer is None or layer not in self.viewer.layers or str(layer.units[0]) != _unit(page):
             self.clear_canvas()
@@ -168,9 +169,10 @@ class Workbench(Dock):
                 setattr(layer, key, value)
         assert self.pointer
         if page is not self._page:
-            self.pointer.sketch.fit_view()
+            self.viewer.fit_to_view(layers=[layer])
         self._page, self.pointer.handler = page, handler
         self.pointer.sketch.activate()
+        release_keyboard(self)
         return self.pointer.sketch
 
     def clear_canvas(self) -> None:

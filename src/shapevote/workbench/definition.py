@@ -93,7 +93,10 @@ class Definition:
         elif near is not None:
             self.editor.current = near
         else:
-            stale = {key for _, labels in self.project.store.read_all() for key in labels.point_keys}
+            objects = (
+                each for _, labels in self.project.store.read_all() for each in labels.objects.values()
+            )
+            stale = {key for each in objects for key in each.marks}
             self._change(points=(*self.recipe.points, self._new_name(name, "point", stale)))
             self.editor.drop(len(self.recipe.points) - 1, xy)
 

@@ -28,7 +28,7 @@ class Editor:
     ----------
     points : (N, 2) as shown: this reader's marks, over other readers', over the proposal
     origins : for each point a `Mark.how`, "theirs" (another reader's or a landmark file's), or "model"
-    current : the point that keys act on, and that a click places if it has no position
+    current : the point that keys act on
     other_points : each other reader's points, which a blind reader does not get
     """
 
@@ -51,7 +51,9 @@ class Editor:
             if (label := lay_over([each], found, self.names).get(name))
         }
         self._compose()
-        self.current = next(iter(self.unplaced), 0)
+        self.current = next(
+            iter([*self.unplaced, *np.flatnonzero(np.isfinite(self.points[:, 0])).tolist()]), 0
+        )
 
     def _compose(self) -> None:
         self.points = (self._theirs or self.proposal).points.copy()
@@ -79,6 +81,11 @@ class Editor:
         if self._asked:
             return [number for number in self._asked if number in free]
         return [] if np.isfinite(self.points[free]).any() else free
+
+    @property
+    def wanted(self) -> int | None:
+        """The point that a click would place: the current one if it has no position, or the next unplaced."""
+        return self.current if np.isnan(self.points[self.current, 0]) else next(iter(self.unplaced), None)
 
     @property
     def complete(self) -> bool:
@@ -121,10 +128,9 @@ class Editor:
             self._doubts_seen += 1
 
     def click(self, xy: Iterable[float]) -> None:
-        """Place the current point if it has no position. A stray click moves nothing."""
-        if np.isnan(self.points[self.current, 0]):
-            self.drop(self.current, xy)
-            self._advance()
+        """Place the wanted point, if there is one. A stray click moves nothing."""
+        if self.wanted is not None:
+            self.drop(self.wanted, xy)
 
     def grab(self) -> None:
         """Get ready to move a point: the votes must be those cast around the points now shown."""
@@ -160,6 +166,7 @@ class Editor:
                 marks |= {other: new_mark("refitted", refitted[other]) for other in followers}
         self.current = number
         self._do(marks)
+        self._advance()
 
     def _part(self, number: int) -> range:
         """The points that share a shape with this one."""

@@ -97,13 +97,14 @@ class Findings:
             for name in dict.fromkeys([*records, *labels]):
                 record, label = records.get(name, first), labels.get(name)
                 if label is None:
-                    yield Entry(record, untouched, "unreviewed" if self._results else "accepted")
+                    yield Entry(record, untouched, "unreviewed" if self._results else "labelled")
                     continue
                 radius = values[name][:, 2] if name in values else np.nan
                 packed = _pack(label.points, np.where(label.by_person, np.nan, radius))
                 status = "ok" if label.complete or record.found.status == "ok" else "review"
                 found = record.found._replace(object=name, status=status, points=packed)
                 review = "corrected" if {"placed", "missing"} & set(label.origins) else "accepted"
+                review = review if name in values and record.found.points else "labelled"
                 review = review if label.complete else "partly reviewed"
                 if label.rejection:
                     found, review = found._replace(status="review", points=None), "rejected"

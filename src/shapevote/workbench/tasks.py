@@ -10,7 +10,7 @@ from shapevote.core.errors import ShapevoteError
 from shapevote.core.progress import Progress, ignore_progress
 from shapevote.core.recipe import Recipe
 from shapevote.io.dataset import read_dataset
-from shapevote.io.recipe_file import load_recipe
+from shapevote.io.recipe_file import recipe_for
 from shapevote.workbench.jobs import Job
 from shapevote.workbench.project import Project
 
@@ -31,9 +31,8 @@ class Training:
 
     def inputs(self) -> tuple[Dataset, Recipe | None]:
         project = Project(self.folder)
-        recipe = load_recipe(self.recipe) if self.recipe else project.recipe
         dataset = read_dataset(project.folder, project.spacing_mm, person=self.person or None)
-        return dataset, recipe if self.recipe or recipe.points else None
+        return dataset, recipe_for(project.folder, self.recipe)
 
 
 @dataclass(frozen=True)

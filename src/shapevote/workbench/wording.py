@@ -11,6 +11,8 @@ from shapevote.workbench.walk import LabelWalk, ReviewWalk
 Table = tuple[Sequence[str], Sequence[Sequence[Any]]]
 
 _LABELS_TO_START = 10
+_MOST_CAPTIONS = 70
+_LINE_PX, _LETTER_PX = 12, 8
 _STATUSES = {"ok": "ok", "review": "needs review", "not_found": "nothing found"}
 _ORIGINS = {"model": "suggested", "refitted": "suggested", "theirs": "labelled before"}
 
@@ -54,15 +56,13 @@ def next_action(editor: Editor) -> str:
         return editor.rejected_by_other
     if editor.rejection:
         return f"Rejected: {editor.rejection}. Accept or undo to take it back."
-    if np.isnan(editor.points[editor.current, 0]) and editor.unplaced:
-        return f"Click {editor.names[editor.current]} (point {editor.current + 1} of {len(editor.names)})."
-    if editor.unplaced:
-        return f"{len(editor.unplaced)} still to place. Press Down to reach them."
-    if editor.origins[editor.current] == "missing":
-        return f"{editor.names[editor.current]} is missing. Click to place it, or press Enter to go on."
+    if (wanted := editor.wanted) is not None:
+        if editor.unplaced:
+            return f"Click {editor.names[wanted]} (point {wanted + 1} of {len(editor.names)})."
+        return f"{editor.names[wanted]} is missing. Click to place it, or press Enter to accept."
     if editor.complete:
         return "Saved. Drag a point to move it, or press Enter to go on."
-    return "Drag any wrong point and the rest follow. Then accept."
+    return f"Drag any wrong point{', and the rest follow' * bool(editor.model)}. Then accept."
 
 
 def point_rows(editor: Editor) -> Table:
@@ -89,3 +89,28 @@ def measurement_rows(editor: Editor) -> Table:
         for each in editor.measurements()
     ]
     return ("Measure", "Value", "Unit", "Note"), rows
+
+
+def captions(editor: Editor, on_screen_px: np.ndarray) -> dict[int, str]:
+    """The names to draw, by point: the current one's, and as many parts' or points' as do not overlap."""
+    size, present = len(editor.recipe.points), np.isfinite(on_screen_px[:, 0])
+    wanted = (
+        [(editor.current, editor.names[editor.current])]
+        if present[editor.current : editor.current + 1].any()
+        else []
+    )
+    for place, part in enumerate(editor.recipe.parts):
+        if present[own := slice(place * size, (place + 1) * size)].any():
+            wanted.append((own.start + int(np.nanargmax(on_screen_px[own, 0])), part))
+    if not editor.recipe.parts and size <= _MOST_CAPTIONS:
+        wanted += [(number, name) for number, name in enumerate(editor.names) if present[number]]
+    chosen: dict[int, str] = {}
+    for number, name in wanted:
+        offsets = (on_screen_px[number] - on_screen_px[list(chosen)]).tolist()
+        clear = (
+            abs(down) > _LINE_PX or not -len(name) * _LETTER_PX < across < len(other) * _LETTER_PX
+            for (across, down), other in zip(offsets, chosen.values(), strict=True)
+        )
+        if all(clear):
+            chosen[number] = name
+    return chosen

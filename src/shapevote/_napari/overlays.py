@@ -1,0 +1,172 @@
+"""A set of result layers over one image layer. They take its placement, and are updated in place."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from napari import layers
+
+from shapevote._napari.images import OWN
+
+COLOURS = {
+    "model": "#ff9d1c",
+    "refitted": "#ff9d1c",
+    "placed": "#19d3ff",
+    "accepted": "#3ddc6f",
+    "theirs": "#d9a0ff",
+}
+_PLACEMENT = ("scale", "translate", "rotate", "shear", "units")
+_VOTE_COLOURS = {"name": "votes", "colors": ["#7a1fa200", "#7a1fa2b0", "#ff5a1fe0", "#ffff80ff"]}
+# From the bottom of the layer list to the top.
+_STYLES: dict[str, tuple[type, dict[str, Any]]] = {
+    "votes": (
+        layers.Image,
+        {"colormap": _VOTE_COLOURS, "gamma": 0.5, "interpolation2d": "linear", "metadata": OWN},
+    ),
+    "outlines": (layers.Vectors, {"vector_style": "line", "edge_color": "#2f7dff", "opacity": 1}),
+    "90% radius": (layers.Points, {"face_color": "#ff9d1c50", "border_width": 0}),
+    "others": (layers.Points, {"symbol": "x", "face_color": COLOURS["theirs"], "border_width": 0}),
+    "stage": (layers.Points, {"symbol": "diamond", "face_color": "#ffee33", "border_color": "black"}),
+    "names": (layers.Points, {"face_color": "transparent", "border_width": 0.1}),
+    "points": (layers.Points, {"border_color": "black", "border_width": 0.12}),
+}
+_SCREEN_SIZES_PX = {"outlines": 1.6, "others": 9, "stage": 9, "names": 19, "points": 8}
+
+
+class Overlays:
+    """One layer for each role, made when it is first needed and again if the user deletes it.
+
+    Attributes
+    ----------
+    lead : the frame that the points lie in, for a stack
+    added : hears of each new layer
+    updating : whether a layer's change is this object's doing and not the user's
+    dense : whether the points are so many that they are drawn smaller
+    """
+
+    def __init__(self, viewer: Any, image_layer: Any) -> None:
+        self.viewer, self.image_layer = viewer, image_layer
+        self.layers: dict[str, Any] = {}
+        self.lead: tuple[int, ...] = ()
+        self.added: Callable[[Any], None] = lambda layer: None
+        self.updating = self.dense = False
+        self._settings: dict[str, dict[str, Any]] = {}
+        self._camera = viewer.scene.camera
+        self._listen("connect")
+
+    def _listen(self, verb: str) -> None:
+        for name in (*_PLACEMENT, "affine"):
+            getattr(getattr(self.image_layer.events, name), verb)(self._follow_image)
+        getattr(self._camera.events.zoom, verb)(self.zoomed)
+
+    def release(self) -> None:
+        """Stop following the image. The layers stay."""
+        self._listen("disconnect")
+
+    def move_to(self, image_layer: Any) -> None:
+        """Lie over another image. Layers are slow to make, so they are kept unless they cannot fit it."""
+        if tuple(map(str, image_layer.units)) != tuple(map(str, self.image_layer.units)):
+            self.remove()
+        self.release()
+        self.image_layer = image_layer
+        self._listen("connect")
+        self._follow_image()
+        stack = self.viewer.layers
+        own = sorted(stack.index(layer) for layer in self.layers.values() if layer in stack)
+        if own and own[0] < stack.index(image_layer):
+            stack.move_multiple(own, len(stack))
+
+    def remove(self, *roles: str) -> None:
+        for role in roles or list(self.layers):
+            if (layer := self.layers.pop(role, None)) is not None and layer in self.viewer.layers:
+                self.viewer.layers.remove(layer)
+
+    def to_xy(self, world: Sequence[float]) -> np.ndarray:
+        return np.array(self.image_layer.world_to_data(world))[:-3:-1]
+
+    def coordinates(self, xy: np.ndarray) -> np.ndarray:
+        return np.column_stack([np.tile(self.lead, (len(xy), 1)), xy[:, ::-1]])
+
+    def screen_pixel(self) -> np.ndarray:
+        """The size of a pixel of the screen, along x and y, in pixels of the image."""
+        return 1 / (self._camera.zoom * np.abs(self.image_layer.scale[:-3:-1]))
+
+    def look_at(self, xy: np.ndarray, zoom: float) -> None:
+        self._camera.center = tuple(self.image_layer.data_to_world(self.coordinates(xy)[0]))[-2:]
+        self._camera.zoom *= zoom
+
+    def activate(self) -> None:
+        """Select the image, so that clicks and keys arrive, and its contrast is the control on show."""
+        if self.image_layer in self.viewer.layers and self.viewer.layers.selection.active != self.image_layer:
+            self.viewer.layers.selection.active = self.image_layer
+
+    def _placement(self) -> dict[str, Any]:
+        placement = {name: getattr(self.image_layer, name) for name in _PLACEMENT}
+        return placement | {"affine": np.array(self.image_layer.affine.affine_matrix)}
+
+    def _follow_image(self) -> None:
+        self.remove("votes")
+        for name, value in self._placement().items():
+            for layer in self.layers.values():
+                if not np.array_equal(
+                    layer.affine.affine_matrix if name == "affine" else getattr(layer, name), value
+                ):
+                    setattr(layer, name, value)
+
+    def zoomed(self) -> None:
+        self.keep_screen_sizes()
+
+    def keep_screen_sizes(self) -> None:
+        """napari sizes points and lines in image pixels, so zooming in would let them hide the anatomy."""
+        pixel = float(self.screen_pixel()[0])
+        for role, size_px in _SCREEN_SIZES_PX.items():
+            if (layer := self.layers.get(role)) is not None and len(layer.data):
+                name = "edge_width" if role == "outlines" else "size"
+                size = size_px * pixel * (0.55 if self.dense and name == "size" else 1)
+                if not np.allclose(getattr(layer, name), size, rtol=0.2, atol=0):
+                    setattr(layer, name, size)
+
+    def put(self, role: str, data: np.ndarray, **settings: Any) -> None:
+        """Show data in a role's layer. Each change of a layer is slow, so only what differs is set."""
+        layer = self.layers.get(role)
+        if layer is None or layer not in self.viewer.layers:
+            if len(data) or role == "points":
+                self._add(role, data, settings)
+            return
+        self.updating = True
+        try:
+            if data.shape != layer.data.shape or role == "votes":
+                layer.data, self._settings[role] = data, {}
+            elif not np.array_equal(data, layer.data):
+                # Assigning `data` would have napari work out the whole viewer's extent again.
+                layer.data[:] = data
+                layer.refresh(thumbnail=False, highlight=False, extent=False)
+            for name, value in settings.items():
+                if not _equal(self._settings[role].get(name), value):
+                    setattr(layer, name, value)
+            self._settings[role] |= settings
+        finally:
+            self.updating = False
+
+    def forget_settings(self, role: str) -> None:
+        """Make the next `put` set everything, because the layer was changed from outside."""
+        self._settings[role] = {}
+
+    def _add(self, role: str, data: np.ndarray, settings: dict[str, Any]) -> None:
+        kind, style = _STYLES[role]
+        placed = {"units": self.image_layer.units[-2:]} if kind is layers.Image else self._placement()
+        if kind is layers.Points:
+            placed |= {"ndim": self.image_layer.ndim, "canvas_size_limits": (0, 10000)}
+        layer = self.layers[role] = kind(data, name=role, **placed | style | settings)
+        self._settings[role] = settings
+        stack, roles = self.viewer.layers, list(_STYLES)
+        above = [self.layers.get(other) for other in roles[roles.index(role) + 1 :]]
+        stack.insert(min((stack.index(each) for each in above if each in stack), default=len(stack)), layer)
+        self.added(layer)
+        self.activate()
+
+
+def _equal(one: Any, other: Any) -> bool:
+    if isinstance(one, dict) and isinstance(other, dict):
+        return one.keys() == other.keys() and all(_equal(one[key], other[key]) for key in one)
+    return bool(np.array_equal(one, other))

@@ -1,0 +1,105 @@
+import shutil
+
+import numpy as np
+import pytest
+
+from shapevote.io.image import read_image
+from shapevote.io.model_file import save_model
+from shapevote.io.own_labels import OwnLabels
+from shapevote.simulate.films import simulate_film
+
+pytestmark = pytest.mark.filterwarnings("error:Private attribute access")
+
+
+@pytest.fixture
+def locate(driver, knee_model, tmp_path):
+    save_model(knee_model, tmp_path / "knee.shapevote")
+    widget = driver.open("Locate")
+    widget.models.set(str(tmp_path / "knee.shapevote"))
+    return widget
+
+
+@pytest.fixture
+def film(driver, sample_data, tmp_path):
+    path = shutil.copy(
+        sample_data / "films" / "unlabelled" / "wide-pixels-monochrome1.dcm", tmp_path / "film.dcm"
+    )
+    return driver.viewer.open(path, plugin="shapevote")[0]
+
+
+def test_results_lie_on_their_image_and_follow_a_drag(driver, locate, film, knee_model, tmp_path):
+    film.translate = (40, -25)
+    driver.viewer.reset_view()
+    driver.press("Locate")
+    layers, fit = driver.viewer.layers, knee_model.locate(read_image(tmp_path / "film.dcm"))
+    points = layers["points"]
+    np.testing.assert_allclose(points.data[:, ::-1], fit.points)
+    assert tuple(points.features["name"]) == knee_model.point_names
+    np.testing.assert_allclose(layers["90% radius"].size, 2 * fit.radius)
+    assert len(layers["outlines"].data) == 9
+    film.translate = (30, -20)
+    for layer in layers:
+        assert (*layer.scale, *layer.translate, *layer.units) == (*film.scale, 30, -20, *film.units)
+
+    before, seen = locate.panel.measurements.content.rows[0][1], []
+    driver.drag(film, fit.points[5], fit.points[5] - (8, 0), during=lambda: seen.append(points.data.copy()))
+    assert np.count_nonzero(np.abs(seen[0][:, ::-1] - fit.points).max(1) > 1e-3) > 1
+    assert locate.panel.measurements.content.rows[0][1] > before + 2
+    saved = OwnLabels(tmp_path).prefer("film.dcm", {}, knee_model.point_names)[""]
+    np.testing.assert_allclose(saved.points[5], fit.points[5] - (8, 0), atol=0.7)
+
+    count = len(layers)
+    driver.press("Locate")
+    assert (len(layers), layers["points"].unique_id) == (count, points.unique_id)
+    np.testing.assert_allclose(points.data[5, ::-1], saved.points[5])
+
+    points.selected_data = {1}
+    points.remove_selected()
+    driver.settle()
+    assert list(points.features["point"][:3]) == [0, 2, 3]
+    assert locate.panel.editor.origins[1] == "missing"
+
+
+def test_stages_and_votes_are_shown_on_request(driver, locate, film):
+    driver.press("Locate")
+    fit = locate.panel.editor.proposal.fit
+    driver.choose(locate.stages, f"after {fit.steps[1][0]}")
+    np.testing.assert_allclose(driver.viewer.layers["stage"].data[:, ::-1], fit.steps[1][1])
+    driver.press("Votes")
+    votes = driver.viewer.layers["votes"]
+    peak = film.world_to_data(votes.data_to_world(np.unravel_index(votes.data.argmax(), votes.data.shape)))
+    assert np.linalg.norm(fit.points - peak[::-1], axis=1).min() < 4
+    assert [name for name, _ in locate._image_choices(None)] == ["film.dcm"]
+
+
+def test_two_clicks_start_the_model_on_a_layer_with_no_file(driver, locate, tmp_path):
+    image, truth = simulate_film(77)
+    layer = driver.viewer.add_image(image.pixels, name="computed")
+    driver.press("Locate")
+    driver.press("Start by clicks")
+    for _ in range(2):
+        driver.click(layer, truth[locate.panel.editor.wanted])
+    found = driver.viewer.layers["points"].data[:, ::-1]
+    assert np.linalg.norm(found - truth, axis=1).mean() < 4
+    assert list((tmp_path / "settings").rglob("by-*.json"))
+
+
+def test_deleting_the_image_during_a_search_is_safe(driver, locate, film):
+    driver.press("Locate", wait=False)
+    driver.viewer.layers.clear()
+    driver.settle()
+    assert not driver.viewer.layers
+    driver.press("Locate")
+    assert driver.errors.pop() == "open an image first"
+
+
+def test_a_stack_is_tracked(driver, locate):
+    image, truth = simulate_film(77)
+    driver.viewer.add_image(np.stack([np.roll(image.pixels, 2 * n, axis=1) for n in range(4)]), name="clip")
+    driver.press("Locate")
+    data = driver.viewer.layers["points"].data
+    assert np.linalg.norm(data[data[:, 0] == 3, :0:-1] - truth - (6, 0), axis=1).mean() < 4
+    driver.press("Track all frames")
+    driver.viewer.dims.set_point(0, 2)
+    driver.press("Locate")
+    assert driver.viewer.layers["points"].data[:, 0].tolist() == [2] * 12

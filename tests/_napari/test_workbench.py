@@ -1,0 +1,133 @@
+import numpy as np
+import pytest
+
+from shapevote.io.table import read_table
+
+pytestmark = pytest.mark.filterwarnings("error:Private attribute access")
+CHOSEN = [0, 2, 4, 5, 9]
+
+
+def open_films(driver, folder, count):
+    from viewer_driver import write_films
+
+    truth = write_films(folder, count)
+    bench = driver.open("Workbench")
+    bench.open_folder(folder)
+    driver.settle()
+    return bench, {name: points[CHOSEN] for name, points in truth.items()}
+
+
+def test_from_a_folder_of_images_to_a_table_of_measurements(driver, tmp_path):
+    bench, truth = open_films(driver, tmp_path / "films", 12)
+    image, first = driver.viewer.layers[0], truth["knee-00.png"]
+    for name, xy in zip(("lateral", "notch", "medial", "rim", "far rim"), first, strict=True):
+        driver.type(bench.define.name, name)
+        driver.click(image, xy)
+    driver.press("Curve")
+    for xy in first[:3]:
+        driver.click(image, xy)
+    driver.key("Return")
+    driver.press("Distance")
+    driver.type(bench.define.name, "width")
+    for xy in first[3:]:
+        driver.click(image, xy)
+    assert bench.project.recipe.outlines == [([0, 1, 2], False)]
+
+    driver.press("Next: label the images")
+    for number in range(1, 9):
+        assert bench.label.panel.prompt.text() == "Click lateral (point 1 of 5)."
+        assert bench.label.picture.isVisible()
+        points = truth[f"knee-{number:02}.png"]
+        for xy in points[::-1] if number == 4 else points:
+            driver.click(image, xy)
+        driver.key("Return")
+    assert bench.label.count.text().startswith("9 of 12 labelled")
+
+    driver.press("Next: train")
+    driver.press("Train")
+    assert bench.train.suspects.content.rows[0][0].startswith("knee-04.png")
+    driver.row(bench.train.suspects, 0)
+    assert bench.label.image_name.text().strip() == "knee-04.png"
+    driver.key("R")
+    driver.key("2")
+    suggestion = bench.label.panel.editor
+    assert set(suggestion.origins) == {"model"}
+    assert np.linalg.norm(suggestion.points - truth["knee-09.png"], axis=1).mean() < 6
+
+    driver.tab("Review")
+    driver.press("Run on all images")
+    review = bench.review
+    assert review.count.text().startswith("3 left of 12")
+    accepted = review.image_name.text().strip()
+    driver.key("A")
+    corrected, editor = review.image_name.text().strip(), review.panel.editor
+    driver.key("C")
+    target = editor.points[editor.current] + (6, 0)
+    driver.drag(image, editor.points[editor.current], target)
+    np.testing.assert_allclose(editor.points[editor.current], target, atol=0.5)
+    width = editor.measurements()[0].value
+    driver.key("Return")
+    rejected = review.image_name.text().strip()
+    driver.key("R")
+    driver.key("1")
+    assert review.count.text() == "All reviewed."
+
+    driver.press("Next: export")
+    driver.press("Export")
+    output = tmp_path / "films-exports" / "export-1"
+    reviews = {
+        row["image"]: (row["review"], row["rejection"])
+        for row in read_table(output / "images.csv", ["image"])
+    }
+    assert [reviews[each][0] for each in (accepted, corrected)] == ["accepted", "corrected"]
+    assert reviews[rejected] == ("rejected", "implant")
+    widths = {row["image"]: row.number("value") for row in read_table(output / "measurements.csv", ["image"])}
+    assert set(truth) - set(widths) == {rejected, "knee-04.png"}
+    assert widths[corrected] == pytest.approx(width, abs=0.01)
+    assert widths["knee-00.png"] == pytest.approx(np.linalg.norm(first[3] - first[4]), abs=1)
+    assert driver.viewer.layers[0].unique_id == image.unique_id
+    assert driver.window.height() <= 768
+
+    driver.tab("Train")
+    driver.press("Shape modes")
+    shape = driver.open("Shape")
+    mean = shape.picture.pixmap().toImage()
+    shape.sliders[0].value = 2
+    assert shape.picture.pixmap().toImage() != mean
+    assert len(shape.scores.content.rows) == 10
+
+
+def test_keys_a_blind_reader_and_losing_the_layers_or_the_widget(driver, tmp_path):
+    bench, truth = open_films(driver, tmp_path / "films", 2)
+    image, points = driver.viewer.layers[0], truth["knee-00.png"]
+    for xy in points[:3]:
+        driver.click(image, xy)
+    driver.tab("Label")
+    driver.key("Left")
+    driver.key("Down")
+    driver.key("Delete")
+    assert list(driver.viewer.layers["points"].features["point"]) == [0, 2]
+    driver.key("Z", "Control")
+    assert list(driver.viewer.layers["points"].features["point"]) == [0, 1, 2]
+
+    driver.type(bench.reader, "second")
+    driver.key("Return")
+    driver.key("Left")
+    assert len(driver.viewer.layers["others"].data) == 3
+    driver.press("Blind")
+    assert bench.label.image_name.text().strip() == "knee-00.png"
+    assert not any(len(layer.data) for layer in driver.viewer.layers[1:])
+    assert not bench.label.picture.isVisible()
+
+    driver.viewer.layers.clear()
+    driver.press(">")
+    assert driver.viewer.layers[0].name == "knee-01.png"
+
+    driver.tab("Train")
+    driver.press("Train")
+    assert "\n" not in driver.errors.pop()
+    driver.press("Train", wait=False)
+    job = bench.jobs.job
+    driver.clear()
+    driver.until(job.future.done)
+    assert type(job.future.exception()).__name__ == "Cancelled"

@@ -1,0 +1,77 @@
+import pytest
+
+from shapevote.core.errors import ShapevoteError
+from shapevote.core.recipe import Curve, Recipe
+from shapevote.io.recipe_file import load_recipe
+from shapevote.workbench.definition import Definition
+from shapevote.workbench.project import Project
+
+
+@pytest.fixture
+def definition(project):
+    project.set_recipe(Recipe())
+    definition = Definition(project, project.page("1.png"))
+    for name, xy in (("a", (10, 10)), ("b", (40, 10)), ("c", (40, 50))):
+        definition.click(xy, None, name)
+    return definition
+
+
+def pick(definition, tool, *numbers):
+    definition.choose_tool(tool)
+    for number in numbers:
+        definition.click((0, 0), number)
+
+
+def saved(definition):
+    return load_recipe(definition.project.store.recipe_path)
+
+
+def test_clicks_make_a_recipe_that_measures_the_first_image(definition):
+    pick(definition, "Curve", 0, 1, 2, 0)
+    pick(definition, "Mirror pair", 0, 1)
+    pick(definition, "Distance", 0, 2)
+    pick(definition, "Angle", 0, 1, 2)
+    assert saved(definition).curves == (Curve(("a", "b", "c"), "curve_1", closed=True),)
+    assert saved(definition).mirror_pairs == (("a", "b"),)
+    assert [each.value for each in definition.editor.measurements()] == pytest.approx([50, 90])
+
+
+def test_labels_follow_a_renamed_point(definition):
+    pick(definition, "Distance", 0, 2)
+    definition.rename(0, "apex")
+    assert saved(definition).measures[0].distance == ("apex", "c")
+    assert definition.editor.points[0].tolist() == [10, 10]
+    with pytest.raises(ShapevoteError, match="already in use"):
+        definition.rename(1, "apex")
+
+
+def test_removing_a_point_removes_what_uses_it_until_undone(definition):
+    pick(definition, "Distance", 0, 2)
+    definition.remove(0)
+    assert (saved(definition).points, saved(definition).measures) == (("b", "c"), ())
+    definition.undo()
+    assert definition.editor.measurements()[0].value == pytest.approx(50)
+
+
+def test_a_new_point_never_takes_the_name_of_one_that_was_removed(definition):
+    definition.click((1, 1), None)
+    definition.remove(3)
+    definition.click((2, 2), None)
+    definition.remove(3)
+    definition.click((3, 3), None)
+    assert saved(definition).points[3] == "point_3"
+
+
+def test_a_recipe_changed_by_another_window_is_not_overwritten(definition):
+    Project(definition.project.folder).set_recipe(Recipe(points=("a", "b", "c", "theirs")))
+    with pytest.raises(ShapevoteError, match="changed elsewhere"):
+        definition.click((1, 1), None, "mine")
+    definition.click((1, 1), None, "mine")
+    assert saved(definition).points[3:] == ("theirs", "mine")
+
+
+def test_a_recipe_that_clicks_cannot_express_is_left_alone(definition):
+    definition.project.replace_recipe(load_recipe("spine-ap"))
+    with pytest.raises(ShapevoteError, match="text editor"):
+        definition.click((1, 1), None)
+    assert load_recipe(definition.project.store.path / "recipe-1.toml").points == ("a", "b", "c")
