@@ -11,9 +11,9 @@ import numpy as np
 
 from shapevote.analysis.comparison import Evaluation
 from shapevote.analysis.measurement import MeasuredObject
-from shapevote.analysis.point_order import examples_for
 from shapevote.core.dataset import SIDES, Dataset, Example
 from shapevote.core.errors import ShapevoteError
+from shapevote.core.point_order import examples_for
 from shapevote.core.progress import Progress, ignore_progress
 from shapevote.core.recipe import Recipe
 

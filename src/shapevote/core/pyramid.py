@@ -88,8 +88,11 @@ class View(NamedTuple):
         offsets, half = points - self.centre, self.size / 2
         return (abs(offsets.real) <= half.real + margin) & (abs(offsets.imag) <= half.imag + margin)
 
-    def resample(self, first: complex, across: complex, down: complex, rows: int, columns: int) -> np.ndarray:
-        """Read a float32 frame whose pixel (x, y) lies at ``first + x * across + y * down``."""
+    def resample(self, first: complex, across: complex, down: complex, rows: int, columns: int, fill: float | None = None) -> np.ndarray:
+        """Read a float32 frame whose pixel (x, y) lies at ``first + x * across + y * down``.
+
+        Beyond the image it holds `fill`, or else the nearest pixel.
+        """
         level = self.levels[self._level_number(abs(across))]
         x_scale, y_scale = (-1 if self.mirrored else 1) / level.width, 1 / level.height
         matrix = np.array(
@@ -99,8 +102,13 @@ class View(NamedTuple):
             )
         )
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-        frame = cv2.warpAffine(level.pixels, matrix, (columns, rows), None, flags, cv2.BORDER_REPLICATE)
+        border = cv2.BORDER_REPLICATE if fill is None else cv2.BORDER_CONSTANT
+        frame = cv2.warpAffine(level.pixels, matrix, (columns, rows), None, flags, border, fill or 0)
         return frame.astype(np.float32, copy=False)
+
+    def value_range(self) -> tuple[float, float]:
+        """Roughly, the darkest and brightest values."""
+        return cv2.minMaxLoc(self.levels[self._level_number(self.longer_side / 64)].pixels)[:2]
 
     def trimmed(self, centre: complex, reach: float, finest_step: float) -> "View":
         """Keep only what training reads: no needlessly fine level, and of fine ones only the object."""

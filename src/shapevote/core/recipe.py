@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from msgspec import Meta
 
 from shapevote.core.measures import Measure, check_measures
-from shapevote.core.settings import Augmentation, DetectorSettings, PointRef, Settings, StageSettings
+from shapevote.core.settings import Augmentation, DetectorSettings, PointRef, SequenceSettings, Settings, StageSettings
 
 MAX_POINTS = 5000
 
@@ -50,6 +50,7 @@ class Recipe(Settings, frozen=True):
     curves: tuple[Curve, ...] = ()
     augmentation: Augmentation | None = None
     detector: DetectorSettings | None = None
+    sequence: SequenceSettings | None = None
     stages: tuple[StageSettings, ...] = ()
     measures: tuple[Measure, ...] = ()
 
@@ -60,6 +61,8 @@ class Recipe(Settings, frozen=True):
                 raise ValueError(f"`{key}` holds {repeated[0]!r} twice")
         if len(self.points) * max(len(self.parts), 1) > MAX_POINTS:
             raise ValueError(f"`points` is over the limit of {MAX_POINTS}")
+        if len(self.parts) == 1 or (self.parts and self.paired):
+            raise ValueError("`parts` needs two or more names, and cannot go with `paired`")
         if self.points:
             self._check_references()
 

@@ -22,6 +22,7 @@ class Augmentation(Settings, frozen=True):
 
     stretch: Share = 0.08
     elastic: Share = 0.0
+    border: Share = 0.0
     light: Share = 0.0
     blur: Share = 0.0
     noise: Share = 0.0
@@ -61,6 +62,9 @@ class StageSettings(ForestSettings, frozen=True):
     iterations: Annotated[int, Meta(ge=1, le=20)] = 1
     matching: Literal["weighted", "paper"] = "weighted"
     relax: bool = True
+    stiffness: Annotated[float, Meta(ge=0, le=100)] = 0.2
+    fuse: bool = False
+    displacements: Literal["triangular", "uniform"] = "triangular"
 
 
 class DetectorSettings(ForestSettings, frozen=True):
@@ -83,3 +87,17 @@ class DetectorSettings(ForestSettings, frozen=True):
     def __post_init__(self) -> None:
         if self.sizes and self.sizes[0] > self.sizes[1]:
             raise ValueError("`sizes` must be the least and then the greatest")
+
+
+class SequenceSettings(ForestSettings, frozen=True):
+    """The forest that tells which of the repeated parts each one is, from a wide view about it."""
+
+    frame_size: Annotated[int, Meta(ge=4, le=100)] = 8
+    patch: Annotated[int, Meta(ge=7, le=127)] = 63
+    displacement: Pixels = 2
+    scale: Annotated[float, Meta(ge=0, le=0.7)] = 0.15
+    angle: Degrees = 10.0
+    trees: Annotated[int, Meta(ge=1, le=200)] = 16
+    frames: Annotated[int, Meta(ge=1, le=50_000)] = 3000
+    min_leaf: Annotated[int, Meta(ge=1)] = 8
+    smoothing: Annotated[float, Meta(ge=0, le=100)] = 0.0

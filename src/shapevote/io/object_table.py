@@ -15,8 +15,8 @@ from pathlib import Path
 import numpy as np
 
 from shapevote.analysis.measurement import MeasuredObject
-from shapevote.analysis.point_order import point_places
 from shapevote.core.errors import ShapevoteError
+from shapevote.core.point_order import point_places
 from shapevote.core.progress import Progress, ignore_progress
 from shapevote.core.recipe import MAX_POINTS, Recipe
 from shapevote.io.image import choose_spacing, open_image

@@ -6,8 +6,8 @@ from pathlib import Path
 from shapevote.analysis.comparison import Evaluation
 from shapevote.analysis.evaluation import compare_readings
 from shapevote.analysis.measurement import MeasuredObject
-from shapevote.analysis.point_order import examples_for
 from shapevote.core.errors import ShapevoteError
+from shapevote.core.point_order import examples_for
 from shapevote.core.recipe import Recipe
 from shapevote.io.dataset import images_for, read_dataset
 from shapevote.io.image import choose_spacing

@@ -40,7 +40,7 @@ class Trace(NamedTuple):
 
     def through(self, searcher: Searcher) -> "Trace":
         """Run one more stage."""
-        estimate = searcher.run(self.view, self.points, self.zoom)
+        estimate = searcher.run(self.view, self.points, self.zoom, self.estimates[-1] if self.estimates else None)
         voted = searcher.stage.voted
         strength = float(log_support(estimate)[voted].sum()) / len(voted)
         return Trace(*self[:3], (*self.estimates, estimate), (*self.strengths, strength))

@@ -9,8 +9,8 @@ from numba import uint64
 
 from shapevote.forest.jit import kernel
 
-FINAL_RADIUS = 1.5
-"""The paper's r_t, in pixels of the frame."""
+# The paper's r_t. The weighted form stops sooner: a small disc holds a point to a shape that is slightly wrong.
+_FINAL_RADIUS, _WEIGHTED_FINAL_RADIUS = 1.5, 6.0
 _PAPER_VARIANCE = 0.1
 
 
@@ -34,13 +34,14 @@ def _peak(cells: np.ndarray, x: float, y: float, radius: float) -> tuple[float, 
 
 
 @kernel
-def _moments(cells: np.ndarray, out: np.ndarray, power: int) -> None:
-    """The mean and covariance of the cubed votes, in which the main peaks outweigh the scatter."""
+def _moments(cells: np.ndarray, out: np.ndarray) -> None:
+    """The mean and covariance of the votes to the fourth power, in which the main peaks outweigh the scatter."""
     total = x = y = xx = xy = yy = np.float32(0)
     for j in range(len(cells)):
         line = line_x = line_xx = np.float32(0)
         for i in range(len(cells)):
-            value = cells[j, i] * cells[j, i] * (cells[j, i] if power >= 3 else np.float32(1)) * (cells[j, i] if power >= 4 else np.float32(1))
+            value = cells[j, i] * cells[j, i]
+            value *= value
             line += value
             line_x += value * np.float32(i)
             line_xx += value * np.float32(i * i)
@@ -130,7 +131,8 @@ def match(
     weighted: bool,
     relax: bool,
     points: np.ndarray,
-    trust: float, power: int, blend: float, shrink: float, widen: float,
+    stiffness: float,
+    carried: np.ndarray,
 ) -> np.ndarray:
     """Move `points` (N, 2) to the best peaks that make a plausible shape, searching ever smaller discs.
 
@@ -142,27 +144,33 @@ def match(
     moments = np.empty((len(voted), 5), np.float64)
     targets, covariances = np.empty((count, 2), np.float64), np.zeros((count, 3), np.float64)
     for v in range(len(voted)):
-        _moments(votes[v], moments[v], power)
+        _moments(votes[v], moments[v])
     for p in range(count):
         targets[p, 0], targets[p, 1] = pins[p, 0], pins[p, 1]
     radius, last = side / 2, False
     while not last:
-        following = radius * (shrink if weighted else 0.7)
-        last = following < FINAL_RADIUS * (widen if weighted else 1.0)
+        following = radius * (0.5 if weighted else 0.7)
+        last = following < (_WEIGHTED_FINAL_RADIUS if weighted else _FINAL_RADIUS)
         for v in range(len(voted)):
             p = voted[v]
             if np.isnan(pins[p, 0]):
                 x, y = _peak(votes[v], points[p, 0] - corners[v, 0], points[p, 1] - corners[v, 1], radius)
-                if weighted:
-                    off_x, off_y = moments[v, 0] - x, moments[v, 1] - y
-                    covariances[p, 0] = trust * (moments[v, 2] + off_x * off_x)
-                    covariances[p, 1] = trust * (moments[v, 3] + off_x * off_y)
-                    covariances[p, 2] = trust * (moments[v, 4] + off_y * off_y)
-                    if last:
-                        pull = blend * np.exp(-(off_x * off_x + off_y * off_y) / 32)
-                        x += pull * off_x
-                        y += pull * off_y
-                targets[p, 0], targets[p, 1] = x + corners[v, 0], y + corners[v, 1]
+                if np.isnan(x):
+                    targets[p, 0] = np.nan
+                    continue
+                off_x, off_y, share = moments[v, 0] - x, moments[v, 1] - y, 0.0
+                xx, xy, yy = moments[v, 2] + off_x**2, moments[v, 3] + off_x * off_y, moments[v, 4] + off_y**2
+                x, y = x + corners[v, 0], y + corners[v, 1]
+                if weighted and last:
+                    # The votes' mean is a better guess than their peak, unless it lies between two peaks.
+                    pull = np.exp(-(off_x**2 + off_y**2) / 32)
+                    x, y = x + pull * off_x, y + pull * off_y
+                    if len(carried) and carried[p, 2] > 0:
+                        share = (xx + yy) / (xx + yy + carried[p, 2] ** 2)
+                        x, y = x + share * (carried[p, 0] - x), y + share * (carried[p, 1] - y)
+                scale = stiffness * (1 - share) if weighted else 0.0
+                covariances[p, 0], covariances[p, 1], covariances[p, 2] = scale * xx, scale * xy, scale * yy
+                targets[p, 0], targets[p, 1] = x, y
         variance = residual if weighted else _PAPER_VARIANCE
         fit_shape(basis, pose_modes, variance, bound, targets, covariances, relax and last, points)
         radius = following

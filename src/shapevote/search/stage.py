@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 
 from shapevote.core.arrays import check_array
-from shapevote.core.knobs import K
 from shapevote.core.pose import Pose, to_complex, to_pairs
 from shapevote.core.pyramid import View
 from shapevote.core.settings import MAX_GROUP_SIZE, StageSettings
@@ -20,6 +19,9 @@ from shapevote.search.match import match
 
 # How far one search may move and turn the whole shape, as standard deviations in units of its size.
 _POSITION_SD, _ZOOM_SD = 0.5, 0.15
+# Accumulators have a rim this wide, and are smoothed this many times.
+_RIM = 2
+_NOTHING_CARRIED = np.zeros((0, 3))
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,6 +75,7 @@ class Estimate(NamedTuple):
 
     `support` is the share of each point's votes at its place, and `spread` is their distance from it in frame
     pixels. Both are zero for points that were not voted for. `frame` maps frame pixels to the view.
+    `carried` is what the search before this one said, if it counts: (N, 3) offsets and their spread.
     """
 
     points: np.ndarray
@@ -82,6 +85,7 @@ class Estimate(NamedTuple):
     votes: np.ndarray
     corners: np.ndarray
     frame: Pose
+    carried: np.ndarray
 
 
 class Searcher:
@@ -111,19 +115,18 @@ class Searcher:
         self._mean = shape.mean * settings.frame_size
         moves = np.outer([_POSITION_SD, 1j * _POSITION_SD], np.ones(len(shape.mean)))
         turns = np.outer([] if shape.anchored else [_ZOOM_SD, 1j * _ZOOM_SD], shape.mean)
-        modes = np.concatenate([moves, turns, shape.modes * K.get("loose", 1.0)]) * settings.frame_size
+        modes = np.concatenate([moves, turns, shape.modes]) * settings.frame_size
         self._basis = np.ascontiguousarray(to_pairs(modes).transpose(1, 2, 0))
         self._no_pins = np.full((len(shape.mean), 2), np.nan)
-        self._rim = K.get("rim", 2)
 
-    def run(self, view: View, points: np.ndarray, zoom: complex) -> Estimate:
-        """Search from the given points, as many times as the stage asks."""
+    def run(self, view: View, points: np.ndarray, zoom: complex, earlier: Estimate | None = None) -> Estimate:
+        """Search from the given points, as many times as the stage asks. They came from `earlier`, if any."""
         for left in reversed(range(self.stage.settings.iterations)):
-            estimate = self.search(view, points, zoom, last=left == 0)
+            estimate = self.search(view, points, zoom, left == 0, earlier)
             points, zoom = estimate.points, estimate.zoom
         return estimate
 
-    def search(self, view: View, points: np.ndarray, zoom: complex, last: bool = True) -> Estimate:
+    def search(self, view: View, points: np.ndarray, zoom: complex, last: bool = True, earlier: Estimate | None = None) -> Estimate:
         """Make one search iteration."""
         stage, settings = self.stage, self.stage.settings
         rows, columns, _ = stage.geometry
@@ -131,26 +134,30 @@ class Searcher:
         pose = self.shape.pose(points, zoom)
         frame = Pose(pose.zoom / settings.frame_size or 1e-3, pose.centre)
         offsets, centres, corners, first, used_rows = _lay_out(
-            points, *frame, self._mean, stage.voted, rows, columns, self._margin, self._reach + self._rim
+            points, *frame, self._mean, stage.voted, rows, columns, self._margin, self._reach + _RIM
         )
         planes = np.empty((PLANE_COUNT, rows * columns), np.uint8)
         fill_planes(view.resample(frame.zoom * first + frame.centre, frame.zoom, frame.zoom * 1j, used_rows, columns), planes)
         cast = cast_votes(
-            planes.ravel(), columns, nodes, self._roots, settings.depth, votes, members, centres, self._grid, self._reach, self._rim
+            planes.ravel(), columns, nodes, self._roots, settings.depth, votes, members, centres, self._grid, self._reach, _RIM
         )
-        return self._match(cast, corners, frame, offsets, self._no_pins, last)
+        carried = _NOTHING_CARRIED
+        if settings.fuse and earlier:
+            spread = earlier.spread * abs(earlier.frame.zoom / frame.zoom)
+            carried = np.column_stack([to_pairs(frame.remove(earlier.points) - self._mean), spread])
+        return self._match(cast, corners, frame, carried, offsets, self._no_pins, last)
 
     def refit(self, estimate: Estimate, pins: np.ndarray) -> Estimate:
         """Fit again to the votes already cast, holding those of `pins` that are not NaN."""
         offsets, held = (to_pairs(estimate.frame.remove(each) - self._mean) for each in (estimate.points, pins))
-        return self._match(estimate.votes, estimate.corners, estimate.frame, offsets, held, True)
+        return self._match(estimate.votes, estimate.corners, estimate.frame, estimate.carried, offsets, held, True)
 
     def vote_corners(self, estimate: Estimate) -> np.ndarray:
         """Where each accumulator's first cell lies in the frame."""
         return to_complex(estimate.corners) + self._mean[self.stage.voted]
 
     def _match(
-        self, votes: np.ndarray, corners: np.ndarray, frame: Pose, offsets: np.ndarray, pins: np.ndarray, last: bool
+        self, votes: np.ndarray, corners: np.ndarray, frame: Pose, carried: np.ndarray, offsets: np.ndarray, pins: np.ndarray, last: bool
     ) -> Estimate:
         settings, shape = self.stage.settings, self.shape
         weighted = settings.matching == "weighted"
@@ -161,15 +168,16 @@ class Searcher:
             pins,
             self._basis,
             self._basis.shape[2] - shape.mode_count,
-            shape.residual * settings.frame_size**2 * K.get("resid", 1.0),
+            shape.residual * settings.frame_size**2,
             np.inf if weighted and settings.relax else shape.bound,
             weighted,
             settings.relax and last,
             offsets,
-            K.get("trust", 1.0), K.get("mpower", 3), K.get("blend", 0.0), K.get("shrink", 0.5), K.get("widen", 2.0),
+            settings.stiffness,
+            carried,
         )
         points = frame.place(offsets.view(np.complex128)[:, 0] + self._mean)
-        return Estimate(points, frame.zoom * settings.frame_size, support, spread, votes, corners, frame)
+        return Estimate(points, frame.zoom * settings.frame_size, support, spread, votes, corners, frame, carried)
 
 
 @kernel

@@ -23,6 +23,7 @@ class TrainingSet:
     known : (S, N) bool, which of them were labelled
     folds : (S,) int
     origins : (S,) int, the data set's example that each came from
+    wholes : (S,) int, the same, except that mirrored copies have later numbers of their own
     parts : (S,) int, which of the recipe's parts each is; 0 without parts
     """
 
@@ -32,6 +33,7 @@ class TrainingSet:
     poses: list[Pose]
     folds: np.ndarray
     origins: np.ndarray
+    wholes: np.ndarray
     parts: np.ndarray
     shape: ShapeModel
 
@@ -41,8 +43,8 @@ class TrainingSet:
 
     @property
     def originals(self) -> np.ndarray:
-        """Which examples are not mirrored copies: those follow the rest, with `origins` starting again."""
-        return np.cumsum(np.diff(self.origins, prepend=0) < 0) == 0
+        """Which examples are not mirrored copies."""
+        return self.wholes == self.origins
 
     def draw(self, count: int, tree: int, trees: int, rng: np.random.Generator) -> np.ndarray:
         """Choose the examples of one tree's frames, each about equally often."""

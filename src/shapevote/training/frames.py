@@ -56,7 +56,12 @@ def render(
     noise = rng.standard_normal(2 * planes.shape[2], np.float32) if augmentation.noise else np.empty(0)
     for number, (view, centre, across, down) in enumerate(placements):
         first = complex(firsts[number])
-        frame = view.resample(centre + first.real * across + first.imag * down, across, down, *shape)
+        fill = None
+        if rng.random() < augmentation.border / 2:
+            # Films come collimated, padded or pasted on a canvas, most often a dark one.
+            darkest, brightest = view.value_range()
+            fill = darkest + (brightest - darkest) * max(rng.uniform(-1.5, 1), 0)
+        frame = view.resample(centre + first.real * across + first.imag * down, across, down, *shape, fill)
         if augmentation.elastic:
             frame, points[number] = _bend(frame, points[number], object_size, augmentation.elastic, rng)
         fill_planes(_alter(frame, object_size, augmentation, noise, rng), planes[number])
@@ -96,7 +101,9 @@ def _alter(
         frame[top : top + height, left : left + width] = frame[from_top : from_top + height, from_left : from_left + width][::-1]
     if strengths.light and light < 0.5:
         darkest, brightest, _, _ = cv2.minMaxLoc(frame)
-        frame = cv2.pow((frame - darkest) / (brightest - darkest + 1e-12), float(np.exp(rng.uniform(-1, 1) * strengths.light)))
+        # A narrow display window may have been burnt in, which loses the darkest structures.
+        darkest += (brightest - darkest) * strengths.light * max(rng.uniform(-1, 0.6), 0)
+        frame = cv2.pow(np.maximum(frame - np.float32(darkest), 0) / (brightest - darkest + 1e-12), float(np.exp(rng.uniform(-1, 1) * strengths.light)))
         frame *= cv2.exp(_smooth_field(frame.shape, object_size / 2, 1, rng) * (0.6 * strengths.light))
     if strengths.blur and blur < 0.5:
         frame = cv2.GaussianBlur(frame, (0, 0), 0.4 + 2 * blur * strengths.blur * object_size / 50)

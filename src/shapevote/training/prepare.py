@@ -10,12 +10,13 @@ from msgspec.structs import replace as amend
 
 from shapevote.core.dataset import Dataset, Example
 from shapevote.core.errors import ShapevoteError
-from shapevote.core.pose import align, extent
+from shapevote.core.point_order import examples_for
+from shapevote.core.pose import extent
 from shapevote.core.pyramid import View
 from shapevote.core.recipe import MAX_POINTS, Recipe
 from shapevote.training.configure import MAX_AUTOMATIC_FRAME
 from shapevote.training.examples import FOLDS, TrainingSet
-from shapevote.training.shape_model import build_shape_model, procrustes
+from shapevote.training.shape_model import model_shapes
 from shapevote.training.symmetry import faces_other_way, mirror_order
 
 MIN_EXAMPLES, MAX_EXAMPLES = 5, 100_000
@@ -25,7 +26,8 @@ _CONTEXT = 0.35
 
 def checked(dataset: Dataset, recipe: Recipe) -> tuple[Dataset, Recipe]:
     """Refuse labels that cannot be trained on, and name the points if the recipe does not."""
-    usable = tuple(example for example in dataset if not np.isnan(example.points).any(axis=1).all())
+    named = examples_for(recipe, dataset) if recipe.points and len({len(each.points) for each in dataset}) == 1 else dataset
+    usable = tuple(example for example in named if not np.isnan(example.points).any(axis=1).all())
     if not MIN_EXAMPLES <= len(usable) <= MAX_EXAMPLES:
         raise ShapevoteError(f"{dataset.source}: training takes {MIN_EXAMPLES} to {MAX_EXAMPLES} labelled examples, and there are {len(usable)}")
     count, parts = len(recipe.point_names) or len(usable[0].points), max(len(recipe.parts), 1)
@@ -86,7 +88,7 @@ def align_examples(dataset: Dataset, views: list[View], recipe: Recipe, seed: in
     shapes = np.array([view.from_stored(example.points) for example, view in zip(dataset, views, strict=True)])
     origins, folds = np.arange(len(dataset)), dataset.folds(FOLDS, seed)
     sizes = np.array([extent(shape) / view.longer_side for shape, view in zip(shapes, views, strict=True)])
-    anchored = shapes.shape[1] == 1 or (shapes.shape[1] < 8 and np.median(sizes) < 0.2 and not recipe.parts)
+    anchored = shapes.shape[1] == 1 or (shapes.shape[1] < 8 and float(np.median(sizes)) < 0.2 and not recipe.parts)
     if recipe.symmetry != "symmetric":
         flip = faces_other_way(shapes)
         if recipe.paired and not flip.any():
@@ -108,15 +110,8 @@ def align_examples(dataset: Dataset, views: list[View], recipe: Recipe, seed: in
     wholes, parts = np.divmod(kept, max(len(recipe.parts), 1))
     shapes, views = shapes[kept], [views[whole] for whole in wholes]
     zooms = np.array([complex(_CONTEXT * view.longer_side) for view in views]) if anchored else None
-    mean, aligned = procrustes(shapes, zooms)
-    known, given = ~np.isnan(shapes), [None] * len(shapes) if zooms is None else zooms.tolist()
-    shape_model = build_shape_model(mean, np.where(known, aligned, mean), anchored)
-    for _ in range(0 if known.all() else 3):
-        filled = [shape_model.complete(shape, zoom) for shape, zoom in zip(shapes, given, strict=True)]
-        shape_model = build_shape_model(*procrustes(np.array(filled), zooms), anchored)
-    points = shapes if known.all() else np.array(filled)
-    poses = [align(shape_model.mean, shape, zoom) for shape, zoom in zip(points, given, strict=True)]
+    shape_model, points, poses = model_shapes(shapes, zooms)
     if recipe.symmetry == "auto":
         symmetric = bool(recipe.mirror_pairs) or (not recipe.paired and mirror_order(shape_model.mean) is not None)
         recipe = amend(recipe, symmetry="symmetric" if symmetric else "asymmetric")
-    return TrainingSet(views, points, known, poses, folds[wholes], origins[wholes], parts, shape_model), recipe
+    return TrainingSet(views, points, ~np.isnan(shapes), poses, folds[wholes], origins[wholes], wholes, parts, shape_model), recipe

@@ -31,7 +31,7 @@ class StageTrainer:
         self._shapes = examples.aligned * settings.frame_size
         self._models = [group_modes(self._shapes[:, group]) for group in self._groups]
         self._bank = draw_bank(settings.patch, settings.features, np.random.default_rng(seed))
-        self._units = np.full(max(len(modes) for modes, _ in self._models), max(K.get("unit", 0.25), settings.displacement / 100), np.float32)
+        self._units = np.full(max(len(modes) for modes, _ in self._models), max(0.25, settings.displacement / 100), np.float32)
         for group in self._groups:
             if not examples.known[:, group].all(axis=1).any():
                 names = ", ".join(recipe.points[point] for point in group)
@@ -77,7 +77,8 @@ class StageTrainer:
         tiles = scratch.take("tiles", (len(usable), PLANE_COUNT, int(size[1]), int(size[0])))
         _copy_tiles(frames, usable, corners, tiles)
         steps = rng.random((settings.samples, len(modes)), np.float32)
-        if K.get("tri"): steps = (steps + rng.random(steps.shape, np.float32)) / 2
+        if settings.displacements == "triangular":
+            steps = (steps + rng.random(steps.shape, np.float32)) / 2
         anchors = np.empty((settings.samples, max(map(len, self._groups))), np.int64)
         targets = np.zeros((settings.samples, len(self._units)), np.float32)
         _displace(to_complex(pairs - corners[:, None]), modes, limits, steps, int(size[1]), int(size[0]), margin, anchors, targets)
