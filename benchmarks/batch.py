@@ -22,6 +22,7 @@ import psutil
 import pydicom
 
 import shapevote
+from shapevote.batch.results import read_results
 from shapevote.simulate.dicom_file import write_dicom
 from shapevote.simulate.films import simulate_film, simulated_dataset
 
@@ -152,7 +153,7 @@ class Bench:
         archive, rng = self.archive("ceph", self.options.films), random.Random(0)
         command, expected = self.command(archive, self.options.model)
         unbroken_s = self.seconds(command, 2)
-        killed = runs = differing = 0
+        killed = part_way = runs = differing = 0
         while killed < self.options.kills:
             command, output = self.command(archive, self.options.model)
             while True:
@@ -167,11 +168,14 @@ class Bench:
                         victim.kill()
                 process.wait()
                 killed += 1
+                with suppress(shapevote.ShapevoteError):  # killed before it had made its database
+                    part_way += 0 < len(read_results(output).rows) < self.options.films
             runs += 1
             differing += any(
                 (output / name).read_bytes() != (expected / name).read_bytes() for name in TABLES
             )
-        print(f"  {killed} kills over {runs} runs; runs whose tables differ by even a byte: {differing}")
+        print(f"  {killed} kills over {runs} runs, {part_way} of them with only some of the films saved")
+        print(f"  runs whose tables differ by even a byte: {differing}")
 
     @contextmanager
     def cluster(self) -> Iterator[str]:

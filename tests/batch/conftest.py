@@ -2,14 +2,12 @@ import pytest
 from batch.archives import add_films
 
 import shapevote
-from shapevote.simulate.films import simulated_dataset
 
 
 @pytest.fixture(scope="session")
-def knee_model_file(sample_data, tmp_path_factory):
+def knee_model_file(knee_model, tmp_path_factory):
     path = tmp_path_factory.mktemp("model") / "knee.shapevote"
-    recipe = shapevote.load_recipe(sample_data / "films" / "recipe.toml")
-    shapevote.save_model(shapevote.train(simulated_dataset(12), recipe), path)
+    shapevote.save_model(knee_model, path)
     return path
 
 

@@ -1,6 +1,7 @@
 """The same workers on a Dask cluster: each Dask thread drives one worker process, as a local thread does."""
 
 import hashlib
+import logging
 import os
 import socket
 import time
@@ -19,6 +20,7 @@ from shapevote.core.errors import Cancelled, ShapevoteError
 
 try:
     from distributed import Client, KilledWorker, Reschedule, WorkerPlugin, get_worker
+    from distributed.comm import CommClosedError
 except ImportError as error:
     raise ShapevoteError("a scheduler needs Dask: pip install 'shapevote[cluster]'") from error
 
@@ -74,11 +76,26 @@ def dask_workers(address: str, job: Job, output: Path) -> Iterator[Workers]:
         yield Workers(
             executor, partial(_run_chunk, name), lambda: count_threads(time.monotonic() // _RECOUNT_S)
         )
-    except (KilledWorker, CancelledError, OSError) as error:
+    except Exception as error:
+        # A client that has lost its scheduler raises errors of many kinds.
+        if client.status == "running" and not isinstance(
+            error, KilledWorker | CancelledError | CommClosedError
+        ):
+            raise
         lost = "its workers keep dying" if isinstance(error, KilledWorker) else "the connection was lost"
         raise ShapevoteError(f"{address}: {lost}; run the same command again to continue") from error
     finally:
+        _disconnect(client, name)
+
+
+def _disconnect(client: Client, plugin_name: str) -> None:
+    if client.status == "running":
         with suppress(Exception):
-            if client.status == "running":
-                client.unregister_worker_plugin(name)
+            client.unregister_worker_plugin(plugin_name)
+    # A client that is closed while it tries to reconnect logs a traceback.
+    log = logging.getLogger("distributed.client")
+    was_disabled, log.disabled = log.disabled, True
+    try:
         client.close()
+    finally:
+        log.disabled = was_disabled

@@ -26,7 +26,7 @@ from shapevote.io.measurement_table import write_measurements
 from shapevote.io.model_file import recipe_from_bytes
 from shapevote.io.table import write_table
 from shapevote.report.histogram import histograms_of
-from shapevote.report.run_report import RunReport, write_report
+from shapevote.report.run_report import RunReport, report_template, write_report
 from shapevote.search.warm_up import kernels_are_cached
 
 _REPORT_EVERY = 100
@@ -91,6 +91,7 @@ class Run:
                 claim_folder(places.dicom, folder.store)
             run = cls(job, recipe, places, folder, progress)
             run._list_files()
+            report_template()  # while the workers are still starting
             yield run
 
     def finish(self, workers: Workers, wide: bool) -> Summary:

@@ -186,7 +186,7 @@ class Store:
         return self._one("SELECT count(*) FROM listing JOIN objects USING (file)")
 
     def count_unlisted(self) -> int:
-        return self._one("SELECT count(*) FROM files WHERE NOT listed AND skipped IS NULL")
+        return self._one("SELECT count(*) FROM files WHERE NOT (listed OR failed) AND skipped IS NULL")
 
     def _one(self, query: str, *values: str) -> int:
         return self._database.execute(query, values).fetchone()[0]

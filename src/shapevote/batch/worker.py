@@ -1,12 +1,14 @@
 """The program that a worker process runs: it takes a job, then tasks, as pickles from its parent's pipe."""
 
 import faulthandler
+import gc
 import os
 import pickle
 import signal
 import sys
 from collections.abc import Callable
 from contextlib import suppress
+from importlib import import_module
 from typing import Any
 
 from shapevote.batch.job import Failure
@@ -34,7 +36,8 @@ def main() -> None:
 
 def _serve(reply: Callable[..., None]) -> None:
     # The slow imports come before the job is read, so that they overlap the parent's own.
-    import shapevote.search.model  # noqa: F401
+    gc.disable()  # Imports make many objects and little garbage.
+    _import_engine()
     from shapevote.batch.tasks import start_job
 
     job = pickle.load(sys.stdin.buffer)
@@ -48,6 +51,8 @@ def _serve(reply: Callable[..., None]) -> None:
         reply("alive")
 
     context = start_job(job, still_working)
+    gc.freeze()
+    gc.enable()
     _cap_memory()
     reply("result", True)
     while True:
@@ -65,6 +70,17 @@ def _serve(reply: Callable[..., None]) -> None:
                 result = Failure(f"it caused an unexpected {type(error).__name__}")
             reply("result", result)
         faulthandler.cancel_dump_traceback_later()
+
+
+def _import_engine() -> None:
+    """Leave out two optional imports that take a fifth of the time for one film. None marks one as absent."""
+    modules: dict[str, Any] = sys.modules
+    modules.setdefault("requests", None)  # with which pydicom would download its examples
+    modules["scipy.linalg"] = None  # which this module of numba's only wants for np.correlate
+    with suppress(ImportError):
+        import_module("numba.np.arraymath")
+    del modules["scipy.linalg"]
+    import_module("shapevote.search.model")
 
 
 def _cap_memory() -> None:

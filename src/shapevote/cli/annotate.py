@@ -45,7 +45,7 @@ def annotate(paths: tuple[str, ...], model: str, output: str, spacing: float | N
         click.echo("Stopped. Run the same command again to continue.", err=True)
         raise SystemExit(130) from None
     for image, cause in summary.errors:
-        click.echo(f"Error: {image}: {cause}", err=True)
+        click.echo(f"Error: {image if image.isprintable() else repr(image)}: {cause}", err=True)
     if more := summary.error_count - len(summary.errors):
         click.echo(f"... and {more:,} more errors", err=True)
     click.echo(f"{summary.describe()} The tables and report.html are in {output}")

@@ -3,6 +3,7 @@
 import base64
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -57,7 +58,9 @@ class RunReport:
     overlay_of: Callable[[str], Path] | None = None
 
 
-def write_report(path: Path, report: RunReport) -> None:
+@cache
+def report_template() -> jinja2.Template:
+    """Compiled once. A caller with time on its hands may ask for it early."""
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("shapevote.report", "."),
         autoescape=True,
@@ -66,10 +69,14 @@ def write_report(path: Path, report: RunReport) -> None:
         lstrip_blocks=True,
     )
     environment.filters.update(thousands="{:,}".format, short=_short)
+    return environment.get_template("run_report.html.jinja")
+
+
+def write_report(path: Path, report: RunReport) -> None:
     pictures = []
     if report.overlay_of:
         pictures = [(row, _picture(report.overlay_of(row.image))) for row in report.doubtful[:_MOST_PICTURES]]
-    page = environment.get_template("run_report.html.jinja").render(
+    page = report_template().render(
         vars(report), pictures=pictures, version=__version__, most_histograms=_MOST_HISTOGRAMS
     )
     with atomic_path(path) as temporary:
