@@ -79,12 +79,13 @@ class Driver:
         during()
         QTest.mouseRelease(self.canvas, LEFT, pos=self._pixel(layer, end_xy))
 
-    def key(self, name, modifier=None):
+    def key(self, name, modifier=None, wait=True):
         """Press a key wherever the keyboard is: in an open menu, or else in the window."""
         target = QApplication.activePopupWidget() or self.window.focusWidget() or self.window
         held = getattr(Qt.KeyboardModifier, f"{modifier or 'No'}Modifier")
         QTest.keyClick(target, getattr(Qt.Key, f"Key_{name}"), held)
-        self.settle()
+        if wait:
+            self.settle()
 
     def type(self, field, text):
         field = getattr(field, "native", field)

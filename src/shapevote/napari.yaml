@@ -36,7 +36,7 @@ contributions:
       accepts_directories: false
       filename_patterns:
         ["*.dcm", "*.dicom", "*.ima", "*.mha", "*.mhd", "*.nrrd", "*.nhdr", "*.nii", "*.nii.gz",
-         "*.pts", "*.mrk.json", "*.csv", "*.json"]
+         "*.mp4", "*.mov", "*.avi", "*.mkv", "*.webm", "*.pts", "*.mrk.json", "*.csv", "*.json"]
   writers:
     - command: shapevote.write_points
       display_name: landmarks

@@ -1,5 +1,6 @@
 import shutil
 
+import cv2
 import numpy as np
 import pytest
 
@@ -93,9 +94,15 @@ def test_deleting_the_image_during_a_search_is_safe(driver, locate, film):
     assert driver.errors.pop() == "open an image first"
 
 
-def test_a_stack_is_tracked(driver, locate):
+def test_a_video_is_tracked(driver, locate, tmp_path):
     image, truth = simulate_film(77)
-    driver.viewer.add_image(np.stack([np.roll(image.pixels, 2 * n, axis=1) for n in range(4)]), name="clip")
+    video = cv2.VideoWriter(
+        str(tmp_path / "clip.avi"), cv2.VideoWriter.fourcc(*"MJPG"), 30, (256, 320), False
+    )
+    for frame in range(4):
+        video.write(np.roll(image.pixels, 2 * frame, axis=1))
+    video.release()
+    driver.viewer.open(tmp_path / "clip.avi", plugin="shapevote")
     driver.press("Locate")
     data = driver.viewer.layers["points"].data
     assert np.linalg.norm(data[data[:, 0] == 3, :0:-1] - truth - (6, 0), axis=1).mean() < 4

@@ -66,8 +66,7 @@ def test_a_recipe_changed_by_another_window_is_not_overwritten(definition):
     Project(definition.project.folder).set_recipe(Recipe(points=("a", "b", "c", "theirs")))
     with pytest.raises(ShapevoteError, match="changed elsewhere"):
         definition.click((1, 1), None, "mine")
-    definition.click((1, 1), None, "mine")
-    assert saved(definition).points[3:] == ("theirs", "mine")
+    assert definition.recipe.points[3:] == saved(definition).points[3:] == ("theirs",)
 
 
 def test_a_recipe_that_clicks_cannot_express_is_left_alone(definition):
@@ -75,3 +74,15 @@ def test_a_recipe_that_clicks_cannot_express_is_left_alone(definition):
     with pytest.raises(ShapevoteError, match="text editor"):
         definition.click((1, 1), None)
     assert load_recipe(definition.project.store.path / "recipe-1.toml").points == ("a", "b", "c")
+
+
+def test_a_measurement_can_be_added_to_a_bundled_recipe_but_no_point(project):
+    project.replace_recipe(ceph := load_recipe("ceph"))
+    definition = Definition(project, project.page("1.png"))
+    for number in range(19):
+        definition.click((10 * number, 5), None)
+    pick(definition, "Distance", 0, 2)
+    assert definition.editor.measurements()[-1].value == pytest.approx(20)
+    assert project.with_own_measures(ceph).measures == saved(definition).measures
+    with pytest.raises(ShapevoteError, match="their number is fixed"):
+        definition.remove(0)

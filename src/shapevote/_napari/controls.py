@@ -173,6 +173,7 @@ class Rows(QTableView):
         self.verticalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Fixed)
         self.verticalHeader().setDefaultSectionSize(self.fontMetrics().height() + 6)
         self.horizontalHeader().setStretchLastSection(True)
+        self.horizontalHeader().setDefaultSectionSize(50)
         self.horizontalHeader().setResizeContentsPrecision(20)
         self.horizontalHeader().setDefaultAlignment(Qt.AlignmentFlag.AlignLeft)
         if chosen:
@@ -188,6 +189,6 @@ class Rows(QTableView):
             content.headings, content.rows = tuple(headings), rows
             content.endResetModel()
             for position in range(len(headings) - 1):
-                self.setColumnWidth(position, max(60, min(170, self.sizeHintForColumn(position) + 16)))
+                self.setColumnWidth(position, max(65, min(170, self.sizeHintForColumn(position) + 16)))
         if 0 <= selected < len(rows):
             self.setCurrentIndex(content.index(selected, 0, QModelIndex()))

@@ -83,16 +83,16 @@ class DefineTab(QWidget):
         assert project
         self.spacing.value = project.spacing_mm or 0
         self.models.set(project.chosen_model)
-        if self.definition:
-            self._open(self.definition.page)
-        elif survey := bench.surveyed():
-            bench.wait("open", in_thread(project.first_page, survey.images), self._open)
+        if survey := bench.surveyed():
+            given = survey.given_for(project.recipe)
 
-    def _open(self, page: Page) -> None:
-        assert self.bench.project and page.path
-        self.definition = Definition(self.bench.project, page)
-        self.bench.show_page(page, page.path.name, self)
-        self.refresh()
+            def show(found: tuple[str, Page]) -> None:
+                name, page = found
+                self.definition = Definition(project, page, given.get(name, {}).get(project.objects[0]))
+                bench.show_page(page, name, self)
+                self.refresh()
+
+            bench.wait("open", in_thread(project.first_page, survey.images, given), show)
 
     def refresh(self) -> None:
         definition, pointer = self.definition, self.bench.pointer

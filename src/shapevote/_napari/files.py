@@ -13,6 +13,7 @@ from shapevote.core.errors import ShapevoteError
 from shapevote.io.dataset import images_for
 from shapevote.io.image import image_format, read_frames, read_image
 from shapevote.io.landmarks import LANDMARK_SUFFIXES, Landmarks, read_landmarks, write_landmarks
+from shapevote.workbench.stacks import VIDEO_SUFFIXES, VideoArray
 
 _MOST_IMAGES = 12
 _MOST_NAMES = 100
@@ -20,9 +21,11 @@ _MOST_NAMES = 100
 
 def get_reader(path: str | list[str]) -> Callable[[Any], list] | None:
     paths = [Path(path)] if isinstance(path, str) else [Path(each) for each in path]
-    if not all(each.is_file() and (_holds_landmarks(each) or image_format(each)) for each in paths):
+    if not all(
+        each.is_file() and (_holds_landmarks(each) or _is_video(each) or image_format(each)) for each in paths
+    ):
         return None
-    if len(paths) == 1 or any(map(_holds_landmarks, paths)):
+    if len(paths) == 1 or not all(map(image_format, paths)):
         return lambda _: [layer for each in paths for layer in read(each)]
     return lambda _: [
         image_layer_data([image for each in paths for _, image in read_frames(each)], paths[0].name)
@@ -33,8 +36,14 @@ def _holds_landmarks(path: Path) -> bool:
     return path.name.lower().endswith(LANDMARK_SUFFIXES)
 
 
+def _is_video(path: Path) -> bool:
+    return path.name.lower().endswith(VIDEO_SUFFIXES)
+
+
 def read(path: Path) -> list[tuple[Any, dict, str]]:
     """The layers of a file. A landmark file brings its images with it."""
+    if _is_video(path):
+        return [(VideoArray(path), {"name": path.name, "rgb": True, "multiscale": False}, "image")]
     if not _holds_landmarks(path):
         return [image_layer_data([image for _, image in read_frames(path)], path.name, path)]
     images = images_for(path)

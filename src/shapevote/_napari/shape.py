@@ -38,7 +38,7 @@ class Shape(Dock):
         ]
         for number, slider in enumerate(self.sliders):
             slider.changed.connect(lambda value, number=number: self._slide(number, value))
-            self._captions[number].setMinimumWidth(90)
+            self._captions[number].setFixedWidth(95)
             self._rows[number].hide()
         self.scores, self.jobs = Rows(self._show_row), JobBar(self)
         self.score_button = button(

@@ -25,8 +25,11 @@ class TrainTab(QWidget):
         self.recipes = Chooser(bundled_recipes(), lambda: None, first="as defined here")
         sizes = [("automatic", 0), ("1: single-point", 1), *((f"{n} points", n) for n in range(2, 41))]
         self.group_size = ComboBox(choices=sizes, tooltip="How many points each forest votes for.")
-        self.person = LineEdit(tooltip="A column of landmarks.csv, or a regular expression on the file name.")
-        self.person.native.setPlaceholderText(r"PatientID, or a pattern: ^(\d+)_")
+        self.person = LineEdit(
+            tooltip="Keeps a person's images in one fold: a regular expression on the file name, "
+            "or a column of landmarks.csv. DICOM's PatientID is used without asking."
+        )
+        self.person.native.setPlaceholderText(r"optional pattern, as ^(\d+)_")
         self.folds = SpinBox(value=5, min=2, max=20)
         self.train_button = button("Train", self._train, "You can go on labelling while it runs.")
         self.check_button = button(

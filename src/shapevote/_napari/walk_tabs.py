@@ -223,13 +223,14 @@ class ReviewTab(_WalkTab):
 
     def _begin(self, walk: Any) -> None:
         super()._begin(walk)
+        walk.project.adopt_recipe(walk.recipe)
         ready = in_thread(lambda: make_ready(walk.results.load_model()))
         self.bench.wait("review model", ready, lambda model: self._take_model(walk, model))
 
     def _take_model(self, walk: Walk, model: "Model") -> None:
         if self.walk and self.walk is walk:
             self.walk.use_model(model)
-            if self.panel.editor:
+            if self.panel.editor and self.in_view:
                 self.panel.editor.proposal.model = model
                 self.panel.open(self.panel.editor, self.panel.sketch)
             self.walk.read_ahead()

@@ -20,7 +20,7 @@ from shapevote._napari.train_tab import TrainTab
 from shapevote._napari.walk_tabs import LabelTab, ReviewTab
 from shapevote.batch.results import is_batch_folder
 from shapevote.io.own_labels import image_folder
-from shapevote.workbench.jobs import in_thread
+from shapevote.workbench.jobs import Job, in_thread
 from shapevote.workbench.page import Page
 from shapevote.workbench.project import Project
 from shapevote.workbench.survey import Survey, survey_folder
@@ -82,11 +82,11 @@ class Workbench(Dock):
             project.set_reader(reader or project.reader, project.blind if blind is None else blind)
         self.jobs.cancel()
         self.forget_all()
+        if self.project and self.project.folder != project.folder:
+            self.clear_canvas()
         self.project, self.survey, self.model = project, None, None
-        self.title.setText(project.folder.name)
         self.title.setToolTip(str(project.folder))
-        self.warning.setText(project.read_only)
-        self.warning.setVisible(bool(project.read_only))
+        self._show_warning(project.read_only)
         self.reader.value, self.blind.value = project.reader, project.blind
         for each in (self.tabs, self.reader.native, self.blind.native):
             each.setEnabled(True)
@@ -94,6 +94,12 @@ class Workbench(Dock):
         self.export.reset()
         self.start_over(self.review if results else self.label if project.recipe.points else self.define)
         self.load_model()
+
+    def _show_warning(self, message: str) -> None:
+        assert self.project
+        self.title.setText(self.project.folder.name)
+        self.warning.setText(message)
+        self.warning.setVisible(bool(message))
 
     def start_over(self, tab: Any = None) -> None:
         """Forget what depends on the recipe or the reader, and show a tab afresh."""
@@ -113,8 +119,10 @@ class Workbench(Dock):
 
     def surveyed(self) -> Survey | None:
         """The folder's images, or None while they are looked for. The tab is then entered again."""
-        if self.project and not self.survey and not self.jobs.job:
-            self.jobs.run(self._take_survey, survey_folder, self.project.folder, self.project.spacing_mm)
+        if self.project and not self.survey and not self.waiting("survey"):
+            self.title.setText(f"{self.project.folder.name}: looking for images…")
+            job = Job(survey_folder, self.project.folder, self.project.spacing_mm)
+            self.wait("survey", job.future, self._take_survey, self._show_warning)
         return self.survey
 
     def _take_survey(self, survey: Survey) -> None:
@@ -126,7 +134,7 @@ class Workbench(Dock):
             show_warning(survey.problem)
         if undefined and survey.given and self.tabs.currentWidget() is self.define:
             self.tabs.setCurrentWidget(self.label)
-        else:
+        elif self.tabs.currentWidget() in (self.define, self.label):
             self.enter()
 
     def _change_reader(self) -> None:

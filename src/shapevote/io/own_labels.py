@@ -16,6 +16,8 @@ import numpy as np
 from shapevote.core.dataset import SIDES, Dataset, Example
 from shapevote.core.errors import ShapevoteError
 from shapevote.core.image import Image
+from shapevote.core.point_order import point_places
+from shapevote.core.recipe import Recipe
 from shapevote.io.atomic import atomic_path
 from shapevote.io.label_store import (
     DECIDED,
@@ -211,14 +213,16 @@ def _labelled_images(own: OwnLabels) -> Iterator[tuple[str, list[Labels]]]:
 
 
 def _point_names(dataset: Dataset, own: OwnLabels, labels: Sequence[Labels]) -> tuple[str, ...]:
-    """The points to gather: the data set's, else the folder's recipe's, else those most often labelled."""
-    if dataset.point_names:
-        return dataset.point_names
-    recipes = [index.store.recipe_path for index in own.indexes(str(own.folder))]
-    names = next((load_recipe(path).point_names for path in reversed(recipes) if path.is_file()), ())
+    """What the workbench calls the data set's points: as the folder's recipe does, if there is one."""
+    paths = [index.store.recipe_path for index in own.indexes(str(own.folder))]
+    recipe = next((load_recipe(path) for path in reversed(paths) if path.is_file()), Recipe())
+    names = recipe.point_names
     if dataset.examples:
-        count = len(dataset.examples[0].points)
-        return names if len(names) == count else tuple(map(str, range(count)))
+        in_files = dataset.point_names or ("",) * len(dataset.examples[0].points)
+        with suppress(ShapevoteError):
+            if names:
+                return tuple(names[place] for place in point_places(in_files, recipe))
+        return tuple(name or str(number) for number, name in enumerate(in_files))
     keys = max(Counter(each.point_keys for each in labels).items(), key=lambda item: item[1])[0]
     return names or tuple(re.sub(rf"^(\d+)/{len(keys)}$", r"\1", key) for key in keys)
 
@@ -248,7 +252,9 @@ def prefer_own_labels(dataset: Dataset, folder: str | Path, spacing_mm: float | 
                 objects[key] = Example(name, points, load, key)
     examples = tuple(example for objects in images.values() for example in objects.values())
     named = point_names != tuple(map(str, range(len(point_names))))
-    return replace(dataset, examples=examples, point_names=point_names if named else dataset.point_names)
+    return replace(
+        dataset, examples=examples, point_names=dataset.point_names or (point_names if named else None)
+    )
 
 
 class _Source(msgspec.Struct):

@@ -6,6 +6,7 @@ from itertools import count, pairwise
 from typing import Any
 
 import msgspec
+import numpy as np
 
 from shapevote.core.errors import ShapevoteError
 from shapevote.core.measures import Measure
@@ -27,10 +28,13 @@ _CLICKS = {"Mirror pair": 2, "Distance": 2, "Angle": 3}
 
 
 class Definition:
-    """The folder's recipe as it grows. The points clicked here are also the first image's labels."""
+    """The folder's recipe as it grows. The points clicked here are also the first image's labels.
 
-    def __init__(self, project: Project, page: Page) -> None:
-        self.project, self.page = project, page
+    `given` holds that image's points from a landmark file, if it has one.
+    """
+
+    def __init__(self, project: Project, page: Page, given: np.ndarray | None = None) -> None:
+        self.project, self.page, self._given = project, page, given
         self.tool = "Point"
         self.picked: list[str] = []
         self._history: list[Callable[[], None]] = []
@@ -40,19 +44,10 @@ class Definition:
     def recipe(self) -> Recipe:
         return self.project.recipe
 
-    @property
-    def editable(self) -> bool:
-        """Recipes with parts or search settings are edited as text, since clicks cannot express them."""
-        recipe = self.recipe
-        plain = all(each.distance or each.angle for each in recipe.measures)
-        lists = [*recipe.mirror_pairs, *(c.points for c in recipe.curves)]
-        lists += [each.distance + each.angle for each in recipe.measures]
-        named = all(point in recipe.points for points in lists for point in points)
-        return plain and named and not (recipe.parts or recipe.stages or recipe.reference)
-
     def _open_editor(self) -> None:
-        name = self.project.objects[0]
-        proposal = Proposal.blank(len(self.recipe.point_names), name)
+        proposal = Proposal.blank(len(self.recipe.point_names), self.project.objects[0])
+        if self._given is not None and len(self._given) == len(proposal.points):
+            proposal.points, proposal.by_person = self._given, True
         self.editor = Editor(self.page, self.recipe, self.project.reader, proposal, self.project.blind)
 
     def entries(self) -> list[tuple[str, str, tuple]]:
@@ -67,19 +62,19 @@ class Definition:
 
     def links(self) -> list[tuple[int, int]]:
         """The lines that show pairs, measurements and the points picked so far."""
-        if not self.editable:
-            return []
+        numbers: dict[int | str, int] = {name: number for number, name in enumerate(self.editor.names)}
         chains = [self.picked, *(points for kind, _, points in self.entries() if kind != "curve")]
-        return [(a, b) for chain in chains for a, b in pairwise(map(self.recipe.points.index, chain))]
+        pairs = (pair for chain in chains for pair in pairwise(chain))
+        return [(numbers[a], numbers[b]) for a, b in pairs if a in numbers and b in numbers]
 
     def prompt(self) -> str:
         if self.project.read_only:
             return "Nothing can be defined in a folder that cannot be written to."
-        if not self.editable:
-            return f"This recipe is more than clicks can make. To change it, edit {STORE_NAME}/recipe.toml."
-        return (
-            f"Picked: {', '.join(self.picked[-3:])}. {TOOLS[self.tool]}" if self.picked else TOOLS[self.tool]
-        )
+        if self.recipe.parts:
+            return f"A recipe with levels is changed in a text editor: {STORE_NAME}/recipe.toml."
+        if waiting := self.editor.unplaced:
+            return f"To add to this recipe, first label this image: click {self.editor.names[waiting[0]]}."
+        return f"Picked {', '.join(self.picked[-3:])}. " * bool(self.picked) + TOOLS[self.tool]
 
     def choose_tool(self, tool: str) -> None:
         self.finish()
@@ -87,7 +82,11 @@ class Definition:
 
     def click(self, xy: Iterable[float], near: int | None, name: str = "") -> None:
         """Act on a click with the current tool. `near` is the point that was clicked on, if any."""
-        if self.tool != "Point":
+        if self.recipe.parts:
+            raise ShapevoteError(self.prompt())
+        if self.editor.unplaced:
+            self.drop(self.editor.unplaced[0], xy)
+        elif self.tool != "Point":
             if near is not None:
                 self._pick(self.recipe.points[near], name)
         elif near is not None:
@@ -126,6 +125,8 @@ class Definition:
         taken = {name for _, name, _ in self.entries()}
         if typed.strip() in taken - {""}:
             raise ShapevoteError(f"the name {typed.strip()!r} is already in use")
+        if typed.strip() == "0":
+            raise ShapevoteError("0 cannot be a name: it is how a first point with no name is known")
         taken.update(avoid)
         return typed.strip() or next(f"{kind}_{n}" for n in count(1) if f"{kind}_{n}" not in taken)
 
@@ -179,10 +180,23 @@ class Definition:
             self.picked = []
             self._open_editor()
 
+    def _points_are_fixed(self) -> bool:
+        """Whether anything may know the points by number, and would slide if one came or went."""
+        recipe = self.recipe
+        made_by_clicks = all(each.distance or each.angle for each in recipe.measures)
+        named = all(point in recipe.points for _, _, points in self.entries() for point in points)
+        return bool(
+            self._given is not None or recipe.stages or recipe.reference or not (made_by_clicks and named)
+        )
+
     def _change(self, renamed: tuple[str, str] | None = None, **changes: Any) -> None:
-        if not self.editable:
-            raise ShapevoteError(f"{self.project.store.recipe_path}: edit this recipe in a text editor")
         before = self.recipe
+        if before.parts:
+            raise ShapevoteError(self.prompt())
+        if len(changes.get("points", before.points)) != len(before.points) and self._points_are_fixed():
+            raise ShapevoteError(
+                "these points came with a model, a recipe or landmark files, so their number is fixed"
+            )
         try:
             recipe = Recipe(**msgspec.structs.asdict(before) | changes)
         except ValueError as error:

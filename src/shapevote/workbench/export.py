@@ -57,7 +57,8 @@ class Findings:
         self.folder = image_folder(results) if results else project.folder
         self._own = OwnLabels(self.folder)
         if results:
-            self.recipe, self.count = batch_recipe(results), len(read_results(results).rows)
+            self.recipe = project.with_own_measures(batch_recipe(results))
+            self.count = len(read_results(results).rows)
         else:
             self._survey = survey_folder(project.folder, project.spacing_mm)
             project.adopt_points(self._survey.given_names)
@@ -75,8 +76,9 @@ class Findings:
 
     def _labelled_records(self) -> Iterator[Record]:
         names = self.recipe.point_names
+        from_files = self._survey.given_for(self.recipe)
         for image in self._survey.images:
-            given = self._survey.given.get(image, {}) if len(self._survey.given_names) == len(names) else {}
+            given = from_files.get(image, {})
             file, frame = split_frame(image)
             for name in dict.fromkeys([*given, *self._own.prefer(image, given, names)]):
                 source = open_image(self.folder / file)

@@ -2,7 +2,7 @@
 
 import getpass
 import os
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
@@ -40,6 +40,10 @@ def login_name() -> str:
         return getpass.getuser()
     except (OSError, KeyError):
         return "reader"
+
+
+def _for_other_images(recipe: Recipe) -> Recipe:
+    return msgspec.structs.replace(recipe, simulated=False, terms="", credit="")
 
 
 def reader_for(page: Page) -> str:
@@ -122,24 +126,37 @@ class Project:
         self.set_recipe(recipe)
 
     def start_from(self, source: str, recipe: Recipe) -> None:
-        """Take suggestions from a model, and its points too, less what held only of its training images."""
+        """Take suggestions from a model, and its points too."""
         if recipe.point_names != self._saved_recipe.point_names:
-            self.replace_recipe(msgspec.structs.replace(recipe, simulated=False, terms="", credit=""))
+            self.replace_recipe(_for_other_images(recipe))
         self.set_model(source)
+
+    def adopt_recipe(self, recipe: Recipe) -> None:
+        """With no recipe yet, keep that of a batch, so that training on its corrections measures the same."""
+        if not (self._saved_recipe.points or self.read_only):
+            self.set_recipe(_for_other_images(recipe))
+
+    def with_own_measures(self, recipe: Recipe) -> Recipe:
+        """A model's recipe, with the measurements that have been defined here since it was trained."""
+        if (self.recipe.points, self.recipe.parts) != (recipe.points, recipe.parts):
+            return recipe
+        own = {each.name for each in self.recipe.measures}
+        theirs = (each for each in recipe.measures if each.name not in own)
+        return msgspec.structs.replace(recipe, measures=(*self.recipe.measures, *theirs))
 
     def page(self, image_name: str) -> Page:
         file, frame = split_frame(image_name)
         path = self.folder / file
         return Page(read_image(path, self.spacing_mm, frame or 0), path, frame, self.folder)
 
-    def first_page(self, image_names: Sequence[str]) -> Page:
+    def first_page(self, image_names: Sequence[str], given: Container[str] = ()) -> tuple[str, Page]:
         """The image that the points were defined on, or else the first that can be read."""
         own = OwnLabels(self.folder)
-        labelled = next(([name] for name in image_names if own.labels(name)), [])
+        labelled = next(([name] for name in image_names if name in given or own.labels(name)), [])
         for name in (*labelled, *image_names[:-1]):
             with suppress(ShapevoteError):
-                return self.page(name)
-        return self.page(image_names[-1])
+                return name, self.page(name)
+        return image_names[-1], self.page(image_names[-1])
 
     @property
     def chosen_model(self) -> str:

@@ -13,6 +13,7 @@ import numpy as np
 from shapevote.batch.results import is_batch_folder
 from shapevote.batch.store import connect, read_fact
 from shapevote.core.errors import ShapevoteError
+from shapevote.core.point_order import point_places
 from shapevote.core.progress import Progress, ignore_progress
 from shapevote.core.recipe import Recipe
 from shapevote.io.dataset import read_dataset
@@ -32,6 +33,21 @@ class Survey:
     given: dict[str, dict[str, np.ndarray]] = field(default_factory=dict)
     given_names: tuple[str, ...] = ()
     problem: str = ""
+
+    def given_for(self, recipe: Recipe) -> dict[str, dict[str, np.ndarray]]:
+        """The landmark files' points in a recipe's order, or none if they are another anatomy's."""
+        if not (self.given and recipe.points):
+            return {}
+        try:
+            places = point_places(self.given_names, recipe)
+        except ShapevoteError:
+            return {}
+        given: dict[str, dict[str, np.ndarray]] = {image: {} for image in self.given}
+        for image, objects in self.given.items():
+            for name, points in objects.items():
+                given[image][name] = np.full((len(recipe.point_names), 2), np.nan)
+                given[image][name][places] = points
+        return given
 
 
 def batch_recipe(results: Path) -> Recipe:
@@ -79,4 +95,7 @@ def survey_folder(folder: Path, spacing_mm: float | None, progress: Progress = i
     for example in dataset:
         given.setdefault(example.name, {})[example.object] = example.points
     numbers = tuple(map(str, range(len(dataset.examples[0].points)))) if given else ()
-    return Survey(images, given, dataset.point_names or numbers)
+    names = tuple(
+        name or number for name, number in zip(dataset.point_names or numbers, numbers, strict=False)
+    )
+    return Survey(images, given, names)

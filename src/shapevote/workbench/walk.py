@@ -93,8 +93,7 @@ class LabelWalk(Walk):
 
     def __init__(self, project: Project, survey: Survey) -> None:
         names = project.recipe.point_names
-        fits = len(survey.given_names) == len(names) and not project.blind
-        self._given = survey.given if fits else {}
+        self._given = {} if project.blind else survey.given_for(project.recipe)
         items = [(image, each) for image in survey.images for each in self._given.get(image, project.objects)]
         super().__init__(project, project.recipe, items)
         self._own = OwnLabels(project.folder)
@@ -139,11 +138,15 @@ class ReviewWalk(Walk):
 
     def __init__(self, project: Project, folder: Path) -> None:
         self.results = results = read_results(folder)
-        self.rows = [row for row in results.rows if row.status != "error" and row.path]
+        self.rows = [row for row in results.rows if row.status != "error" and row.location]
         self.unreadable = len(results.rows) - len(self.rows)
         if not self.rows:
             raise ShapevoteError(f"{results.folder}: holds no results whose images can be opened")
-        super().__init__(project, batch_recipe(folder), [(row.image, row.object) for row in self.rows])
+        super().__init__(
+            project,
+            project.with_own_measures(batch_recipe(folder)),
+            [(row.image, row.object) for row in self.rows],
+        )
         self._images = image_folder(results.folder)
         self._by_image: dict[str, list[int]] = {}
         for position, row in enumerate(self.rows):

@@ -46,7 +46,8 @@ def status_line(editor: Editor) -> str:
     if not proposal.status:
         return f"Also labelled by {', '.join(editor.other_points)}." if editor.other_points else ""
     score = f", score {proposal.score:.2f}" if np.isfinite(proposal.score) else ""
-    return f"Model: {_STATUSES.get(proposal.status, proposal.status)}{score}. {proposal.message}".strip()
+    reason = f" ({proposal.message})" * bool(proposal.message)
+    return f"Model: {_STATUSES.get(proposal.status, proposal.status)}{score}{reason}."
 
 
 def next_action(editor: Editor) -> str:
