@@ -83,7 +83,7 @@ class View(NamedTuple):
     def to_stored(self, points: np.ndarray) -> np.ndarray:
         return to_pairs(points) * (-1.0 if self.mirrored else 1.0, 1 / self.aspect)
 
-    def holds(self, points: np.ndarray, margin: float = 0.0) -> np.ndarray:
+    def holds(self, points: np.ndarray, margin: float | np.ndarray = 0.0) -> np.ndarray:
         """Which of the points lie on the image, or within `margin` of it."""
         offsets, half = points - self.centre, self.size / 2
         return (abs(offsets.real) <= half.real + margin) & (abs(offsets.imag) <= half.imag + margin)

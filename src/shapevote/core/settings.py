@@ -27,6 +27,7 @@ class Augmentation(Settings, frozen=True):
     blur: Share = 0.0
     noise: Share = 0.0
     occlusion: Share = 0.0
+    clutter: Share = 0.0
 
 
 class ForestSettings(Settings, frozen=True):
@@ -81,6 +82,7 @@ class DetectorSettings(ForestSettings, frozen=True):
     frames: Annotated[int, Meta(ge=1, le=50_000)] = 600
     max_angle: Degrees = 40.0
     sizes: tuple[Annotated[float, Meta(ge=0.002)], Annotated[float, Meta(le=10)]] | None = None
+    usual_sizes: tuple[Annotated[float, Meta(ge=0.002)], Annotated[float, Meta(le=10)]] | None = None
     shortlist: Annotated[int, Meta(ge=1, le=100)] = 6
     only_object: bool = True
 
@@ -90,14 +92,20 @@ class DetectorSettings(ForestSettings, frozen=True):
 
 
 class SequenceSettings(ForestSettings, frozen=True):
-    """The forest that tells which of the repeated parts each one is, from a wide view about it."""
+    """The forest that tells which of the repeated parts each one is, from a wide view about it.
 
-    frame_size: Annotated[int, Meta(ge=4, le=100)] = 8
+    `guide` holds the stages that find the line of the parts, after the detector.
+    """
+
+    frame_size: Annotated[int, Meta(ge=4, le=100)] = 16
     patch: Annotated[int, Meta(ge=7, le=127)] = 63
     displacement: Pixels = 2
     scale: Annotated[float, Meta(ge=0, le=0.7)] = 0.15
     angle: Degrees = 10.0
-    trees: Annotated[int, Meta(ge=1, le=200)] = 16
-    frames: Annotated[int, Meta(ge=1, le=50_000)] = 3000
+    trees: Annotated[int, Meta(ge=1, le=200)] = 12
+    frames: Annotated[int, Meta(ge=1, le=50_000)] = 4000
+    samples: Annotated[int, Meta(ge=20, le=2_000_000)] = 40_000
+    depth: Annotated[int, Meta(ge=1, le=30)] = 12
     min_leaf: Annotated[int, Meta(ge=1)] = 8
+    guide: tuple[StageSettings, ...] = ()
     smoothing: Annotated[float, Meta(ge=0, le=100)] = 0.0

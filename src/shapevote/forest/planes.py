@@ -11,7 +11,7 @@ PLANE_COUNT = len(BOX_WIDTHS)
 INTENSITY_PLANES = 4
 BLOCK = 8
 """Frames are a whole number of these blocks wide and tall."""
-_GAIN, _CONTRAST_FLOOR = 34.0, 0.6
+_GAIN, _CONTRAST_FLOOR = 26.0, 0.2
 
 
 def whole_blocks(length: float) -> int:

@@ -11,8 +11,10 @@ from shapevote.core.image import Image, as_image
 from shapevote.core.pyramid import View
 from shapevote.core.recipe import Recipe
 from shapevote.core.shape import ShapeModel
-from shapevote.search.chain import Chain, Trace
+from shapevote.search.cascade import Trace
+from shapevote.search.chain import Chain
 from shapevote.search.fit import Fit, GivenPoints, given_points
+from shapevote.search.sequence import Placing, Sequence
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -23,14 +25,18 @@ class Model:
     ----------
     recipe : the recipe that it was trained by, with every choice filled in
     summary : facts about its training, for `shapevote info`
+    chain : finds the object; with repeated parts it is only the guide of the `sequence`
     """
 
     recipe: Recipe
     summary: dict[str, Any]
     chain: Chain
+    sequence: Sequence | None = None
 
     def __post_init__(self) -> None:
-        if len(self.recipe.points) != len(self.chain.shape.mean):
+        parts = len(self.sequence.seen) if self.sequence else 0
+        sizes = parts, len(self.shape.mean), len(self.chain.shape.mean)
+        if sizes != (len(self.recipe.parts), len(self.point_names), 2 * parts or len(self.recipe.points)):
             raise ValueError("the recipe and the shape model have different points")
 
     def __repr__(self) -> str:
@@ -42,7 +48,7 @@ class Model:
 
     @property
     def shape(self) -> ShapeModel:
-        return self.chain.shape
+        return self.sequence.whole if self.sequence else self.chain.shape
 
     def locate(self, image: Image | np.ndarray, start: GivenPoints | None = None) -> Fit:
         """Find the best object in an image.
@@ -59,17 +65,19 @@ class Model:
         ((37, 2), 'ok')
         """
         view, count = View.of(as_image(image)), len(self.point_names)
-        if start is None:
-            trace = self.chain.find(view)
-        else:
-            given = given_points(start, count)
-            if np.isnan(given).all():
-                raise ShapevoteError("`start` holds no point")
-            trace = self.chain.refine(self.chain.starts_from(view, given), give_up=False)
+        given = None if start is None else given_points(start, count)
+        if given is not None and np.isnan(given).all():
+            raise ShapevoteError("`start` holds no point")
+        if self.sequence:
+            placing = self.sequence.find(self.chain, view, None if given is None else given.reshape(len(self.recipe.parts), -1, 2))
+            return self._report_parts(self.sequence, placing) if placing else Fit.not_found(count)
+        trace = self.chain.find(view) if given is None else self.chain.refine(self.chain.starts_from(view, given), give_up=False)
         return self.report(trace) if trace else Fit.not_found(count)
 
     def locate_all(self, image: Image | np.ndarray) -> list[Fit]:
-        """Find every object in an image, best first."""
+        """Find every object in an image, best first. Of a sequence of parts, only the best is found."""
+        if self.sequence:
+            return [fit for fit in [self.locate(image)] if fit.status != "not_found"]
         return [self.report(trace) for trace in self.chain.find_all(View.of(as_image(image)))]
 
     def locate_objects(self, image: Image | np.ndarray, every: bool = False) -> list[Fit]:
@@ -92,6 +100,22 @@ class Model:
         if not trace.view.holds(trace.points, 0.02 * abs(trace.zoom)).all():
             doubts.append("some points lie outside the image")
         return Fit.of(self.chain, {0: trace}, 1, score, doubts + self._standing_doubts())
+
+    def _report_parts(self, sequence: Sequence, placing: Placing) -> Fit:
+        confidence, traces = sequence.part.confidence, placing.traces
+        scores = {part: confidence.score(trace.estimates[-1]) for part, trace in traces.items()}
+        # Among many parts one weak one is usual, and its radii say so.
+        score = float(np.quantile(list(scores.values()), 0.2))
+        weak = ", ".join(self.recipe.parts[part] for part, each in scores.items() if each < 0.5)
+        doubts = [f"the votes are weak for {weak}"] if score < 0.5 else []
+        numbering = float(0.5 + 0.5 * np.tanh((placing.margin - sequence.margin_limit) / 3))
+        if numbering < 0.5:
+            doubts.append("the levels may be counted wrongly")
+        fit = Fit.of(sequence.part, traces, len(self.recipe.parts), min(score, numbering), doubts + self._standing_doubts())
+        if numbering < 0.5:
+            gap = np.median([abs(trace.zoom) for trace in traces.values()]) * np.hypot(*sequence.gap)
+            fit = replace(fit, radius=np.hypot(fit.radius, gap))
+        return fit
 
     def _standing_doubts(self) -> list[str]:
         doubts = ["the model was trained only on simulated images"] if self.recipe.simulated else []

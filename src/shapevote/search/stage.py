@@ -88,6 +88,13 @@ class Estimate(NamedTuple):
     carried: np.ndarray
 
 
+def shape_basis(shape: ShapeModel) -> np.ndarray:
+    """The (N, 2, M) ways that a fit may change a shape: moving it, turning and scaling it, then its modes."""
+    moves = np.outer([_POSITION_SD, 1j * _POSITION_SD], np.ones(len(shape.mean)))
+    turns = np.outer([] if shape.anchored else [_ZOOM_SD, 1j * _ZOOM_SD], shape.mean)
+    return np.ascontiguousarray(to_pairs(np.concatenate([moves, turns, shape.modes])).transpose(1, 2, 0))
+
+
 class Searcher:
     """A stage made ready to run with a shape model.
 
@@ -113,10 +120,7 @@ class Searcher:
         self._margin = stage.geometry[2] - settings.search + search
         self._roots = np.ascontiguousarray(stage.forest.roots[:, trees])
         self._mean = shape.mean * settings.frame_size
-        moves = np.outer([_POSITION_SD, 1j * _POSITION_SD], np.ones(len(shape.mean)))
-        turns = np.outer([] if shape.anchored else [_ZOOM_SD, 1j * _ZOOM_SD], shape.mean)
-        modes = np.concatenate([moves, turns, shape.modes]) * settings.frame_size
-        self._basis = np.ascontiguousarray(to_pairs(modes).transpose(1, 2, 0))
+        self._basis = shape_basis(shape) * settings.frame_size
         self._no_pins = np.full((len(shape.mean), 2), np.nan)
 
     def run(self, view: View, points: np.ndarray, zoom: complex, earlier: Estimate | None = None) -> Estimate:
@@ -155,6 +159,12 @@ class Searcher:
     def vote_corners(self, estimate: Estimate) -> np.ndarray:
         """Where each accumulator's first cell lies in the frame."""
         return to_complex(estimate.corners) + self._mean[self.stage.voted]
+
+    def support_at(self, estimate: Estimate, points: np.ndarray) -> np.ndarray:
+        """The share of each voted point's votes near other places, (..., N), that it might have taken."""
+        cells = to_pairs(estimate.frame.remove(points[..., self.stage.voted]) - self.vote_corners(estimate))
+        cells = (cells + 0.5).clip(0, estimate.votes.shape[1] - 1).astype(int)
+        return estimate.votes[np.arange(len(estimate.votes)), cells[..., 1], cells[..., 0]]
 
     def _match(
         self, votes: np.ndarray, corners: np.ndarray, frame: Pose, carried: np.ndarray, offsets: np.ndarray, pins: np.ndarray, last: bool

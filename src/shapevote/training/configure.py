@@ -14,14 +14,14 @@ MAX_AUTOMATIC_FRAME = 720
 _MAX_VOTERS = 80
 
 
-def configure(recipe: Recipe, examples: TrainingSet, group_size: int | None) -> Recipe:
+def configure(recipe: Recipe, examples: TrainingSet, rows: TrainingSet | None, group_size: int | None) -> Recipe:
     """Fill in the augmentation, the detector and the stages. `group_size` overrides the recipe's."""
     stages = recipe.stages or _stages(recipe, examples)
     if group_size:
         stages = tuple(
             replace(stage, group_size=min(group_size, len(stage.points) or group_size), groups=()) for stage in stages
         )
-    return replace(recipe, augmentation=recipe.augmentation or Augmentation(stretch=0.12, light=0.6, border=0.6), sequence=recipe.sequence or (SequenceSettings() if recipe.parts else None), detector=recipe.detector or _detector(recipe, examples), stages=stages)
+    return replace(recipe, augmentation=recipe.augmentation or Augmentation(stretch=0.12, light=0.6, border=0.6), sequence=recipe.sequence or (SequenceSettings() if recipe.parts else None), detector=recipe.detector or _detector(rows or examples), stages=stages)
 
 
 def check_group_size(recipe: Recipe, group_size: int | None) -> None:
@@ -35,15 +35,14 @@ def _effort(examples: TrainingSet) -> float:
     return float(np.clip(len(examples.poses) / 150, 0.05, 6) ** 0.4)
 
 
-def _detector(recipe: Recipe, examples: TrainingSet) -> DetectorSettings:
+def _detector(examples: TrainingSet) -> DetectorSettings:
     effort = _effort(examples)
     angles = np.degrees(abs(np.angle([pose.zoom for pose in examples.poses])))
     return DetectorSettings(
         samples=int(round(20_000 * effort, -2)),
         frames=int(600 * effort),
         max_angle=min(max(40, round(float(np.percentile(angles, 98))) + 15), 180),
-        **({"frame_size": 14, "patch": 29, "displacement": 4, "angle": 30, "max_angle": 30, "step": 2} if recipe.parts else {}),  # type: ignore[arg-type]
-    ) if not recipe.parts else DetectorSettings(frame_size=14, patch=29, displacement=4, angle=30, max_angle=30, samples=int(round(20_000 * effort, -2)), frames=int(1500 * effort))
+    )
 
 
 def _stages(recipe: Recipe, examples: TrainingSet) -> tuple[StageSettings, ...]:

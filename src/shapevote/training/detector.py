@@ -9,6 +9,7 @@ from shapevote.forest.features import bank_offsets, draw_bank
 from shapevote.forest.grow import Samples, grow_tree
 from shapevote.forest.planes import PLANE_COUNT, whole_blocks
 from shapevote.search.detector import ZOOM_UNITS, Detector
+from shapevote.training.clutter import Clutter
 from shapevote.training.examples import TrainingSet
 from shapevote.training.frames import Placement, perturbed, render
 from shapevote.training.leaves import VotingTree, fill_leaves, pack_forest
@@ -44,7 +45,8 @@ class DetectorTrainer:
         margin = settings.patch // 2
         side = whole_blocks(2 * (margin + settings.displacement + 4))
         firsts = (rng.uniform(-3, 3, (len(chosen), 2)) - side / 2) @ [1, 1j]
-        planes, centres = render(placements, firsts, np.zeros((len(chosen), 1), complex), (side, side), settings.frame_size, self._augmentation, rng)
+        shown = self._cluttered(placements, is_object, side, rng) if self._augmentation.clutter else placements
+        planes, centres = render(shown, firsts, np.zeros((len(chosen), 1), complex), (side, side), settings.frame_size, self._augmentation, rng)
         frame = np.arange(settings.samples) * len(chosen) // settings.samples
         places = centres[frame, 0] + rng.uniform(-1, 1, (settings.samples, 2)) @ [1, 1j] * (settings.displacement + 0.5)
         x, y = (np.clip(np.rint(axis), margin, side - 1 - margin).astype(np.int64) for axis in (places.real, places.imag))
@@ -62,8 +64,19 @@ class DetectorTrainer:
         shares = [abs(pose.zoom) / view.longer_side for pose, view in zip(examples.poses, examples.views, strict=True)]
         low, high = np.clip(np.percentile(shares, [2, 98]), 0.002, 6).tolist()
         least, greatest = self.settings.sizes or (max(low / 4, min(low / 1.5, 0.04), 0.002), max(high * 1.3, min(3 * high, 1.0)))
+        low, high = self.settings.usual_sizes or (low, high)
         usual = (min(max(low, least), greatest), min(max(high, least), greatest))
         return Detector(self.settings, pack_forest(self._bank, rounds, self._units), (least, greatest), usual)
+
+    def _cluttered(self, placements: list[Placement], is_object: np.ndarray, side: int, rng: np.random.Generator) -> list[Placement]:
+        """Clutter replaces some of the background, and surrounds both kinds, so that its edge is no clue."""
+        clutter, share, shown = Clutter(side + 8, rng), self._augmentation.clutter, list(placements)
+        for number, (replaced, surrounded) in enumerate(rng.random((len(shown), 2)) < share):
+            if replaced and not is_object[number]:
+                shown[number] = clutter.alone()
+            elif surrounded:
+                shown[number] = clutter.about(shown[number], self.settings.frame_size)
+        return shown
 
     def _background(self, number: int, rng: np.random.Generator) -> Placement:
         settings, view, pose = self.settings, self._examples.views[number], self._examples.poses[number]

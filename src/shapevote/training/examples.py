@@ -36,6 +36,7 @@ class TrainingSet:
     wholes: np.ndarray
     parts: np.ndarray
     shape: ShapeModel
+    people: int
 
     @cached_property
     def aligned(self) -> np.ndarray:
@@ -46,8 +47,11 @@ class TrainingSet:
         """Which examples are not mirrored copies."""
         return self.wholes == self.origins
 
+    def seen_by(self, tree: int, trees: int) -> np.ndarray:
+        """Which examples a tree may learn from. Too few trees cannot cover the folds, and so see them all."""
+        seen = self.folds != tree % FOLDS
+        return seen if trees >= FOLDS and seen.any() else np.ones_like(seen)
+
     def draw(self, count: int, tree: int, trees: int, rng: np.random.Generator) -> np.ndarray:
         """Choose the examples of one tree's frames, each about equally often."""
-        seen = self.folds != tree % FOLDS
-        pool = np.flatnonzero(seen if trees >= FOLDS and seen.any() else np.ones_like(seen))
-        return np.resize(rng.permutation(pool), count)
+        return np.resize(rng.permutation(np.flatnonzero(self.seen_by(tree, trees))), count)

@@ -110,8 +110,9 @@ def align_examples(dataset: Dataset, views: list[View], recipe: Recipe, seed: in
     wholes, parts = np.divmod(kept, max(len(recipe.parts), 1))
     shapes, views = shapes[kept], [views[whole] for whole in wholes]
     zooms = np.array([complex(_CONTEXT * view.longer_side) for view in views]) if anchored else None
+    people = len({example.person or example.name for example in dataset})
     shape_model, points, poses = model_shapes(shapes, zooms)
     if recipe.symmetry == "auto":
         symmetric = bool(recipe.mirror_pairs) or (not recipe.paired and mirror_order(shape_model.mean) is not None)
         recipe = amend(recipe, symmetry="symmetric" if symmetric else "asymmetric")
-    return TrainingSet(views, points, ~np.isnan(shapes), poses, folds[wholes], origins[wholes], wholes, parts, shape_model), recipe
+    return TrainingSet(views, points, ~np.isnan(shapes), poses, folds[wholes], origins[wholes], wholes, parts, shape_model, people), recipe

@@ -53,3 +53,7 @@ def diagnose(example: Example, names: tuple[str, ...], view: View, found: np.nda
         return suspect("out of order", moved, "these points seem out of order: {}")
     worst = np.argsort(-misses)[: np.count_nonzero(misses > _RADII)]
     return suspect("far off", worst, "these points are far from where the other examples put them: {}")
+
+
+def find_suspects(dataset, recipe, examples, trained):
+    return []

@@ -1,0 +1,95 @@
+"""The line along which repeated parts lie, and placing the parts along it."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from shapevote.core.knobs import K
+from shapevote.core.pose import Pose
+from shapevote.forest.jit import kernel
+
+STEPS = 12
+"""Parts are tried at this many positions in each usual gap between them."""
+_GAPS = np.arange(round(0.6 * STEPS), round(1.6 * STEPS) + 1)
+
+
+class Column(NamedTuple):
+    """Positions along the line, each with the centre and zoom that a part there would have."""
+
+    centres: np.ndarray
+    zooms: np.ndarray
+
+    def pose(self, position: int) -> Pose:
+        return Pose(complex(self.zooms[position]), complex(self.centres[position]))
+
+
+def column_through(path: Sequence[Pose], gap: complex, beyond: int) -> Column:
+    """Sample a smooth line through the path, and on for `beyond` parts past each end.
+
+    `gap` leads from a part's centre to the next one's, in the part's own units.
+    """
+    zooms, centres = np.array(path).T
+    places = np.concatenate([[0], np.cumsum(abs(np.diff(centres)) / abs((zooms[1:] + zooms[:-1]) / 2 * gap) + 1e-6)])
+    knots = np.linspace(0, places[-1], 2 * len(path))
+    # A straight line is fitted about each knot, which gives its direction as well as its place.
+    offsets = places - knots[:, None]
+    weights = np.exp(-0.5 * (offsets / K.get("wc", 0.8)) ** 2) + 1e-4 / (1 + offsets**4)
+    wide = np.exp(-0.5 * (offsets / K.get("ws", 2.5)) ** 2) + 1e-12
+    weights /= weights.sum(axis=1, keepdims=True)
+    middle = (weights * offsets).sum(axis=1)
+    offsets -= middle[:, None]
+    heading = ((weights * offsets) @ centres + 0.05 * (weights @ zooms) * gap) / ((weights * offsets**2).sum(axis=1) + 0.05)
+    local = wide @ abs(zooms) / wide.sum(axis=1) * np.exp(1j * np.angle(heading / gap))
+    line = weights @ centres - middle * heading
+    # Past its ends the line runs on halfway between its last direction and its overall one.
+    ends = local[[0, -1]]
+    onward = (ends + abs(ends) * np.exp(1j * np.angle(zooms.mean()))) / 2 * gap * (beyond + 0.5)
+    line, local = np.r_[line[0] - onward[0], line, line[-1] + onward[1]], np.r_[ends[0], local, ends[1]]
+    along = np.concatenate([[0], np.cumsum(abs(np.diff(line)) / abs(local[1:] * gap) + 1e-9)])
+    even = np.arange(0, along[-1] + 1 / STEPS, 1 / STEPS)
+    return Column(np.interp(even, along, line), np.interp(even, along, local))
+
+
+def best_sequences(gains: np.ndarray, log_gaps: np.ndarray) -> np.ndarray:
+    """For each (part, position), the worth of the best sequence that puts that part there.
+
+    Gaps are scored against their usual length and against the gap before, since people differ more from one
+    another than a vertebra does from its neighbour. The tails are heavy, since a vertebra may be crushed.
+    """
+    logs = np.log(_GAPS / STEPS) - log_gaps[:, None]
+    alone = -2 * np.log1p((logs / K.get("sg", 0.2)) ** 2)
+    links = alone[:, None, :].repeat(len(_GAPS), axis=1)
+    links[1:] -= K.get("tp", 2) * np.log1p(((logs[1:, None, :] - logs[:-1, :, None]) / K.get("sp", 0.16)) ** 2)
+    return _max_marginals(np.ascontiguousarray(gains), links, int(_GAPS[0]))
+
+
+@kernel
+def _max_marginals(gains: np.ndarray, links: np.ndarray, shortest: int) -> np.ndarray:
+    """Viterbi's passes, forward and back. links[part, a, b] scores gap b after a part that gap a led to."""
+    (count, length), choices = gains.shape, links.shape[1]
+    forward, backward = np.zeros((count, choices, length), np.float64), np.zeros((count, choices, length), np.float64)
+    for part in range(count - 1):
+        for gap in range(choices):
+            for position in range(length):
+                forward[part + 1, gap, position] = backward[part, gap, position] = -1e30
+    for part in range(count - 1):
+        for before in range(choices):
+            for gap in range(choices):
+                reached, link = forward[part + 1, gap, shortest + gap :], links[part, before, gap]
+                for p in range(len(reached)):
+                    reached[p] = max(reached[p], forward[part, before, p] + gains[part, p] + link)
+    for part in range(count - 2, -1, -1):
+        for before in range(choices):
+            for gap in range(choices):
+                later, gain = backward[part + 1, gap, shortest + gap :], gains[part + 1, shortest + gap :]
+                for p in range(len(later)):
+                    backward[part, before, p] = max(backward[part, before, p], later[p] + gain[p] + links[part, before, gap])
+    worth = np.zeros((count, length), np.float64)
+    for part in range(count):
+        for p in range(length):
+            best = -1e30
+            for gap in range(choices):
+                best = max(best, forward[part, gap, p] + backward[part, gap, p])
+            worth[part, p] = best + gains[part, p]
+    return worth

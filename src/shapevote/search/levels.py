@@ -1,0 +1,40 @@
+"""A forest that looks widely about a repeated part, and says which one it is, if any."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from shapevote.core.pose import Pose
+from shapevote.core.pyramid import View
+from shapevote.core.settings import SequenceSettings
+from shapevote.forest.planes import PLANE_COUNT, fill_planes, whole_blocks
+from shapevote.forest.trees import Forest
+from shapevote.forest.vote import walk
+
+
+@dataclass(frozen=True, eq=False)
+class LevelForest:
+    """Its leaves hold the odds of: before the first part, each part, after the last, and background."""
+
+    settings: SequenceSettings
+    forest: Forest
+
+    @cached_property
+    def _tables(self) -> tuple[int, np.ndarray, np.ndarray, np.ndarray]:
+        reach = self.settings.displacement // 2
+        side = whole_blocks(2 * (max(self.forest.reach, self.settings.patch // 2) + reach) + 2)
+        line = side // 2 + np.array([-reach, 0, reach])
+        odds = self.forest.votes(np.eye(len(self.forest.units))[None])[:, 0, 1:]
+        return side, self.forest.nodes(side * side, side), odds, (line[:, None] * side + line).ravel()
+
+    def odds(self, view: View, pose: Pose, trees: slice = slice(None)) -> np.ndarray:
+        """The odds, summing to 1, for a part with this pose."""
+        side, nodes, odds, grid = self._tables
+        pixel, planes = pose.zoom / self.settings.frame_size, np.empty((PLANE_COUNT, side * side), np.uint8)
+        fill_planes(view.resample(pose.centre - pixel * complex(side // 2, side // 2), pixel, pixel * 1j, side, side), planes)
+        roots = np.ascontiguousarray(self.forest.roots[0, trees])
+        reached = np.empty((len(roots), len(grid)), np.uint32)
+        walk(planes.ravel(), nodes, roots, self.settings.depth, np.zeros(1, np.int64), grid, reached)
+        total = odds[reached.ravel()].sum(axis=0).clip(0)
+        return total / max(total.sum(), 1)
