@@ -11,6 +11,8 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from shapevote.workbench.project import Choices
+
 ROOT = Path(__file__).parent.parent
 sys.path.insert(0, str(ROOT / "tests"))
 
@@ -48,7 +50,7 @@ def take(films: Path, output: Path, theme: str, every_step: bool) -> None:
             shrink(path)
 
     bench = driver.open("Workbench")
-    bench.open_folder(films, reader="simulated reader")
+    bench.open_folder(films, Choices(reader="simulated reader"))
     driver.settle()
     image = driver.viewer.layers[0]
     for name, xy in zip(POINTS, truth[0], strict=True):

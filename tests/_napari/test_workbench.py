@@ -47,7 +47,7 @@ def test_from_a_folder_of_images_to_a_table_of_measurements(driver, tmp_path):
     driver.press("Train")
     assert bench.train.suspects.content.rows[0][0].startswith("knee-04.png")
     driver.row(bench.train.suspects, 0)
-    assert bench.label.image_name.text().strip() == "knee-04.png"
+    assert bench.label.image_name.text() == "knee-04.png"
     driver.key("R")
     driver.key("2")
     suggestion = bench.label.panel.editor
@@ -58,16 +58,19 @@ def test_from_a_folder_of_images_to_a_table_of_measurements(driver, tmp_path):
     driver.press("Run on all images")
     review = bench.review
     assert review.count.text().startswith("3 left of 12")
-    accepted = review.image_name.text().strip()
+    accepted = review.image_name.text()
     driver.key("A")
-    corrected, editor = review.image_name.text().strip(), review.panel.editor
+    driver.key("Z", "Control")
+    assert (review.image_name.text(), review.count.text()[:6]) == (accepted, "3 left")
+    driver.key("A")
+    corrected, editor = review.image_name.text(), review.panel.editor
     driver.key("C")
     target = editor.points[editor.current] + (6, 0)
     driver.drag(image, editor.points[editor.current], target)
     np.testing.assert_allclose(editor.points[editor.current], target, atol=0.5)
     width = editor.measurements()[0].value
     driver.key("Return")
-    rejected = review.image_name.text().strip()
+    rejected = review.image_name.text()
     driver.key("R")
     driver.key("1")
     assert review.count.text() == "All reviewed."
@@ -115,7 +118,7 @@ def test_keys_a_blind_reader_and_losing_the_layers_or_the_widget(driver, tmp_pat
     driver.key("Left")
     assert len(driver.viewer.layers["others"].data) == 3
     driver.press("Blind")
-    assert bench.label.image_name.text().strip() == "knee-00.png"
+    assert bench.label.image_name.text() == "knee-00.png"
     assert not any(len(layer.data) for layer in driver.viewer.layers[1:])
     assert not bench.label.picture.isVisible()
 
@@ -123,9 +126,14 @@ def test_keys_a_blind_reader_and_losing_the_layers_or_the_widget(driver, tmp_pat
     driver.press(">")
     assert driver.viewer.layers[0].name == "knee-01.png"
 
+    (tmp_path / "films" / "knee-00.png").write_bytes(b"\x89PNG\r\n\x1a\n")
     driver.tab("Train")
-    driver.press("Train")
-    assert "\n" not in driver.errors.pop()
+    driver.tab("Label")
+    assert "knee-00.png" in driver.errors.pop()
+    driver.key("Right")
+    assert bench.label.panel.editor.page.path.name == "knee-01.png"
+
+    driver.tab("Train")
     driver.press("Train", wait=False)
     job = bench.jobs.job
     driver.clear()

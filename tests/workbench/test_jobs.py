@@ -6,14 +6,14 @@ from shapevote.workbench.survey import survey_folder
 
 
 def test_a_job_gives_its_progress_and_result(project):
-    job = Job(survey_folder, project.folder, None)
+    job = Job(survey_folder, project.folder)
     assert len(job.future.result().images) == 4
     assert job.progress[2] == "Looking for images"
 
 
 def test_a_job_gives_its_error_as_one_line(tmp_path):
     with pytest.raises(ShapevoteError, match=r"^\S+: holds no images$"):
-        Job(survey_folder, tmp_path, None).future.result()
+        Job(survey_folder, tmp_path).future.result()
 
 
 def test_a_crash_is_told_by_its_last_line():
@@ -22,7 +22,7 @@ def test_a_crash_is_told_by_its_last_line():
 
 
 def test_a_job_can_be_cancelled_before_it_has_started(project):
-    job = Job(survey_folder, project.folder, None)
+    job = Job(survey_folder, project.folder)
     job.cancel()
     with pytest.raises(Cancelled):
         job.future.result()

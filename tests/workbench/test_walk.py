@@ -25,7 +25,7 @@ def column(path, name, **where):
 
 def test_labelling_starts_at_the_first_image_without_labels(project, tmp_path):
     write_landmarks(project.folder / "1.pts", [Landmarks("1.png", simulate_film(1)[1])])
-    survey = survey_folder(project.folder, None)
+    survey = survey_folder(project.folder)
     assert survey.images == ["1.png", "2.png", "3.png", "10.png"]
     walk = LabelWalk(project, survey)
     assert (walk.position, walk.left) == (1, 3)

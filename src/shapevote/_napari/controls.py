@@ -26,12 +26,18 @@ from shapevote.core.errors import ShapevoteError
 _BROWSE = "Choose a file…"
 
 
+def notify(message: str) -> None:
+    """Show an error. A notification has room for few words, so a leading path is cut to the file's name."""
+    place, colon, cause = message.partition(": ")
+    show_error(f"{Path(place).name}: {cause}" if colon and Path(place).is_absolute() else message)
+
+
 def attempt(action: Callable[..., Any], *arguments: Any) -> bool:
     """Run an action, and turn bad input into a one-line notification."""
     try:
         action(*arguments)
     except ShapevoteError as error:
-        show_error(str(error))
+        notify(str(error))
         return False
     return True
 

@@ -1,6 +1,7 @@
 """The panel that Locate, Label and Review share: what to do next, the points, and the measurements."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -41,7 +42,7 @@ class CorrectPanel(QWidget):
         }
         self.keys["Backspace"] = self.keys["Delete"]
         self.buttons = {
-            key: button(caption, lambda key=key: self.press(key), tip)  # type: ignore[misc]
+            key: button(caption, partial(self.press, key), tip)
             for key, caption, tip in (
                 ("A", "Accept (A)", "Vouch for every point as shown. Enter does the same."),
                 ("C", "Correct (C)", "Zoom to the most doubtful point; press again for the next."),
@@ -64,7 +65,7 @@ class CorrectPanel(QWidget):
         self._levels = column(made[6:])
         self.reasons = QMenu(self)
         for number, reason in enumerate((*REASONS, "other…"), 1):
-            self.reasons.addAction(f"&{number}  {reason}", lambda reason=reason: self._reject(reason))
+            self.reasons.addAction(f"&{number}  {reason}", partial(self._reject, reason))
         fill(QVBoxLayout(self), self.status, self.prompt, self.tables, self._levels, made[3:6], made[:3])
         self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
         self.open(None)

@@ -4,15 +4,17 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Any
 
-from napari.utils.notifications import show_error
 from qtpy.QtCore import QEvent, QTimer
+from qtpy.QtGui import QShowEvent
 from qtpy.QtWidgets import (
+    QMainWindow,
+    QOpenGLWidget,
     QProgressBar,
     QVBoxLayout,
     QWidget,
 )
 
-from shapevote._napari.controls import attempt, button, fill, text
+from shapevote._napari.controls import attempt, button, fill, notify, text
 from shapevote.core.errors import Cancelled, ShapevoteError
 from shapevote.workbench.jobs import Job, ThreadJob
 
@@ -22,8 +24,9 @@ _POLL_MS = 10
 class Dock(QWidget):
     """A docked widget that waits for background work without blocking, and lets go of it when closed."""
 
-    def __init__(self) -> None:
+    def __init__(self, viewer: Any) -> None:
         super().__init__()
+        self.viewer = viewer
         self.on_close: list[Callable[[], Any]] = []
         self._waits: dict[str, tuple[Future, Callable, Callable]] = {}
         self._timer = QTimer(self, interval=_POLL_MS)
@@ -32,7 +35,7 @@ class Dock(QWidget):
         self.setContentsMargins(0, 0, 5, 0)
 
     def wait(
-        self, key: str, future: Future, then: Callable[[Any], Any], failed: Callable[[str], Any] = show_error
+        self, key: str, future: Future, then: Callable[[Any], Any], failed: Callable[[str], Any] = notify
     ) -> None:
         """Call `then` with the result on the window's thread, unless another wait has taken the same key."""
         self._waits[key] = future, then, failed
@@ -66,6 +69,18 @@ class Dock(QWidget):
         else:
             cause = str(error) if isinstance(error, ShapevoteError) else f"{type(error).__name__}: {error}"
             failed(" ".join(cause.split()))
+
+    def showEvent(self, event: QShowEvent) -> None:
+        super().showEvent(event)
+        window = self.parentWidget()
+        while window is not None and not isinstance(window, QMainWindow):
+            window = window.parentWidget()
+        canvas = window.centralWidget().findChild(QOpenGLWidget) if window else None
+        if canvas is not None and not canvas.property("shapevote_guarded"):
+            # napari 0.10 frees a removed layer's buffers in whichever OpenGL context is current. That is
+            # often the window's own, and the next repaint then crashes the process.
+            canvas.setProperty("shapevote_guarded", True)
+            self.viewer.layers.events.removing.connect(lambda _: canvas.makeCurrent())
 
     def changeEvent(self, event: QEvent) -> None:
         # napari closes a dock by taking its widget's parent away.
@@ -119,7 +134,7 @@ class JobBar(QWidget):
         self._timer.stop()
         self.hide()
         if error:
-            show_error(error)
+            notify(error)
 
     def _show_progress(self) -> None:
         if self.job:

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from magicgui.types import FileDialogMode
 from magicgui.widgets import CheckBox, FileEdit
 from qtpy.QtCore import QUrl
 from qtpy.QtGui import QDesktopServices
@@ -29,7 +30,7 @@ class ExportTab(QWidget):
         super().__init__()
         self.bench, self.written = bench, Path()
         self.source, self.outcome = text(), text(bold=True)
-        self.folder = FileEdit(mode="d")
+        self.folder = FileEdit(mode=FileDialogMode.EXISTING_DIRECTORY)
         self.reviewed_only = CheckBox(text="Leave out what nobody has reviewed")
         self.export_button = button("Export", self._export)
         self.show_button = button("Show the files", self._show_files)

@@ -40,15 +40,17 @@ def _is_video(path: Path) -> bool:
     return path.name.lower().endswith(VIDEO_SUFFIXES)
 
 
-def read(path: Path) -> list[tuple[Any, dict, str]]:
+def read(
+    path: Path, spacing_mm: float | None = None, pts_convention: str | None = None
+) -> list[tuple[Any, dict, str]]:
     """The layers of a file. A landmark file brings its images with it."""
     if _is_video(path):
         return [(VideoArray(path), {"name": path.name, "rgb": True, "multiscale": False}, "image")]
     if not _holds_landmarks(path):
-        return [image_layer_data([image for _, image in read_frames(path)], path.name, path)]
+        return [image_layer_data([image for _, image in read_frames(path, spacing_mm)], path.name, path)]
     images = images_for(path)
     by_image: dict[str, list[Landmarks]] = {}
-    for each in read_landmarks(path, images.folder):
+    for each in read_landmarks(path, images.folder, pts_convention=pts_convention, spacing_mm=spacing_mm):
         by_image.setdefault(each.image, []).append(each)
     if not 0 < len(by_image) <= _MOST_IMAGES:
         raise ShapevoteError(
@@ -59,10 +61,15 @@ def read(path: Path) -> list[tuple[Any, dict, str]]:
     for name, objects in by_image.items():
         found, placed = images.find(name), {}
         if found:
-            image = read_image(found.path, frame=found.frame or 0)
+            image = read_image(found.path, spacing_mm, found.frame or 0)
             layers.append(image_layer_data([image], name, found.path, found.frame))
             placed = placement(image)
-        source = {"image_path": found and found.path, "image_name": name}
+        source = {
+            "image_path": found and found.path,
+            "image_name": name,
+            "spacing_mm": spacing_mm,
+            "pts_convention": pts_convention,
+        }
         source["partial_file"] = path.resolve() if len(by_image) > 1 else None
         layers.append(points_layer_data(objects, f"{name} points", placed, source))
     return layers
@@ -105,7 +112,8 @@ def write_points(path: str, data: Any, meta: dict) -> list[str]:
     image_path = metadata.get("image_path")
     image_name = metadata.get("image_name") or (image_path.name if image_path else target.stem)
     objects = _objects(np.asarray(data, float), meta["features"], metadata.get("point_names", ()), image_name)
-    write_landmarks(target, objects, image=image_path, overwrite=True)
+    as_read = {key: metadata.get(key) for key in ("spacing_mm", "pts_convention")}
+    write_landmarks(target, objects, image=image_path, overwrite=True, **as_read)
     return [path]
 
 

@@ -84,4 +84,4 @@ def _same_picture(one: np.ndarray, other: np.ndarray) -> bool:
     step = max(1, max(one.shape) // 128)
     samples = [pixels[::step, ::step].ravel() for pixels in (one, other)]
     with np.errstate(all="ignore"):
-        return bool(np.array_equal(*samples) or abs(np.corrcoef(samples)[0, 1]) > 0.99)
+        return bool(np.array_equal(samples[0], samples[1]) or abs(np.corrcoef(samples)[0, 1]) > 0.99)

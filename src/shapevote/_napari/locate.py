@@ -19,7 +19,7 @@ from shapevote.io.model_file import bundled_models
 from shapevote.workbench.editor import Editor
 from shapevote.workbench.jobs import ThreadJob, in_thread
 from shapevote.workbench.page import Page
-from shapevote.workbench.project import reader_for
+from shapevote.workbench.project import Choices, reader_for
 from shapevote.workbench.proposal import Proposal, outline_links
 from shapevote.workbench.stacks import Tracked, track_frames
 from shapevote.workbench.tasks import load_ready
@@ -35,9 +35,9 @@ class Locate(Dock):
     """One set of result layers goes with the image that was searched last. Edits of the others stay saved."""
 
     def __init__(self, napari_viewer: napari.Viewer) -> None:
-        super().__init__()
-        self.viewer = napari_viewer
+        super().__init__(napari_viewer)
         self._pointer: Pointer | None = None
+        self.choices = Choices()
         self._model: Any = None
         self._found: tuple[Model, Page, list[Fit], Sketch] | None = None
         self.images = ComboBox(choices=self._image_choices)
@@ -175,7 +175,8 @@ class Locate(Dock):
         if self._found:
             model, page, fits, sketch = self._found
             proposal = Proposal.from_fits(model, fits, self.objects.value)
-            self.panel.open(Editor(page, model.recipe, reader_for(page), proposal), sketch)
+            reader = self.choices.reader or reader_for(page)
+            self.panel.open(Editor(page, model.recipe, reader, proposal, bool(self.choices.blind)), sketch)
 
     def _show_workings(self) -> None:
         editor, sketch = self.panel.editor, self.panel.sketch

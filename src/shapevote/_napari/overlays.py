@@ -65,7 +65,7 @@ class Overlays:
 
     def move_to(self, image_layer: Any) -> None:
         """Lie over another image. Layers are slow to make, so they are kept unless they cannot fit it."""
-        if tuple(map(str, image_layer.units)) != tuple(map(str, self.image_layer.units)):
+        if image_layer.ndim != self.image_layer.ndim:
             self.remove()
         self.release()
         self.image_layer = image_layer
@@ -108,9 +108,8 @@ class Overlays:
         self.remove("votes")
         for name, value in self._placement().items():
             for layer in self.layers.values():
-                if not np.array_equal(
-                    layer.affine.affine_matrix if name == "affine" else getattr(layer, name), value
-                ):
+                now = layer.affine.affine_matrix if name == "affine" else getattr(layer, name)
+                if str(now) != str(value) if name == "units" else not np.array_equal(now, value):
                     setattr(layer, name, value)
 
     def zoomed(self) -> None:
@@ -161,7 +160,9 @@ class Overlays:
         self._settings[role] = settings
         stack, roles = self.viewer.layers, list(_STYLES)
         above = [self.layers.get(other) for other in roles[roles.index(role) + 1 :]]
-        stack.insert(min((stack.index(each) for each in above if each in stack), default=len(stack)), layer)
+        stack.append(layer)  # Inserting it in its place would have Qt warn the user about its list model.
+        if places := [stack.index(each) for each in above if each in stack]:
+            stack.move(len(stack) - 1, min(places))
         self.added(layer)
         self.activate()
 

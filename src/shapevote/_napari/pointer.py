@@ -46,8 +46,7 @@ class Pointer:
         layer.mouse_drag_callbacks.append(self._on_press)
         for key in self._keys(layer):
             layer.bind_key(key, lambda _, key=key: self._on_key(key), overwrite=True)
-        if layer is self.sketch.layers.get("points"):
-            layer.events.data.connect(self._on_napari_edit)
+        layer.events.data.connect(self._on_napari_edit)
 
     def _keys(self, layer: Any) -> list[str]:
         """Left and Right step through a stack's frames."""
@@ -108,9 +107,10 @@ class Pointer:
             yield
         if handler is not self.handler or handler.editor is not editor:
             return
-        if not moved:
+        on_image = ((xy >= -0.5) & (xy <= np.array(editor.page.image.pixels.shape[::-1]) - 0.5)).all()
+        if not moved and (on_image or near is not None):
             self._act(handler.clicked, xy, near)
-        elif near is not None:
+        elif moved and near is not None:
             self._act(handler.dropped, near, sketch.to_xy(event.position) + offset)
 
     def _on_napari_edit(self, event: Any) -> None:
@@ -119,7 +119,7 @@ class Pointer:
         editor = handler.editor if handler else None
         if self.sketch.updating or not (handler and editor and layer is not None):
             return
-        if event.action not in ("added", "changed", "removed"):
+        if event.source is not layer or event.action not in ("added", "changed", "removed"):
             return
         xy, numbers = layer.data[:, :-3:-1].copy(), list(layer.features["point"])
         present = np.flatnonzero(np.isfinite(editor.points[:, 0])).tolist()

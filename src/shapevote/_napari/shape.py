@@ -25,7 +25,7 @@ _PICTURE_PX = 220
 
 class Shape(Dock):
     def __init__(self, napari_viewer: napari.Viewer) -> None:
-        super().__init__()
+        super().__init__(napari_viewer)
         self.model: Model | None = None
         self._table: tuple[list[str], list[list[Any]]] = [], []
         self._scores = np.zeros(0)

@@ -37,10 +37,12 @@ class TrainTab(QWidget):
         )
         self.outcome, self.accuracy = text(bold=True), text()
         self.suspects = Rows(lambda row: bench.label.show_object(*self._suspects[row][:2]))
-        self.report = QPlainTextEdit(readOnly=True, windowTitle="Cross-validation", parent=self)
+        self.report = QPlainTextEdit(self, readOnly=True)
+        self.report.setWindowTitle("Cross-validation")
+        self.report.hide()
         self.report.setWindowFlag(Qt.WindowType.Window)
         self.report.setStyleSheet(
-            f'font-family: "{QFontDatabase.systemFont(QFontDatabase.FixedFont).family()}"'
+            f'font-family: "{QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont).family()}"'
         )
         self.report.resize(820, 560)
         self.report_button = button("Full report", self.report.show)

@@ -3,18 +3,21 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 from magicgui.widgets import SpinBox
-from napari.utils.notifications import show_error
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QLabel, QVBoxLayout, QWidget
 
-from shapevote._napari.controls import ask_folder, attempt, button, fill, pixmap, text
+from shapevote._napari.controls import ask_folder, attempt, button, fill, notify, pixmap, text
 from shapevote._napari.correct import CorrectPanel
 from shapevote.batch.results import is_batch_folder
 from shapevote.core.errors import ShapevoteError
+from shapevote.core.image import Image
 from shapevote.workbench import wording
+from shapevote.workbench.editor import Editor
 from shapevote.workbench.guide import Guide
 from shapevote.workbench.jobs import in_thread
+from shapevote.workbench.page import Page
 from shapevote.workbench.tasks import annotate_folder, make_ready
 from shapevote.workbench.walk import LabelWalk, ReviewWalk, Walk
 
@@ -30,8 +33,13 @@ class _WalkTab(QWidget):
         super().__init__()
         self.bench = bench
         self.walk: Walk | None = None
+        self._just_decided: tuple[int, Editor] | None = None
         self.panel = CorrectPanel(self._changed, self._go_on)
-        self.panel.keys |= {"Left": lambda: self._step(-1), "Right": lambda: self._step(1)}
+        self.panel.keys |= {
+            "Left": lambda: self._step(-1),
+            "Right": lambda: self._step(1),
+            "Control-Z": self._undo,
+        }
         self.previous = button("<", lambda: self._step(-1), "The image before (Left)")
         self.following = button(">", lambda: self._step(1), "The image after (Right)")
         self.number = SpinBox(value=1, min=1, tooltip="Type a number to go to that image.")
@@ -55,7 +63,7 @@ class _WalkTab(QWidget):
         self.image_name.setText("")
 
     def _begin(self, walk: Walk) -> None:
-        self.walk, self.number.max = walk, len(walk.items)
+        self.walk, self.number.max, self._just_decided = walk, len(walk.items), None
         self.go(walk.position)
 
     def _jump(self) -> None:
@@ -68,17 +76,30 @@ class _WalkTab(QWidget):
             self.go(self.walk.position + by)
 
     def _go_on(self) -> None:
-        if self.walk and (position := self.walk.next_waiting(self.walk.position)) is not None:
+        walk, editor = self.walk, self.panel.editor
+        if walk and editor and (position := walk.next_waiting(decided := walk.position)) is not None:
             self.go(position)
+            self._just_decided = decided, editor
+
+    def _undo(self) -> None:
+        """Straight after an accept or a reject has moved on, go back and undo that."""
+        editor, walk = self.panel.editor, self.walk
+        if walk and self._just_decided and not (editor and editor.can_undo):
+            position, editor = self._just_decided
+            self.go(position)
+            self.bench.forget("open")
+            self._present(editor)
+        if editor:
+            editor.undo()
 
     def go(self, position: int) -> None:
         if not (walk := self.walk):
             return
-        load = walk.go(position)
+        load, self._just_decided = walk.go(position), None
         # Until the image is shown, a key must not accept or change the one that is still on the screen.
         self.panel.editor = None
         self.number.value = walk.position + 1
-        self.image_name.setText(" ".join(walk.items[walk.position]))
+        self.image_name.setText(" ".join(walk.items[walk.position]).strip())
         self.image_name.setToolTip(self.image_name.text())
         self.bench.wait("open", load, self._show, self._fail)
 
@@ -90,13 +111,20 @@ class _WalkTab(QWidget):
         except ShapevoteError as error:
             self._fail(str(error))
             return
-        self.panel.open(editor, self.bench.show_page(editor.page, walk.items[walk.position][0], self.panel))
+        self._present(editor)
         walk.read_ahead()
 
+    def _present(self, editor: Editor) -> None:
+        self.panel.open(editor, self.bench.show_page(editor.page, self.image_name.text(), self.panel))
+
     def _fail(self, message: str) -> None:
-        self.bench.clear_canvas()
+        if self.walk:
+            self.walk.pass_over()
+            # A blank in the image's place keeps the keys working.
+            blank = Page(Image(np.zeros((8, 8), np.uint8)))
+            self.bench.show_page(blank, self.image_name.text(), self.panel).remove()
         self.panel.open(None, note=message)
-        show_error(message)
+        notify(message)
 
     def _changed(self) -> None:
         if self.walk and self.panel.editor:

@@ -22,7 +22,7 @@ from shapevote.batch.results import is_batch_folder
 from shapevote.io.own_labels import image_folder
 from shapevote.workbench.jobs import Job, in_thread
 from shapevote.workbench.page import Page
-from shapevote.workbench.project import Project
+from shapevote.workbench.project import Choices, Project
 from shapevote.workbench.survey import Survey, survey_folder
 from shapevote.workbench.tasks import load_ready
 
@@ -34,8 +34,7 @@ class Workbench(Dock):
     """Five steps in tabs, which share one folder, one model and one set of layers."""
 
     def __init__(self, napari_viewer: napari.Viewer) -> None:
-        super().__init__()
-        self.viewer = napari_viewer
+        super().__init__(napari_viewer)
         self.project: Project | None = None
         self.survey: Survey | None = None
         self.model: Model | None = None
@@ -55,11 +54,14 @@ class Workbench(Dock):
         self.jobs = JobBar(self)
         self.define, self.label, self.train = DefineTab(self), LabelTab(self), TrainTab(self)
         self.review, self.export = ReviewTab(self), ExportTab(self)
+        self._steps = self.define, self.label, self.train, self.review, self.export
         self.tabs = QTabWidget()
         self.tabs.tabBar().setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        for number, step in enumerate(("define", "label", "train", "review", "export"), 1):
-            getattr(self, step).layout().setContentsMargins(4, 6, 4, 4)
-            self.tabs.addTab(getattr(self, step), f"{number} {step.title()}")
+        for step, title in zip(
+            self._steps, ("1 Define", "2 Label", "3 Train", "4 Review", "5 Export"), strict=True
+        ):
+            step.setContentsMargins(4, 6, 4, 4)
+            self.tabs.addTab(step, title)
         self.tabs.currentChanged.connect(lambda: attempt(self.enter))
         header = [self.title, self.open_button], ["Reader", self.reader, self.blind]
         fill(QVBoxLayout(self), *header, self.warning, self.tabs, self.jobs)
@@ -72,14 +74,13 @@ class Workbench(Dock):
         if folder := ask_folder(self, "Open a folder of images"):
             self.open_folder(folder)
 
-    def open_folder(self, folder: Path, reader: str | None = None, blind: bool | None = None) -> None:
+    def open_folder(self, folder: Path, choices: Choices | None = None) -> None:
         """Open a folder of images, or a batch's results together with its images."""
         results = folder if is_batch_folder(folder) else None
         project = Project(image_folder(folder) if results else folder)
         if results:
             project.set_results(results)
-        if reader is not None or blind is not None:
-            project.set_reader(reader or project.reader, project.blind if blind is None else blind)
+        project.choose(choices or Choices())
         self.jobs.cancel()
         self.forget_all()
         if self.project and self.project.folder != project.folder:
@@ -115,13 +116,13 @@ class Workbench(Dock):
         if self.pointer:
             self.pointer.handler = None
         if self.project:
-            self.tabs.currentWidget().enter()
+            self._steps[self.tabs.currentIndex()].enter()
 
     def surveyed(self) -> Survey | None:
         """The folder's images, or None while they are looked for. The tab is then entered again."""
         if self.project and not self.survey and not self.waiting("survey"):
             self.title.setText(f"{self.project.folder.name}: looking for images…")
-            job = Job(survey_folder, self.project.folder, self.project.spacing_mm)
+            job = Job(survey_folder, self.project.folder)
             self.wait("survey", job.future, self._take_survey, self._show_warning)
         return self.survey
 
@@ -162,15 +163,17 @@ class Workbench(Dock):
         pixels, settings, _ = image_layer_data([page.image], name, page.path, page.frame)
         settings["metadata"] |= OWN
         layer = self.pointer.sketch.image_layer if self.pointer else None
-        if layer is None or layer not in self.viewer.layers or str(layer.units[0]) != _unit(page):
+        if layer is None or layer not in self.viewer.layers:
             self.clear_canvas()
             layer = napari.layers.Image(pixels, **settings)
             self.viewer.add_layer(layer)
             self.pointer = Pointer(Sketch(self.viewer, layer))
         elif page is not self._page:
-            del settings["rgb"], settings["interpolation2d"], settings["units"]
+            del settings["rgb"], settings["interpolation2d"]
             if tuple(layer.scale) == settings["scale"]:
                 del settings["scale"]
+            if (str(layer.units[0]) == "pixel") == (settings["units"][0] == "pixel"):
+                del settings["units"]
             layer.data = pixels
             layer.reset_contrast_limits_range()
             for key, value in settings.items():
@@ -195,7 +198,3 @@ class Workbench(Dock):
         if self.pointer:
             self.pointer.release()
         self.pointer = self._page = None
-
-
-def _unit(page: Page) -> str:
-    return "millimeter" if page.image.spacing else "pixel"

@@ -2,12 +2,22 @@ from pathlib import Path
 
 import click
 
+from shapevote.cli import options
+
 
 @click.command()
 @click.argument("paths", nargs=-1, type=click.Path(path_type=Path), metavar="[PATH]...")
 @click.option("--reader", metavar="NAME", help="Whose labels these are. The folder remembers it.")
 @click.option("--blind/--no-blind", default=None, help="Hide suggestions and other readers' points.")
-def view(paths: tuple[Path, ...], reader: str | None, blind: bool | None) -> None:
+@options.spacing
+@options.pts_convention
+def view(
+    paths: tuple[Path, ...],
+    reader: str | None,
+    blind: bool | None,
+    spacing: float | None,
+    pts_convention: str | None,
+) -> None:
     """Label, train, review and measure in napari.
 
     PATH is a folder of images, the output folder of `annotate`, or image and landmark files.
@@ -17,5 +27,6 @@ def view(paths: tuple[Path, ...], reader: str | None, blind: bool | None) -> Non
     check_paths(paths)
     check_viewer()
     from shapevote._napari.launch import run_viewer
+    from shapevote.workbench.project import Choices
 
-    run_viewer(paths, reader, blind)
+    run_viewer(paths, Choices(reader, blind, spacing, pts_convention))

@@ -237,6 +237,10 @@ class Editor:
             raise ShapevoteError("a rejection needs a reason")
         self._do({}, rejection=reason.strip())
 
+    @property
+    def can_undo(self) -> bool:
+        return bool(self._asked) or self._journal.can_undo
+
     def undo(self) -> None:
         if not self._asked:
             self._journal.undo()

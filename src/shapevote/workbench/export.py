@@ -60,7 +60,7 @@ class Findings:
             self.recipe = project.with_own_measures(batch_recipe(results))
             self.count = len(read_results(results).rows)
         else:
-            self._survey = survey_folder(project.folder, project.spacing_mm)
+            self._survey = survey_folder(project.folder)
             project.adopt_points(self._survey.given_names)
             self.recipe, self.count = project.recipe, len(self._survey.images)
 
@@ -84,9 +84,14 @@ class Findings:
                 source = open_image(self.folder / file)
                 spacing, origin = choose_spacing(source, self._spacing_mm)
                 packed = _pack(given[name], np.full(len(names), np.nan)) if name in given else None
-                geometry = (*(spacing or (None, None)), origin, source.pixel_aspect)
-                start = -1 if frame is None else frame, name, "ok" if packed else "review"
-                yield Record(file, file, None, Found(*start, "", None, None, *geometry, packed))
+                row_mm, column_mm = spacing or (None, None)
+                found = Found(
+                    -1 if frame is None else frame, name, "ok" if packed else "review", points=packed
+                )
+                found = found._replace(row_spacing_mm=row_mm, column_spacing_mm=column_mm)
+                yield Record(
+                    file, file, None, found._replace(spacing_source=origin, pixel_aspect=source.pixel_aspect)
+                )
 
     def __iter__(self) -> Iterator[Entry]:
         names = self.recipe.point_names

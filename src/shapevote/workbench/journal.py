@@ -63,6 +63,10 @@ class Journal:
             self._undo.append(self._save(_Edit(before, marks, rejections), points))
             self._redo.clear()
 
+    @property
+    def can_undo(self) -> bool:
+        return bool(self._undo)
+
     def undo(self) -> None:
         self._replay(self._undo, self._redo)
 

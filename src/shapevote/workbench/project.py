@@ -1,18 +1,21 @@
 """A folder of images, with its recipe, its model and who is labelling it."""
 
 import getpass
+import math
 import os
 from collections.abc import Container, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 
 import msgspec
 
-from shapevote.core.dataset import SIDES
+from shapevote.core.dataset import SIDES, Dataset
 from shapevote.core.errors import ShapevoteError
 from shapevote.core.recipe import Recipe
 from shapevote.io.atomic import atomic_path
+from shapevote.io.dataset import read_dataset
 from shapevote.io.image import read_image
 from shapevote.io.label_store import LabelStore, check_reader
 from shapevote.io.own_labels import OwnLabels, split_frame
@@ -32,7 +35,18 @@ class _Settings(msgspec.Struct):
     model: str = ""
     results: str = ""
     spacing_mm: float | None = None
+    pts_convention: str | None = None
     seats: dict[str, _Seat] = {}
+
+
+@dataclass(frozen=True)
+class Choices:
+    """What the command line may say of a folder, which then remembers it. None changes nothing."""
+
+    reader: str | None = None
+    blind: bool | None = None
+    spacing_mm: float | None = None
+    pts_convention: str | None = None
 
 
 def login_name() -> str:
@@ -99,6 +113,20 @@ class Project:
         """With no recipe yet, use these points for now, such as those of the folder's landmark files."""
         if not self.recipe.points:
             self.recipe = Recipe(points=names)
+
+    def choose(self, choices: Choices) -> None:
+        if choices.reader is not None or choices.blind is not None:
+            self.set_reader(
+                choices.reader or self.reader, self.blind if choices.blind is None else choices.blind
+            )
+        if choices.spacing_mm is not None:
+            self.set_spacing(choices.spacing_mm)
+        if choices.pts_convention:
+            self._remember(pts_convention=choices.pts_convention)
+
+    def dataset(self, person: str | None = None, own_labels: bool = True) -> Dataset:
+        convention = self._settings.pts_convention
+        return read_dataset(self.folder, self.spacing_mm, convention, person, own_labels=own_labels)
 
     def set_reader(self, reader: str, blind: bool) -> None:
         self.reader, self.blind = check_reader(reader), blind
@@ -179,6 +207,8 @@ class Project:
         return self._settings.spacing_mm
 
     def set_spacing(self, spacing_mm: float | None) -> None:
+        if spacing_mm is not None and not 0 < spacing_mm < math.inf:
+            raise ShapevoteError(f"spacing must be above zero, not {spacing_mm}")
         self._remember(spacing_mm=spacing_mm)
 
     @property

@@ -16,10 +16,10 @@ from shapevote.core.errors import ShapevoteError
 from shapevote.core.point_order import point_places
 from shapevote.core.progress import Progress, ignore_progress
 from shapevote.core.recipe import Recipe
-from shapevote.io.dataset import read_dataset
 from shapevote.io.image import IMAGE_SUFFIXES, image_format, open_image
 from shapevote.io.label_store import STORE_NAME
 from shapevote.io.model_file import recipe_from_bytes
+from shapevote.workbench.project import Project
 
 MAX_IMAGES_TO_LABEL = 5000
 _MAY_HOLD_FRAMES = ("DICOM", "TIFF", "MetaImage", "NRRD", "NIfTI")
@@ -79,7 +79,7 @@ def image_names(folder: Path) -> Iterator[str]:
             yield from [name] if frames == 1 else (f"{name}#{frame}" for frame in range(frames))
 
 
-def survey_folder(folder: Path, spacing_mm: float | None, progress: Progress = ignore_progress) -> Survey:
+def survey_folder(folder: Path, progress: Progress = ignore_progress) -> Survey:
     progress(0, 0, "Looking for images")
     images = list(islice(image_names(folder), MAX_IMAGES_TO_LABEL + 1))
     if not images:
@@ -88,7 +88,7 @@ def survey_folder(folder: Path, spacing_mm: float | None, progress: Progress = i
         problem = f"{folder}: Label lists its first {MAX_IMAGES_TO_LABEL} images; Review takes them all"
         return Survey(images[:-1], problem=problem)
     try:
-        dataset = read_dataset(folder, spacing_mm, own_labels=False)
+        dataset = Project(folder).dataset(own_labels=False)
     except ShapevoteError as error:
         return Survey(images, problem=str(error))
     given: dict[str, dict[str, np.ndarray]] = {}

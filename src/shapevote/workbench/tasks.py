@@ -9,7 +9,6 @@ from shapevote.core.dataset import Dataset
 from shapevote.core.errors import ShapevoteError
 from shapevote.core.progress import Progress, ignore_progress
 from shapevote.core.recipe import Recipe
-from shapevote.io.dataset import read_dataset
 from shapevote.io.recipe_file import recipe_for
 from shapevote.workbench.jobs import Job
 from shapevote.workbench.project import Project
@@ -31,7 +30,7 @@ class Training:
 
     def inputs(self) -> tuple[Dataset, Recipe | None]:
         project = Project(self.folder)
-        dataset = read_dataset(project.folder, project.spacing_mm, person=self.person or None)
+        dataset = project.dataset(self.person or None)
         return dataset, recipe_for(project.folder, self.recipe)
 
 

@@ -36,6 +36,7 @@ class Walk:
         self.model: Model | None = None
         self.done: set[int] = set()
         self.rejected: set[int] = set()
+        self.passed_over: set[int] = set()
         self.position = 0
         self._loads: dict[int, Future] = {}
 
@@ -83,7 +84,14 @@ class Walk:
         """Keep the count true after an edit of the current object."""
         self._set(self.position, editor.complete, bool(editor.rejection or editor.rejected_by_other))
 
+    def pass_over(self) -> None:
+        """Stop coming back to the current object, whose image cannot be read."""
+        if self.position not in self.done:
+            self.done.add(self.position)
+            self.passed_over.add(self.position)
+
     def _set(self, position: int, complete: bool, rejected: bool) -> None:
+        self.passed_over.discard(position)
         (self.done.add if complete or rejected else self.done.discard)(position)
         (self.rejected.add if rejected else self.rejected.discard)(position)
 

@@ -18,7 +18,7 @@ _ORIGINS = {"model": "suggested", "refitted": "suggested", "theirs": "labelled b
 
 
 def label_count(walk: LabelWalk, loading: bool) -> str:
-    labelled = len(walk.done) - len(walk.rejected)
+    labelled = len(walk.done - walk.rejected - walk.passed_over)
     line = f"{labelled} of {len(walk.items)} labelled" + f", {len(walk.rejected)} rejected" * bool(
         walk.rejected
     )
@@ -34,7 +34,8 @@ def label_count(walk: LabelWalk, loading: bool) -> str:
 def review_count(walk: ReviewWalk) -> str:
     doubtful = sum(row.status != "ok" and n not in walk.done for n, row in enumerate(walk.rows))
     line = f"{walk.left} left of {len(walk.items)}, {doubtful} doubtful." if walk.left else "All reviewed."
-    return line + f" {walk.unreadable} could not be read." * bool(walk.unreadable)
+    unreadable = walk.unreadable + len(walk.passed_over)
+    return line + f" {unreadable} could not be read." * bool(unreadable)
 
 
 def status_line(editor: Editor) -> str:
