@@ -74,8 +74,9 @@ class Detector:
 
     def sweep_sizes(self, view: View, sizes: tuple[float, float]) -> np.ndarray:
         """The object sizes to sweep, in pixels and largest first, so as to cover a range of shares."""
-        # Below half the frame's size there is too little of the object to see.
-        low, high = (np.log(max(share * view.longer_side, self.settings.frame_size / 2)) for share in sizes)
+        # Below half the frame's size, or a few pixels, there is too little of the object to see.
+        least = max(self.settings.frame_size / 2, min(self.settings.frame_size, 18))
+        low, high = (np.log(max(share * view.longer_side, least)) for share in sizes)
         count = max(int(np.ceil((high - low) / (2 * _COVER * self.settings.scale))), 1)
         return np.exp(high - (np.arange(count) + 0.5) * (high - low) / count)
 

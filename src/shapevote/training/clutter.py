@@ -44,7 +44,9 @@ def _heap(rng: np.random.Generator) -> np.ndarray:
     """The "dead leaves" picture, whose sizes follow a power law as those in photographs do."""
     picture = np.full((_SIDE, _SIDE), 128, np.uint8)
     lengths = np.sort(12 * (rng.random(_SHAPES) + 0.005) ** -0.75)[::-1].tolist()
-    for length, (x, y, width, turn, kind, grey) in zip(lengths, rng.random((_SHAPES, 6)).tolist(), strict=True):
+    for length, (x, y, width, turn, kind, grey) in zip(
+        lengths, rng.random((_SHAPES, 6)).tolist(), strict=True
+    ):
         # Rooms are full of level and upright edges.
         angle = 180 * turn if rng.random() < 0.5 else 90 * round(turn) + rng.uniform(-5, 5)
         box = (x * _SIDE, y * _SIDE), (length, length * width**2 + 2), angle
