@@ -24,6 +24,7 @@ class CorrectPanel(QWidget):
         super().__init__()
         self.editor: Editor | None = None
         self.sketch: Sketch | None = None
+        self.more_to_do = False
         self._changed, self._decided = changed, decided
         self.keys: dict[str, Callable[[], Any]] = {
             "Enter": self.accept,
@@ -99,10 +100,10 @@ class CorrectPanel(QWidget):
             return
         self.sketch.show(editor)
         self.status.setText(wording.status_line(editor))
-        self.prompt.setText(wording.next_action(editor))
         self.points.show_rows(*wording.point_rows(editor), editor.current)
         self.measurements.show_rows(*wording.measurement_rows(editor))
         self._changed()
+        self.prompt.setText(wording.next_action(editor, self.more_to_do))
 
     def clicked(self, xy: np.ndarray, near: int | None) -> None:
         if editor := self.editor:

@@ -77,9 +77,11 @@ class Overlays:
             stack.move_multiple(own, len(stack))
 
     def remove(self, *roles: str) -> None:
-        for role in roles or list(self.layers):
-            if (layer := self.layers.pop(role, None)) is not None and layer in self.viewer.layers:
-                self.viewer.layers.remove(layer)
+        going = [self.layers.pop(role) for role in roles or list(self.layers) if role in self.layers]
+        if going := [layer for layer in going if layer in self.viewer.layers]:
+            with self.viewer.layers.batched_update():  # napari collects garbage once, not for each layer.
+                for layer in going:
+                    self.viewer.layers.remove(layer)
 
     def to_xy(self, world: Sequence[float]) -> np.ndarray:
         return np.array(self.image_layer.world_to_data(world))[:-3:-1]

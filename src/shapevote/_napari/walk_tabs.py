@@ -129,6 +129,7 @@ class _WalkTab(QWidget):
     def _changed(self) -> None:
         if self.walk and self.panel.editor:
             self.walk.note(self.panel.editor)
+            self.panel.more_to_do = self.walk.left > 0
 
 
 class LabelTab(_WalkTab):

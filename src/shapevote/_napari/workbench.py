@@ -145,8 +145,8 @@ class Workbench(Dock):
                 project.set_reader(self.reader.value, self.blind.value)
             finally:
                 self.reader.value, self.blind.value = project.reader, project.blind
-            self.reader.native.clearFocus()
-            self.clear_canvas()
+            if self.pointer:  # A blind reader must not glimpse the last reader's points.
+                self.pointer.sketch.remove()
             self.start_over()
 
     def load_model(self) -> None:

@@ -1,5 +1,6 @@
 """Long work in another process, where it can neither hold the window's interpreter nor outlive a cancel."""
 
+import atexit
 import pickle
 import subprocess
 import sys
@@ -39,6 +40,8 @@ class Job:
         self._cancelled = False
         self._process: subprocess.Popen | None = None
         self.future = in_thread(self._run, pickle.dumps((function, arguments)))
+        atexit.register(self.cancel)
+        self.future.add_done_callback(lambda _: atexit.unregister(self.cancel))
 
     def cancel(self) -> None:
         """Stop at once. Jobs write their files atomically, so nothing is left half done."""

@@ -154,9 +154,9 @@ class Project:
         self.set_recipe(recipe)
 
     def start_from(self, source: str, recipe: Recipe) -> None:
-        """Take suggestions from a model, and its points too."""
+        """Take suggestions from a model, or with no `source` from the one trained here, and its points too."""
         if recipe.point_names != self._saved_recipe.point_names:
-            self.replace_recipe(_for_other_images(recipe))
+            self.replace_recipe(_for_other_images(recipe) if source else recipe)
         self.set_model(source)
 
     def adopt_recipe(self, recipe: Recipe) -> None:

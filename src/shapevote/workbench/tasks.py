@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import msgspec
+
 from shapevote.core.dataset import Dataset
 from shapevote.core.errors import ShapevoteError
 from shapevote.core.progress import Progress, ignore_progress
@@ -54,7 +56,9 @@ def train_folder(training: Training, progress: Progress = ignore_progress) -> Tr
     run = run_training(dataset, recipe, group_size=training.group_size, progress=progress)
     save_model(run.model, store.model_path)
     suspects = [(each.name, each.object, each.message) for each in run.suspects]
-    return Trained(len(dataset), run.model.recipe, suspects)
+    # Not the model's own recipe, whose search settings were chosen for this many examples.
+    asked_for = msgspec.structs.replace(recipe or Recipe(), points=run.model.recipe.points)
+    return Trained(len(dataset), asked_for, suspects)
 
 
 def cross_validate_folder(

@@ -51,7 +51,7 @@ def status_line(editor: Editor) -> str:
     return f"Model: {_STATUSES.get(proposal.status, proposal.status)}{score}{reason}."
 
 
-def next_action(editor: Editor) -> str:
+def next_action(editor: Editor, more_to_do: bool) -> str:
     if editor.read_only:
         return editor.read_only
     if editor.rejected_by_other:
@@ -63,7 +63,7 @@ def next_action(editor: Editor) -> str:
             return f"Click {editor.names[wanted]} (point {wanted + 1} of {len(editor.names)})."
         return f"{editor.names[wanted]} is missing. Click to place it, or press Enter to accept."
     if editor.complete:
-        return "Saved. Drag a point to move it, or press Enter to go on."
+        return f"Saved. Drag a point to move it{', or press Enter to go on' * more_to_do}."
     return f"Drag any wrong point{', and the rest follow' * bool(editor.model)}. Then accept."
 
 
