@@ -28,7 +28,7 @@ reader-NAME.csv: each reader's own points."""
 class ExportTab(QWidget):
     def __init__(self, bench: "Workbench") -> None:
         super().__init__()
-        self.bench, self.written = bench, Path()
+        self.bench, self.written, self._offered = bench, Path(), Path()
         self.source, self.outcome = text(), text(bold=True)
         self.folder = FileEdit(mode=FileDialogMode.EXISTING_DIRECTORY)
         self.reviewed_only = CheckBox(text="Leave out what nobody has reviewed")
@@ -48,7 +48,7 @@ class ExportTab(QWidget):
 
     def reset(self) -> None:
         assert self.bench.project
-        self.folder.value = self.bench.project.new_export_folder()
+        self.folder.value = self._offered = self.bench.project.new_export_folder()
         self.outcome.setText("")
         self.show_button.visible = False
 
@@ -61,6 +61,8 @@ class ExportTab(QWidget):
     def _export(self) -> None:
         project, output = self.bench.project, Path(str(self.folder.value))
         assert project
+        if output == self._offered:  # A cancelled export or another window may have taken it since.
+            output = project.new_export_folder()
 
         def done(counts: str) -> None:
             self.reset()

@@ -154,7 +154,7 @@ class Project:
         self.set_recipe(recipe)
 
     def start_from(self, source: str, recipe: Recipe) -> None:
-        """Take suggestions from a model, or with no `source` from the one trained here, and its points too."""
+        """Take a model's suggestions and its points. With no `source`, it is the one trained here."""
         if recipe.point_names != self._saved_recipe.point_names:
             self.replace_recipe(_for_other_images(recipe) if source else recipe)
         self.set_model(source)
