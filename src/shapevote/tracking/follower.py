@@ -1,38 +1,46 @@
 """Fitting one object in one frame, from a good guess."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
-import cv2
 import numpy as np
-from msgspec.structs import replace as amend
 
 from shapevote.core.pose import Pose
 from shapevote.core.pyramid import View
-from shapevote.search.chain import Chain, Trace
+from shapevote.core.shape import ShapeModel
+from shapevote.search.cascade import Trace
+from shapevote.search.chain import Chain
 from shapevote.search.detector import Candidate
-from shapevote.search.stage import Searcher, Stage
-from shapevote.tracking.region import region_view
+from shapevote.search.stage import Estimate, Searcher, Stage
+from shapevote.tracking.likeness import thumbnail
+from shapevote.tracking.region import region_view, unmirrored
 
 # It takes a better quality to begin a track than to keep one: see Chain.quality.
-_BEGIN, _KEEP = 0.6, 0.3
-_THUMBNAIL_SIDE, _THUMBNAIL_SIZES = 24, 1.3
-_LIGHT_BOX = (5, 5)
+_BEGIN, _KEEP = 0.5, 0.15
+# A candidate whose quick, coarse fit is worse than this is not searched in full.
+_PROMISING = -0.05
+# A stage with this many trees in all casts enough votes from a 2 x 2 grid. Others get 3 x 3.
+_MANY_TREES = 80
 
 
 class Sighting(NamedTuple):
-    """A fit that passed for the object. The dot product of two `appearance`s is near 1 if they look alike."""
+    """A fit that passed for the object. Only one that `is_clear` may begin a track."""
 
     trace: Trace
     pose: Pose
-    appearance: np.ndarray
+    thumbnail: np.ndarray
+    is_clear: bool
 
     @property
     def mirrored(self) -> bool:
         return self.trace.view.mirrored
 
+    @property
+    def frame_pose(self) -> Pose:
+        """The size and place in the frame itself."""
+        return Pose(self.pose.zoom, unmirrored(self.pose.centre, self.mirrored))
+
     def overlaps(self, pose: Pose, mirrored: bool) -> bool:
-        centre = pose.centre if mirrored == self.mirrored else -pose.centre.conjugate()
+        centre = unmirrored(pose.centre, mirrored != self.mirrored)
         return abs(centre - self.pose.centre) < 0.4 * (abs(pose.zoom) + abs(self.pose.zoom))
 
 
@@ -41,7 +49,7 @@ class Follower:
 
     def __init__(self, chain: Chain) -> None:
         self._chain = chain
-        self._narrow = [_narrowed(stage, chain) for stage in chain.stages]
+        self._quick = [_QuickSearcher(stage, chain.shape) for stage in chain.stages]
         self._finest = max(stage.settings.frame_size for stage in chain.stages)
         self._reach = float(abs(chain.shape.mean).max()) + max(
             stage.geometry[2] / stage.settings.frame_size for stage in chain.stages
@@ -50,45 +58,54 @@ class Follower:
     def follow(self, frame: np.ndarray, points: np.ndarray, pose: Pose, mirrored: bool) -> Sighting | None:
         """Search once, narrowly, with each stage."""
         trace = Trace(self._view(frame, pose, mirrored), pose, points)
-        for searcher in self._narrow:
-            trace = trace.through(searcher)
-        return self._judged(trace, _KEEP)
+        for searcher in self._quick:
+            before, trace = trace.points, trace.through(searcher)
+            voted = searcher.stage.voted
+            if len(voted) < len(points):
+                # A few points say where the object went, but the last frame knows its shape better.
+                moved = before + complex((trace.points - before)[voted].sum()) / len(voted)
+                trace = trace._replace(
+                    estimates=(*trace.estimates[:-1], trace.estimates[-1]._replace(points=moved))
+                )
+        return self._judged(trace)
 
     def confirm(self, frame: np.ndarray, candidate: Candidate) -> Sighting | None:
-        """Search from one of the detector's candidates, as on a still."""
-        view = self._view(frame, candidate.pose, candidate.mirrored)
-        trace = self._chain.refine([self._chain.begin(view, candidate)])
-        return self._judged(trace, _BEGIN) if trace else None
+        """Try one of the detector's candidates quickly, and if it has promise, search as on a still."""
+        trace = self._chain.begin(self._view(frame, candidate.pose, candidate.mirrored), candidate)
+        for searcher in self._quick[:2]:
+            trace = trace.through(searcher)
+        if self._chain.confidence.quality(len(trace.strengths) - 1, trace.strengths[-1]) < _PROMISING:
+            return None
+        pose = self._chain.shape.pose(trace.points, trace.zoom)
+        best = self._chain.refine([Trace(self._view(frame, pose, candidate.mirrored), pose, trace.points)])
+        return self._judged(best) if best else None
 
     def _view(self, frame: np.ndarray, pose: Pose, mirrored: bool) -> View:
         size = abs(pose.zoom)
         return region_view(frame, pose.centre, self._reach * size, size / self._finest, mirrored)
 
-    def _judged(self, trace: Trace, least_quality: float) -> Sighting | None:
-        if self._chain.quality(trace) < max(least_quality, self._chain.confidence.absent):
+    def _judged(self, trace: Trace) -> Sighting | None:
+        quality = self._chain.quality(trace)
+        if quality < _KEEP:
             return None
         pose = self._chain.shape.pose(trace.points, trace.zoom)
         offset, half = pose.centre - trace.view.centre, trace.view.size / 2
         if abs(offset.real) > half.real or abs(offset.imag) > half.imag:
             return None
-        return Sighting(trace, pose, _appearance(trace.view, pose))
+        return Sighting(trace, pose, thumbnail(trace.view, pose), quality >= _BEGIN)
 
 
-def _narrowed(stage: Stage, chain: Chain) -> Searcher:
-    """One search from a 3 x 3 grid. It spreads as widely as the stage's own, so its votes are as strong."""
-    settings = stage.settings
-    once = stage if settings.iterations == 1 else replace(stage, settings=amend(settings, iterations=1))
-    count = 2 * settings.search // settings.step + 1
-    if count <= 3:
-        return Searcher(once, chain.shape)
-    step = round(settings.step * ((count**2 - 1) / 8) ** 0.5)
-    return Searcher(once, chain.shape, search=step, step=step)
+class _QuickSearcher(Searcher):
+    """One search from a sparse grid. It spreads as widely as the stage's own, so its votes are as strong."""
 
+    def __init__(self, stage: Stage, shape: ShapeModel) -> None:
+        search, step = stage.settings.search, stage.settings.step
+        count = 2 * search // step + 1
+        side = 2 if len(stage.voted) * stage.settings.trees >= _MANY_TREES else 3
+        if count > side:
+            step = min(round(step * ((count**2 - 1) / (side**2 - 1)) ** 0.5), 2 * search // (side - 1))
+            search = min(search, step if side == 3 else step - 1)
+        super().__init__(stage, shape, search=search, step=step)
 
-def _appearance(view: View, pose: Pose) -> np.ndarray:
-    """An upright thumbnail, less its lighting, as a unit vector."""
-    side = _THUMBNAIL_SIDE
-    pixel = pose.zoom * _THUMBNAIL_SIZES / side
-    thumbnail = view.resample(pose.centre - pixel * (1 + 1j) * (side - 1) / 2, pixel, pixel * 1j, side, side)
-    detail = (thumbnail - cv2.blur(thumbnail, _LIGHT_BOX)).ravel()
-    return detail / (float(detail @ detail) ** 0.5 + 1e-12)
+    def run(self, view: View, points: np.ndarray, zoom: complex, earlier: Estimate | None = None) -> Estimate:
+        return self.search(view, points, zoom, earlier=earlier)

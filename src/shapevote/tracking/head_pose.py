@@ -8,16 +8,16 @@ import numpy as np
 # The lower lip is left out, since it moves with the jaw.
 _HALF_FACE = {
     "pupil": (0.5, 0.0, 0.0),
-    "mouth": (0.43, 1.06, -0.06),
-    "brow_outer": (0.89, -0.2, 0.17),
-    "brow_inner": (0.2, -0.25, -0.2),
-    "eye_outer": (0.69, 0.02, 0.14),
-    "eye_inner": (0.3, 0.04, 0.03),
-    "nostril": (0.17, 0.66, -0.3),
+    "mouth": (0.41, 1.07, -0.06),
+    "brow_outer": (0.85, -0.2, 0.17),
+    "brow_inner": (0.23, -0.21, -0.2),
+    "eye_outer": (0.68, 0.02, 0.14),
+    "eye_inner": (0.31, 0.03, 0.03),
+    "nostril": (0.17, 0.65, -0.3),
 }
 _FACE = {
     "nose_tip": (0.0, 0.55, -0.52),
-    "upper_lip": (0.0, 0.97, -0.32),
+    "upper_lip": (0.0, 0.94, -0.32),
     **{f"left_{name}": (-x, y, z) for name, (x, y, z) in _HALF_FACE.items()},
     **{f"right_{name}": place for name, place in _HALF_FACE.items()},
 }

@@ -1,7 +1,10 @@
-"""Looking for new objects, a little on each frame."""
+"""Looking for new objects: a little on each frame, and mostly where the picture has changed."""
 
-from collections.abc import Iterator
-from itertools import cycle
+import math
+from collections import deque
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -9,70 +12,114 @@ from shapevote.core.pose import Pose
 from shapevote.core.pyramid import View
 from shapevote.search.chain import Chain
 from shapevote.search.detector import Candidate, Tile
-from shapevote.tracking.region import region_view
+from shapevote.tracking.changes import Changes
+from shapevote.tracking.region import region_view, unmirrored
 
-# Sizes at which the whole frame is at most this many of the detector's pixels long are swept often.
-_NEAR_SIDE = 150
-_FAR_TILE, _LOCAL_TILE = 96, 64
-_PEAKS = 8
+# An object is large if the frame is at most this many of the detector's pixels long, at its size.
+_LARGE_SIDE = 270
+_TILE_SIDE, _LOCAL_SIDE = 168, 64
+_PEAKS, _CHECKS_A_SCAN = 6, 3
+# The frames that a round of the large, upright objects may take; with nothing in view it is quicker.
+_ROUND_FRAMES, _IDLE_ROUND_FRAMES = 8, 3
+# With something in view, small or tilted objects get one tile in this many frames.
+_RARE_FRAMES = 10
+# Even with no change, a tile is scanned after this many frames for each tile of its kind.
+_OVERDUE_FRAMES = 20
 
-_Scan = tuple[Tile, bool]
+
+@dataclass
+class _Beat:
+    """A tile, with the frames on which it was last scanned, and scanned before that."""
+
+    tile: Tile
+    mirrored: bool
+    cells: tuple[slice, slice]
+    last: float = -math.inf
+    before: float = -math.inf
 
 
 class Lookout:
     """Sweeps the detector over frames of one size.
 
-    Large upright objects are the likeliest and the cheapest to look for, so each round covers all of those,
-    and then one tile's worth of the small or tilted ones.
+    Large upright objects are the likeliest and the cheapest to look for, so their tiles come round often.
     """
 
     def __init__(self, chain: Chain, rows: int, columns: int) -> None:
         self._detector = detector = chain.detector
-        views = [View({}, columns, rows, 1.0, mirrored) for mirrored in (False, True)[: 1 + chain.mirrors]]
+        self._changes, self._views = Changes(rows, columns), chain.sides(View({}, columns, rows, 1.0))
         least, greatest = detector.sizes
-        divide = min(max(detector.settings.frame_size / _NEAR_SIDE / 1.15, least), detector.usual_sizes[0])
-        large = detector.sweep_sizes(views[0], (divide, greatest))
-        small = detector.sweep_sizes(views[0], (least, divide)) if least < divide else large[:0]
-        turns = np.exp(1j * detector.angles[1:])
+        divide = min(max(detector.settings.frame_size / _LARGE_SIDE, least), detector.usual_sizes[0])
+        large = detector.sweep_sizes(self._views[0], (divide, greatest)).tolist()
+        small = detector.sweep_sizes(self._views[0], (least, divide)).tolist() if least < divide else []
+        tilted = np.outer(large, np.exp(1j * detector.angles[1:])).ravel().tolist()
+        self._common = deque(self._beats(large))
+        self._rare = deque(self._beats([*tilted, *small]))
 
-        def scans(zooms: np.ndarray, side: int) -> list[_Scan]:
-            distinct = dict.fromkeys(zooms.ravel().tolist())
-            return [
-                (tile, view.mirrored)
-                for zoom in distinct
-                for view in views
-                for tile in detector.tiles(view, zoom, side)
-            ]
-
-        self._near = scans(large, 2 * _NEAR_SIDE)
-        self._far = cycle(
-            scans(np.concatenate([np.outer(large, turns).ravel(), small]), _FAR_TILE) or self._near
-        )
-        self._rounds = self._endless_rounds()
-        self._fresh = True
-
-    def look(self, frame: np.ndarray, idle: bool) -> list[Candidate]:
-        """Do one frame's share of the sweep: more when `idle`, and a whole round on the first frame."""
-        length = len(self._near) + 1
-        count = length if self._fresh else -(-length // (2 if idle else 8))
-        self._fresh = False
-        scans = [next(self._rounds) for _ in range(count)] + [next(self._far) for _ in range(2 * idle)]
-        return [candidate for scan in scans for candidate in self._scan(frame, *scan)]
+    def look(self, frame: np.ndarray, followed: list[Pose]) -> Iterator[Iterable[Candidate]]:
+        """Do one frame's share of the sweep, and give each tile's candidates, strongest first."""
+        self._changes.watch(frame, followed)
+        now, round_frames = self._changes.now, _ROUND_FRAMES if followed else _IDLE_ROUND_FRAMES
+        common, rare = -(-len(self._common) // round_frames), now % _RARE_FRAMES == 0 if followed else 2
+        if now == 1:
+            common = len(self._common)
+        for beat in (
+            *self._due(self._common, common, round_frames),
+            *self._due(self._rare, rare, round_frames),
+        ):
+            yield filter(
+                partial(self._is_new, since=beat.before), self._scan(frame, beat.tile, beat.mirrored)
+            )
+            beat.before, beat.last = beat.last, now
 
     def look_near(self, frame: np.ndarray, pose: Pose, mirrored: bool) -> list[Candidate]:
         """Look about the place where an object was last seen, at its size and angle."""
         settings = self._detector.settings
-        side = max(_LOCAL_TILE, (settings.patch + 2 * settings.frame_size) // 8 * 8 + 8)
+        side = max(_LOCAL_SIDE, (settings.patch + 3 * settings.frame_size) // 8 * 8)
         first = pose.centre - pose.zoom / settings.frame_size * (1 + 1j) * (side - 1) / 2
-        return self._scan(frame, Tile(pose.zoom, first, side, side), mirrored)
+        return self._scan(frame, Tile(pose.zoom, first, min(side, 256), min(side, 256)), mirrored)
 
-    def _endless_rounds(self) -> Iterator[_Scan]:
-        while True:
-            yield from self._near
-            yield next(self._far)
+    def _beats(self, zooms: Iterable[complex]) -> Iterator[_Beat]:
+        for zoom in zooms:
+            for view in self._views:
+                for tile in self._detector.tiles(view, zoom, _TILE_SIDE):
+                    centre, half = self._box(tile)
+                    yield _Beat(
+                        tile, view.mirrored, self._changes.cells(unmirrored(centre, view.mirrored), half)
+                    )
+
+    def _due(self, beats: deque[_Beat], most: int, round_frames: int) -> list[_Beat]:
+        """The next beats in turn that are worth a scan."""
+        due: list[_Beat] = []
+        for _ in range(min(len(beats), _CHECKS_A_SCAN * most)):
+            beats.rotate(-1)
+            beat = beats[-1]
+            waited = self._changes.now - beat.last
+            if waited > _OVERDUE_FRAMES * len(beats):
+                beat.before = -math.inf
+            # A change counts for two scans, since the end of it may be too slight to count by itself.
+            if waited >= round_frames - 1 and self._changes.could_hide(
+                beat.cells, abs(beat.tile.zoom), beat.before
+            ):
+                due.append(beat)
+            if len(due) == most:
+                break
+        return due
+
+    def _is_new(self, candidate: Candidate, since: float) -> bool:
+        zoom, centre = candidate.pose
+        cells = self._changes.cells(unmirrored(centre, candidate.mirrored), abs(zoom) * (1 + 1j))
+        return self._changes.could_hide(cells, abs(zoom), since)
+
+    def _box(self, tile: Tile) -> tuple[complex, complex]:
+        """A tile's centre, and half the width and height of the upright box about it."""
+        pixel = tile.zoom / self._detector.settings.frame_size
+        cos, sin = abs(pixel.real), abs(pixel.imag)
+        half = complex(tile.columns * cos + tile.rows * sin, tile.columns * sin + tile.rows * cos) / 2
+        return tile.first + complex(tile.columns, tile.rows) / 2 * pixel, half
 
     def _scan(self, frame: np.ndarray, tile: Tile, mirrored: bool) -> list[Candidate]:
-        pixel = tile.zoom / self._detector.settings.frame_size
-        half = complex(tile.columns, tile.rows) / 2
-        view = region_view(frame, tile.first + half * pixel, abs(half * pixel), abs(pixel), mirrored)
-        return self._detector.scan(view, tile, _PEAKS)
+        centre, half = self._box(tile)
+        step_px = abs(tile.zoom) / self._detector.settings.frame_size
+        return self._detector.scan(
+            region_view(frame, centre, max(half.real, half.imag), step_px, mirrored), tile, _PEAKS
+        )

@@ -19,7 +19,7 @@ def region_view(frame: np.ndarray, centre: complex, reach_px: float, step_px: fl
     """
     rows, columns = frame.shape[:2]
     stride = max(min(int(step_px / _LEAST_SAMPLES), rows, columns), 1)
-    left, width = _span(-centre.real if mirrored else centre.real, reach_px, columns, stride)
+    left, width = _span(unmirrored(centre, mirrored).real, reach_px, columns, stride)
     top, height = _span(centre.imag, reach_px, rows, stride)
     pixels = frame[top : top + height * stride : stride, left : left + width * stride]
     if stride > 1 and frame.dtype == np.uint8:
@@ -28,6 +28,11 @@ def region_view(frame: np.ndarray, centre: complex, reach_px: float, step_px: fl
         pixels = pixels[:, ::stride]
     level = View.of(Image(pixels)).levels[0]._replace(first=complex(left, top), width=stride, height=stride)
     return View({0: level}, columns, rows, 1.0, mirrored)
+
+
+def unmirrored(point: complex, mirrored: bool) -> complex:
+    """Where a point of a view lies in the frame itself."""
+    return -point.conjugate() if mirrored else point
 
 
 def _span(middle: float, reach: float, length: int, stride: int) -> tuple[int, int]:

@@ -1,13 +1,14 @@
 """Following objects from frame to frame."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import count
+from operator import itemgetter
 
 import numpy as np
 
-from shapevote.core.errors import ShapevoteError
-from shapevote.core.image import check_size, grey_pixels
+from shapevote.core.image import grey_pixels
 from shapevote.core.pose import Pose, extent, to_complex, to_pairs
 from shapevote.search.chain import MAX_OBJECTS
 from shapevote.search.detector import Candidate
@@ -15,11 +16,14 @@ from shapevote.search.fit import Fit
 from shapevote.search.model import Model
 from shapevote.tracking.follower import Follower, Sighting
 from shapevote.tracking.head_pose import HeadPose, head_pose
+from shapevote.tracking.likeness import SAME
 from shapevote.tracking.lookout import Lookout
 from shapevote.tracking.smoothing import Smoother
 from shapevote.tracking.track import Track
 
 DEFAULT_INTERVAL_S = 1 / 30
+# While something is being followed, a candidate is worth a fit if it is this much stronger than clutter.
+_STANDS_OUT = 1.3
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +63,7 @@ class Tracker:
         self.model = model
         self._objects = _WholeFrames(model) if model.recipe.parts else _Tracks(model)
         self._time_s = -math.inf
+        self._checked: object = None
 
     def update(self, frame: np.ndarray, time_s: float | None = None) -> list[Face]:
         """Fit the next grey or BGR frame, and return the objects now in view, by rising id.
@@ -66,10 +71,9 @@ class Tracker:
         Without `time_s`, or where it has not advanced, frames are taken to be a thirtieth of a second apart.
         """
         frame = np.asarray(frame)
-        if frame.ndim not in (2, 3):
-            raise ShapevoteError(f"expected a grey or colour frame, not an array of shape {frame.shape}")
-        check_size(*frame.shape[:2])
-        grey_pixels(frame[:1, :1])
+        if (frame.shape, frame.dtype) != self._checked:
+            grey_pixels(frame)
+            self._checked = frame.shape, frame.dtype
         if time_s is None:
             time_s = self._time_s + DEFAULT_INTERVAL_S
         interval_s, self._time_s = time_s - self._time_s, time_s
@@ -87,6 +91,7 @@ class _Tracks:
         self._model, self._follower, self._ids = model, Follower(model.chain), count()
         self._tracks: list[Track] = []
         self._size = (0, 0)
+        self._clutter = 0.0  # the usual strength of a scan's best false candidate
 
     def update(self, frame: np.ndarray, interval_s: float) -> list[Face]:
         if frame.shape[:2] != self._size:
@@ -99,12 +104,15 @@ class _Tracks:
             if sighting:
                 followed.append((track.likeness(sighting), track, sighting))
         # Where two tracks meet on one object, it belongs to the one that it is most like.
-        for _, track, sighting in sorted(followed, key=lambda each: -each[0]):
-            self._assign(sighting, track)
+        for likeness, track, sighting in sorted(followed, key=itemgetter(0), reverse=True):
+            if likeness >= SAME and not self._is_taken(sighting.pose, sighting.mirrored):
+                track.advance(sighting)
         for track in self._tracks:
             if track.is_missed:
                 self._try(frame, self._lookout.look_near(frame, track.last.pose, track.last.mirrored))
-        self._try(frame, self._lookout.look(frame, idle=not self._in_view()))
+        known = [track.last.frame_pose for track in self._in_view()]
+        for candidates in self._lookout.look(frame, known):
+            self._try(frame, candidates, _STANDS_OUT * self._clutter if known else 0.0)
         self._tracks = [track for track in self._tracks if not track.is_forgotten]
         return [self._face(track) for track in self._in_view()]
 
@@ -117,27 +125,29 @@ class _Tracks:
     def _is_taken(self, pose: Pose, mirrored: bool) -> bool:
         return any(track.is_in_view and track.last.overlaps(pose, mirrored) for track in self._tracks)
 
-    def _try(self, frame: np.ndarray, candidates: list[Candidate]) -> None:
-        """Fit the strongest candidates, until two have come to nothing."""
-        misses = 0
-        for candidate in sorted(candidates, key=lambda each: -each.strength):
-            if misses == 2 or len(self._tracks) >= MAX_OBJECTS:
-                return
-            if not self._is_taken(candidate.pose, candidate.mirrored):
-                sighting = self._follower.confirm(frame, candidate)
-                misses += sighting is None
-                if sighting:
-                    self._assign(sighting)
+    def _try(self, frame: np.ndarray, candidates: Iterable[Candidate], least_strength: float = 0.0) -> None:
+        """Fit one scan's candidates, strongest first, until one comes to nothing."""
+        for candidate in candidates:
+            if len(self._tracks) < MAX_OBJECTS and not self._is_taken(candidate.pose, candidate.mirrored):
+                sighting = candidate.strength > least_strength and self._follower.confirm(frame, candidate)
+                if not (sighting and self._admit(sighting)):
+                    self._clutter += 0.1 * (candidate.strength - self._clutter)
+                    return
 
-    def _assign(self, sighting: Sighting, follows: Track | None = None) -> None:
-        """Give a sighting to the track that led to it, to a lost one that it resembles, or to a new one."""
+    def _admit(self, sighting: Sighting) -> bool:
+        """Give a sighting to the lost track that it most resembles, or else, if it is clear, to a new one."""
         if self._is_taken(sighting.pose, sighting.mirrored):
-            return
-        owners = [track for track in ([follows] if follows else self._tracks) if track.recognises(sighting)]
-        if owners:
-            max(owners, key=lambda track: track.likeness(sighting)).advance(sighting)
-        elif not follows:
+            return False
+        likeness, owner = max(
+            ((track.likeness(sighting), track) for track in self._tracks),
+            key=itemgetter(0),
+            default=(0, None),
+        )
+        if owner and likeness >= SAME:
+            owner.advance(sighting)
+        elif sighting.is_clear:
             self._tracks.append(Track(next(self._ids), sighting))
+        return likeness >= SAME or sighting.is_clear
 
     def _face(self, track: Track) -> Face:
         trace = track.last.trace

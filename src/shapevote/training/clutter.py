@@ -27,7 +27,7 @@ class Clutter:
         return Placement(view, view.centre + complex(x - 0.5, y - 0.5) * 0.65 * _SIDE, pixel, pixel * 1j)
 
     def about(self, placement: Placement, object_size: float) -> Placement:
-        """The same frame, with clutter of any brightness and contrast in place of the object's surroundings."""
+        """The same frame, with clutter of any brightness and contrast all about the object."""
         radius, contrast, brightness = self._rng.random(3).tolist()
         frame, clutter = self._read(placement), self._read(self.alone())
         kept = abs(self._places) < object_size * (0.7 + 0.5 * radius)

@@ -1,0 +1,60 @@
+"""When each part of the picture last changed. A new object cannot appear where nothing does."""
+
+from collections.abc import Iterable
+
+import cv2
+import numpy as np
+
+from shapevote.core.image import grey_pixels
+from shapevote.core.pose import Pose
+
+_CELLS_ALONG = 48
+# A change counts if it is over this share of the picture's standard deviation.
+_LEAST_CHANGE = 0.4
+# An object that appears changes at least this share of its own square.
+_LEAST_SHARE = 0.3
+# An object that is being followed explains the changes within this many of its sizes.
+_OWN_REACH = 1.4
+
+
+class Changes:
+    """Watches one pixel in each cell of a coarse grid. `now` counts the frames."""
+
+    def __init__(self, rows: int, columns: int) -> None:
+        self.now = 0
+        self._cell_px = max(max(rows, columns) // _CELLS_ALONG, 1)
+        self._changed_at = np.zeros((-(-rows // self._cell_px), -(-columns // self._cell_px)), np.int64)
+        self._before = np.full(self._changed_at.shape, np.inf, np.float32)
+
+    def watch(self, frame: np.ndarray, followed: Iterable[Pose]) -> None:
+        """Take the next frame, and the poses, in its own coordinates, of the objects known to be there."""
+        self.now += 1
+        samples = frame[:: self._cell_px, :: self._cell_px]
+        samples = (samples[..., samples.shape[2] // 3] if samples.ndim == 3 else samples).astype(np.float32)
+        samples = samples if frame.dtype.kind != "f" else grey_pixels(samples)
+        changed = cv2.absdiff(samples, self._before) > _LEAST_CHANGE * cv2.meanStdDev(samples)[1].item()
+        for zoom, centre in followed:
+            changed[self.cells(centre, _OWN_REACH * abs(zoom) * (1 + 1j))] = False
+        # A cell keeps its old value until it counts as changed, so that slow changes add up.
+        np.copyto(self._before, samples, where=changed)
+        self._changed_at[changed] = self.now
+
+    def cells(self, centre: complex, half: complex) -> tuple[slice, slice]:
+        """The rows and columns of the cells in a box that reaches `half` each way from `centre`."""
+        low, high = (centre - half) / self._cell_px + (1 + 1j), (centre + half) / self._cell_px + (1 + 1j)
+        return slice(max(int(low.imag), 0), max(int(high.imag), 0)), slice(
+            max(int(low.real), 0), max(int(high.real), 0)
+        )
+
+    def could_hide(self, cells: tuple[slice, slice], size_px: float, since: float) -> bool:
+        """Whether some cells have changed enough, after the frame `since`, for an object to appear."""
+        if since < 0:
+            return True
+        side = max(round(size_px / self._cell_px), 1)
+        changed, least = self._changed_at[cells] > since, _LEAST_SHARE * side**2
+        if np.count_nonzero(changed) <= least:
+            return False
+        counts = cv2.boxFilter(
+            changed.view(np.uint8), cv2.CV_32F, (side, side), None, (-1, -1), False, cv2.BORDER_CONSTANT
+        )
+        return cv2.minMaxLoc(counts)[1] > least
