@@ -3,7 +3,9 @@
 import click
 
 spacing = click.option("--spacing", type=float, metavar="MM", help="Pixel size, for images that give none.")
-threads = click.option("--threads", type=click.IntRange(1), metavar="N", help="By default, one for each core.")
+threads = click.option(
+    "--threads", type=click.IntRange(1), metavar="N", help="By default, one for each core."
+)
 pts_convention = click.option(
     "--pts-convention",
     type=click.Choice(["pixels", "bonefinder", "ibug"], case_sensitive=False),

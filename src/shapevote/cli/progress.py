@@ -13,7 +13,9 @@ def note_compiling(job: str = "search") -> None:
     from shapevote.search.warm_up import kernels_are_cached
 
     if not kernels_are_cached(job):
-        click.echo("Compiling the kernels for this machine. This happens once, and takes some seconds.", err=True)
+        click.echo(
+            "Compiling the kernels for this machine. This happens once, and takes some seconds.", err=True
+        )
 
 
 @contextmanager

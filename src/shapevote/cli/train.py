@@ -18,7 +18,13 @@ from shapevote.cli import options
 @click.option("--seed", type=click.IntRange(0), metavar="N", help="The same seed gives the same model.")
 @options.threads
 def train(
-    data: str, output: str, recipe: str | None, person: str | None, spacing: float | None, pts_convention: str | None, **training: Any
+    data: str,
+    output: str,
+    recipe: str | None,
+    person: str | None,
+    spacing: float | None,
+    pts_convention: str | None,
+    **training: Any,
 ) -> None:
     """Train a model on the labelled images in DATA, and list any labels that look wrong."""
     import shapevote
@@ -35,9 +41,10 @@ def train(
         given = {key: value for key, value in training.items() if value is not None}
         model, suspects = shapevote.run_training(dataset, chosen, progress=progress, **given)
     shapevote.save_model(model, output)
-    click.echo(f"Wrote {output}, from {model.summary['examples']} examples. Held-out error: {held_out_error(model.summary)}.")
+    click.echo(f"Wrote {output}, from {model.summary['examples']} examples.")
+    click.echo(f"Held-out error: {held_out_error(model.summary)}.")
     if not (chosen and chosen.stages):
-        click.echo(f"The settings that were chosen are in {save_choices(model.recipe, output)}, to edit for --recipe.")
+        click.echo(f"The settings chosen are in {save_choices(model.recipe, output)}, to edit for --recipe.")
     if suspects:
         click.echo("Look again at these labels:")
     for suspect in suspects:

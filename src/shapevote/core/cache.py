@@ -5,7 +5,7 @@ from pathlib import Path
 
 
 def cache_folder() -> Path:
-    """A folder that goes when numba's own cache does: beside the kernels, or the user's if that is read-only."""
+    """A folder that goes with numba's own cache: beside the kernels, or the user's if that is read-only."""
     package = Path(__file__).parent.parent
     if "NUMBA_CACHE_DIR" in os.environ:
         return Path(os.environ["NUMBA_CACHE_DIR"]) / "shapevote"

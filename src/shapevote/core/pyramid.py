@@ -75,7 +75,10 @@ class View(NamedTuple):
 
     @property
     def centre(self) -> complex:
-        return complex((1 - self.columns if self.mirrored else self.columns - 1), (self.rows - 1) * self.aspect) / 2
+        return (
+            complex((1 - self.columns if self.mirrored else self.columns - 1), (self.rows - 1) * self.aspect)
+            / 2
+        )
 
     def from_stored(self, points: np.ndarray) -> np.ndarray:
         return points[..., 0] * (-1 if self.mirrored else 1) + points[..., 1] * (1j * self.aspect)
@@ -88,7 +91,15 @@ class View(NamedTuple):
         offsets, half = points - self.centre, self.size / 2
         return (abs(offsets.real) <= half.real + margin) & (abs(offsets.imag) <= half.imag + margin)
 
-    def resample(self, first: complex, across: complex, down: complex, rows: int, columns: int, fill: float | None = None) -> np.ndarray:
+    def resample(
+        self,
+        first: complex,
+        across: complex,
+        down: complex,
+        rows: int,
+        columns: int,
+        fill: float | None = None,
+    ) -> np.ndarray:
         """Read a float32 frame whose pixel (x, y) lies at ``first + x * across + y * down``.
 
         Beyond the image it holds `fill`, or else the nearest pixel.
@@ -97,7 +108,11 @@ class View(NamedTuple):
         x_scale, y_scale = (-1 if self.mirrored else 1) / level.width, 1 / level.height
         matrix = np.array(
             (
-                (across.real * x_scale, down.real * x_scale, first.real * x_scale - level.first.real / level.width),
+                (
+                    across.real * x_scale,
+                    down.real * x_scale,
+                    first.real * x_scale - level.first.real / level.width,
+                ),
                 (across.imag * y_scale, down.imag * y_scale, (first.imag - level.first.imag) * y_scale),
             )
         )

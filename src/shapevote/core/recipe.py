@@ -7,7 +7,14 @@ from typing import Annotated, Literal
 from msgspec import Meta
 
 from shapevote.core.measures import Measure, check_measures
-from shapevote.core.settings import Augmentation, DetectorSettings, PointRef, SequenceSettings, Settings, StageSettings
+from shapevote.core.settings import (
+    Augmentation,
+    DetectorSettings,
+    PointRef,
+    SequenceSettings,
+    Settings,
+    StageSettings,
+)
 
 MAX_POINTS = 5000
 
@@ -77,7 +84,9 @@ class Recipe(Settings, frozen=True):
             for group in stage.groups:
                 self.indices(group, f"stages[{number}].groups")
         if self.stages and 0 < len(self.stages[-1].points) < len(self.points):
-            raise ValueError(f"`stages[{len(self.stages) - 1}].points`: the last stage must vote for every point")
+            raise ValueError(
+                f"`stages[{len(self.stages) - 1}].points`: the last stage must vote for every point"
+            )
         check_measures(self.measures, self.points, self.parts)
 
     def indices(self, references: Iterable[PointRef], key: str = "points") -> list[int]:

@@ -97,8 +97,8 @@ class SequenceSettings(ForestSettings, frozen=True):
     `guide` holds the stages that find the line of the parts, after the detector.
     """
 
-    frame_size: Annotated[int, Meta(ge=4, le=100)] = 16
-    patch: Annotated[int, Meta(ge=7, le=127)] = 63
+    frame_size: Annotated[int, Meta(ge=4, le=100)] = 10
+    patch: Annotated[int, Meta(ge=7, le=127)] = 71
     displacement: Pixels = 2
     scale: Annotated[float, Meta(ge=0, le=0.7)] = 0.15
     angle: Degrees = 10.0
@@ -108,4 +108,6 @@ class SequenceSettings(ForestSettings, frozen=True):
     depth: Annotated[int, Meta(ge=1, le=30)] = 12
     min_leaf: Annotated[int, Meta(ge=1)] = 8
     guide: tuple[StageSettings, ...] = ()
+    level_weight: Annotated[float, Meta(ge=0, le=100)] = 1.5
+    framing_weight: Annotated[float, Meta(ge=0, le=100)] = 1.0
     smoothing: Annotated[float, Meta(ge=0, le=100)] = 0.0

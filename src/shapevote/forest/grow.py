@@ -1,4 +1,4 @@
-"""Growing one tree (Lindner 2015, section 3.3.1; Gall and Lempitsky's Hough forests where there is background).
+"""Growing one tree (Lindner 2015, section 3.3.1), or with background a Hough tree (its reference 6).
 
 A tree grows a whole level at a time, so that samples are visited in the order that their pixels are stored.
 """
@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 from numba import float32, uint64
 
-from shapevote.core.knobs import K
 from shapevote.core.settings import ForestSettings
 from shapevote.forest.features import member_of
 from shapevote.forest.jit import kernel
@@ -16,7 +15,7 @@ from shapevote.forest.simd import LANES, add_above, add_features, prefetch
 
 MAX_NODES = 65_535
 # Added to each variance, in square pixels, so that a few samples in a line do not look perfect.
-VARIANCE_FLOOR = 0.3
+_VARIANCE_FLOOR = 0.3
 _FETCH_AHEAD = 100_000
 
 
@@ -51,7 +50,9 @@ class Tree(NamedTuple):
     reached: np.ndarray
 
 
-def grow_tree(samples: Samples, offsets: np.ndarray, settings: ForestSettings, rng: np.random.Generator) -> Tree:
+def grow_tree(
+    samples: Samples, offsets: np.ndarray, settings: ForestSettings, rng: np.random.Generator
+) -> Tree:
     """Grow a tree by choosing, at each node, the candidate split with the least N log|covariance|."""
     capacity = min(MAX_NODES, 2 ** (settings.depth + 1), 2 * len(samples.targets) + 1)
     tree = Tree(
@@ -72,10 +73,15 @@ def grow_tree(samples: Samples, offsets: np.ndarray, settings: ForestSettings, r
         -(-settings.candidates // LANES),
         settings.thresholds,
         settings.split_samples or len(samples.targets),
-        K.get("vfloor", VARIANCE_FLOOR),
     )
     is_split = tree.is_split[:count]
-    return Tree(is_split, tree.feature[:count][is_split], tree.threshold[:count][is_split], tree.moments[:count][~is_split], tree.reached)
+    return Tree(
+        is_split,
+        tree.feature[:count][is_split],
+        tree.threshold[:count][is_split],
+        tree.moments[:count][~is_split],
+        tree.reached,
+    )
 
 
 @kernel
@@ -93,7 +99,7 @@ def _terms(targets: np.ndarray, is_object: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _best(table: np.ndarray, totals: np.ndarray, by_class: bool, least: float, floor: float, scratch: np.ndarray) -> int:
+def _best(table: np.ndarray, totals: np.ndarray, by_class: bool, least: float, scratch: np.ndarray) -> int:
     """The cheapest of a node's candidates, or -1 if each leaves fewer than `least` samples on one side."""
     blocks, kinds = len(table), len(totals)
     dimensions, half = (kinds - 3) // 2, blocks * LANES
@@ -113,11 +119,13 @@ def _best(table: np.ndarray, totals: np.ndarray, by_class: bool, least: float, f
         for c in range(2 * half):
             share = float32(1) / max(sums[0, c], float32(1))
             mean = sums[3 + d, c] * share
-            work[c] = max(sums[3 + dimensions + d, c] * share - mean * mean, float32(0)) + float32(floor)
+            work[c] = max(sums[3 + dimensions + d, c] * share - mean * mean, float32(0)) + float32(
+                _VARIANCE_FLOOR
+            )
         for c in range(2 * half if d == 1 else 0):
             share = float32(1) / max(sums[0, c], float32(1))
             x, y = sums[3, c] * share, sums[4, c] * share
-            variance = sums[3 + dimensions, c] * share - x * x + float32(floor)
+            variance = sums[3 + dimensions, c] * share - x * x + float32(_VARIANCE_FLOOR)
             work[c] = max(work[c] * variance - (sums[1, c] * share - x * y) ** 2, float32(1e-6))
         # A logarithm read from the float's bits, to 0.005, since a call to log would not vectorise.
         for c in range(2 * half):
@@ -150,7 +158,6 @@ def _grow(
     feature_blocks: int,
     repeats: int,
     split_samples: int,
-    floor: float,
 ) -> int:
     terms = _terms(targets, is_object)
     count, kinds = terms.shape
@@ -174,7 +181,10 @@ def _grow(
                 n = uint64(reached[s] - start + 1)
                 order[uint64(ends[n])] = s
                 ends[n] += 1
-        table, seen = np.zeros((nodes, blocks, kinds + 1, LANES), np.float32), np.zeros((nodes, kinds), np.float32)
+        table, seen = (
+            np.zeros((nodes, blocks, kinds + 1, LANES), np.float32),
+            np.zeros((nodes, kinds), np.float32),
+        )
         firsts, used = np.empty((nodes, blocks), np.int64), np.zeros(count, np.bool_)
         for n in range(nodes):
             size = sizes[start + n]
@@ -188,7 +198,14 @@ def _grow(
                 first = firsts[n, block] = (lowest + block // repeats) * LANES
                 for draw in range(block % repeats * averaged, (block % repeats + 1) * averaged):
                     s = order[ends[n] + (2 * draw + 1) * size // (2 * repeats * averaged)]
-                    add_features(pixels, anchors[s, members[first]], offsets, first, table, (n * blocks + block) * block_size)
+                    add_features(
+                        pixels,
+                        anchors[s, members[first]],
+                        offsets,
+                        first,
+                        table,
+                        (n * blocks + block) * block_size,
+                    )
                 for lane in range(LANES):
                     cut = np.floor(table[n, block, 0, lane] / float32(averaged))
                     table[n, block, 0, lane] = min(max(cut, float32(-128)), float32(126))
@@ -212,7 +229,7 @@ def _grow(
             node = start + n
             if every[n] and grown + 2 <= len(is_split):
                 by_class = objects[node] < 0.95 * sizes[node] and (dice[node] >> 20) & 3 != 0
-                best = _best(table[n], seen[n], by_class, max(min_leaf / every[n], 1.0), floor, scratch)
+                best = _best(table[n], seen[n], by_class, max(min_leaf / every[n], 1.0), scratch)
                 if best >= 0:
                     is_split[node], child[node] = True, grown
                     feature[node] = firsts[n, best // LANES] + best % LANES
@@ -223,7 +240,9 @@ def _grow(
             if is_split[node]:
                 f = feature[node]
                 at = anchors[s, members[f]]
-                value = np.int32(pixels[uint64(at + offsets[f, 0])]) - np.int32(pixels[uint64(at + offsets[f, 1])])
+                value = np.int32(pixels[uint64(at + offsets[f, 0])]) - np.int32(
+                    pixels[uint64(at + offsets[f, 1])]
+                )
                 reached[s] = child[node] + (value > threshold[node])
         for s in range(count):
             if reached[s] >= end:

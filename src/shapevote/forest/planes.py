@@ -1,7 +1,7 @@
 """The byte images that features read: box-filtered copies of the frame, and of its edges."""
 
 import numpy as np
-from numba import float32, int16, uint8, uint16
+from numba import float32, uint8, uint16
 
 from shapevote.forest.jit import kernel
 

@@ -8,8 +8,10 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
+from numba.extending import intrinsic as _intrinsic
 
+# Callers leave out an intrinsic's first parameter, which its type does not say.
+intrinsic: Any = _intrinsic
 LANES = 16
 _BYTE, _INT, _FLOAT = ir.IntType(8), ir.IntType(32), ir.FloatType()
 
@@ -38,18 +40,33 @@ def _differences(builder: Any, pixels: Any, at: Any, offsets: Any, first: Any) -
 
 @intrinsic
 def add_features(typing: Any, pixels: Any, at: Any, offsets: Any, first: Any, sums: Any, start: Any) -> Any:
-    """Add the values of LANES features, from `first` on, of the patch `at`, to flat `sums` from `start` on."""
+    """Add the values of LANES features, from `first` on, of the patch `at`, to flat `sums` from `start`
+    on.
+    """
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         *features, sums, start = _data(context, builder, signature, arguments)
         target = _vector_at(builder, sums, start)
-        builder.store(builder.fadd(builder.load(target, align=4), _differences(builder, *features)), target, 4)
+        builder.store(
+            builder.fadd(builder.load(target, align=4), _differences(builder, *features)), target, 4
+        )
 
     return types.void(pixels, types.int64, offsets, types.int64, sums, types.int64), build
 
 
 @intrinsic
-def add_above(typing: Any, pixels: Any, at: Any, offsets: Any, first: Any, terms: Any, sample: Any, kinds: Any, table: Any, start: Any) -> Any:
+def add_above(
+    typing: Any,
+    pixels: Any,
+    at: Any,
+    offsets: Any,
+    first: Any,
+    terms: Any,
+    sample: Any,
+    kinds: Any,
+    table: Any,
+    start: Any,
+) -> Any:
     """Add a sample's `kinds` terms to the sums of those of LANES features that exceed their thresholds.
 
     From `start` on, flat `table` holds LANES thresholds and then LANES sums of each term.
@@ -64,7 +81,9 @@ def add_above(typing: Any, pixels: Any, at: Any, offsets: Any, first: Any, terms
             term = builder.insert_element(zeros, builder.load(builder.gep(own, [loop.index])), _INT(0))
             term = builder.shuffle_vector(term, zeros, ir.Constant(ir.VectorType(_INT, LANES), None))
             target = builder.gep(row, [builder.add(loop.index, loop.index.type(1))])
-            builder.store(builder.fadd(builder.load(target, align=4), builder.select(above, term, zeros)), target, 4)
+            builder.store(
+                builder.fadd(builder.load(target, align=4), builder.select(above, term, zeros)), target, 4
+            )
 
     number = types.int64
     return types.void(pixels, number, offsets, number, terms, number, number, table, number), build

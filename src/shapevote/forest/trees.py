@@ -11,7 +11,9 @@ from shapevote.forest.jit import kernel
 from shapevote.forest.planes import PLANE_COUNT
 
 NODE = np.dtype([("first", "i4"), ("second", "i4"), ("child", "u2"), ("threshold", "i1"), ("member", "u1")])
-"""A walker moves to `child`, or the node after it if the feature exceeds `threshold`. A leaf is its own child."""
+"""A walker moves to `child`, or the node after it if the feature exceeds `threshold`. A leaf is its own
+child.
+"""
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +53,10 @@ class Forest:
         check_array("votes", self.outputs, np.int8, (len(self.units), *self.weights.shape))
         if not (self.sizes.size and self.bank.size and self.weights.size and len(self.units) >= 2):
             raise ValueError("a forest is empty")
-        if not np.array_equal(2 * np.add.reduceat(self.is_split, self.roots.ravel().astype(np.intp), dtype=np.int64) + 1, self.sizes.ravel()):
+        if not np.array_equal(
+            2 * np.add.reduceat(self.is_split, self.roots.ravel().astype(np.intp), dtype=np.int64) + 1,
+            self.sizes.ravel(),
+        ):
             raise ValueError("a tree's nodes do not link up")
 
     @cached_property
@@ -64,11 +69,34 @@ class Forest:
         """How far from a patch's centre any feature reads."""
         return int(abs(self.bank[..., 1:]).max())
 
+    def keeping(self, trees: np.ndarray) -> "Forest":
+        """A forest with only those of each voter's trees that the (trees,) mask marks."""
+        nodes = np.repeat(np.tile(trees, len(self.sizes)), self.sizes.ravel())
+        splits, leaves = nodes[self.is_split], nodes[~self.is_split]
+        return Forest(
+            self.bank,
+            self.sizes.compress(trees, axis=1),
+            self.is_split[nodes],
+            self.feature[splits],
+            self.threshold[splits],
+            self.weights.compress(leaves, axis=-1),
+            self.outputs.compress(leaves, axis=-1),
+            self.units,
+        )
+
     def nodes(self, plane_size: int, stride: int, group_size: int = 1) -> np.ndarray:
         """Lay the trees out for frames of one geometry."""
         nodes = np.empty(len(self.is_split), NODE)
         offsets = bank_offsets(self.bank, plane_size, stride)
-        _link(self.sizes.ravel(), self.is_split, self.feature, self.threshold, offsets, member_of(len(offsets), group_size), nodes)
+        _link(
+            self.sizes.ravel(),
+            self.is_split,
+            self.feature,
+            self.threshold,
+            offsets,
+            member_of(len(offsets), group_size),
+            nodes,
+        )
         return nodes
 
     def votes(self, bases: np.ndarray) -> np.ndarray:
@@ -78,7 +106,9 @@ class Forest:
         """
         votes = np.zeros((len(self.is_split), len(self.weights), 1 + bases.shape[2]), np.int16)
         scaled = (bases * self.units[:, None]).astype(np.float32)
-        _expand(self.sizes.sum(axis=1, dtype=np.int64), self.is_split, self.weights, self.outputs, scaled, votes)
+        _expand(
+            self.sizes.sum(axis=1, dtype=np.int64), self.is_split, self.weights, self.outputs, scaled, votes
+        )
         return votes
 
 
@@ -110,7 +140,12 @@ def _link(
 
 @kernel
 def _expand(
-    sizes: np.ndarray, is_split: np.ndarray, weights: np.ndarray, outputs: np.ndarray, bases: np.ndarray, votes: np.ndarray
+    sizes: np.ndarray,
+    is_split: np.ndarray,
+    weights: np.ndarray,
+    outputs: np.ndarray,
+    bases: np.ndarray,
+    votes: np.ndarray,
 ) -> None:
     at = leaf = 0
     for voter in range(len(sizes)):

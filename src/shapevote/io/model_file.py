@@ -22,7 +22,17 @@ FORMAT_VERSION = 1
 MAX_BYTES = 2_000_000_000
 SUFFIX = ".shapevote"
 _BUNDLED = Path(__file__).parent.parent / "models"
-_DAMAGE = (zipfile.BadZipFile, zlib.error, msgspec.MsgspecError, EOFError, LookupError, OSError, RuntimeError, TypeError, ValueError)
+_DAMAGE = (
+    zipfile.BadZipFile,
+    zlib.error,
+    msgspec.MsgspecError,
+    EOFError,
+    LookupError,
+    OSError,
+    RuntimeError,
+    TypeError,
+    ValueError,
+)
 
 
 class _Header(msgspec.Struct):
@@ -88,7 +98,11 @@ def model_to_bytes(model: "Model") -> bytes:
             return entry
         if is_dataclass(value) or isinstance(value, msgspec.Struct):
             # Defaults are written too, so that a later change to one cannot change a stored model.
-            names = value.__struct_fields__ if isinstance(value, msgspec.Struct) else [each.name for each in fields(value)]
+            names = (
+                value.__struct_fields__
+                if isinstance(value, msgspec.Struct)
+                else [each.name for each in fields(value)]
+            )
             return {name: plain(getattr(value, name)) for name in names}
         return [plain(each) for each in value] if isinstance(value, tuple) else value
 
@@ -118,8 +132,12 @@ def _decode(data: bytes, name: str | Path, kind: type) -> Any:
                 raise ValueError(f"it unpacks to over {MAX_BYTES // 10**6} MB")
             header = msgspec.json.decode(archive.read("model.json"), type=_Header)
             if header.format > FORMAT_VERSION:
-                raise ShapevoteError(f"{name}: made by a newer shapevote (model format {header.format}); upgrade to open it")
-            return msgspec.json.decode(header.model, type=kind, dec_hook=lambda _, entry: _read_array(archive, entry))
+                raise ShapevoteError(
+                    f"{name}: made by a newer shapevote (model format {header.format}); upgrade to open it"
+                )
+            return msgspec.json.decode(
+                header.model, type=kind, dec_hook=lambda _, entry: _read_array(archive, entry)
+            )
     except _DAMAGE as error:
         raise ShapevoteError(f"{name}: damaged, or not a shapevote model ({error})") from error
 
@@ -134,6 +152,10 @@ def _read_array(archive: zipfile.ZipFile, description: Any) -> np.ndarray:
     dtype = np.dtype(entry.dtype)
     if dtype.kind not in "biufc":
         raise ValueError("an array is not numeric")
-    columns = np.frombuffer(archive.read(entry.entry), np.uint8).reshape(dtype.itemsize, math.prod(entry.shape))
+    columns = np.frombuffer(archive.read(entry.entry), np.uint8).reshape(
+        dtype.itemsize, math.prod(entry.shape)
+    )
     array = np.stack(list(columns), axis=1).view(dtype).reshape(entry.shape)
-    return array.view(np.uint8) != 0 if dtype.kind == "b" else array.astype(dtype.newbyteorder("="), copy=False)
+    return (
+        array.view(np.uint8) != 0 if dtype.kind == "b" else array.astype(dtype.newbyteorder("="), copy=False)
+    )

@@ -40,7 +40,9 @@ def recipe_for(data: str | Path, name_or_path: str | Path | None) -> Recipe | No
 def save_choices(recipe: Recipe, model_path: str | Path) -> Path:
     """Write a recipe beside its model. One that is there and differs may have been edited, so it stays."""
     model_path, text = Path(model_path), msgspec.toml.encode(recipe)
-    paths = (model_path.with_name(f"{model_path.stem}.recipe{f'-{n}' if n > 1 else ''}.toml") for n in count(1))
+    paths = (
+        model_path.with_name(f"{model_path.stem}.recipe{f'-{n}' if n > 1 else ''}.toml") for n in count(1)
+    )
     path = next(each for each in paths if not each.exists() or (each.is_file() and each.read_bytes() == text))
     save_recipe(recipe, path)
     return path

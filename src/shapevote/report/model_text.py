@@ -20,7 +20,11 @@ def describe_file(name_or_path: str) -> dict[str, Any]:
         **{key: getattr(recipe, key) for key in ("name", "description", "terms", "credit", "simulated")},
         "point_names": model.point_names,
         "training": model.summary,
-        "stages": [f"{stage.name or 'stage'}: {stage.trees} trees, {stage.frame_size} px, groups of {stage.group_size}" for stage in recipe.stages],
+        "stages": [
+            f"{stage.name or 'stage'}: {stage.trees} trees, {stage.frame_size} px, "
+            f"groups of {stage.group_size}"
+            for stage in recipe.stages
+        ],
         "recipe": msgspec.to_builtins(recipe),
     }
 
@@ -28,7 +32,11 @@ def describe_file(name_or_path: str) -> dict[str, Any]:
 def held_out_error(summary: dict[str, Any]) -> str:
     if "held_out_error_px" not in summary:
         return "not measured"
-    length = f"{summary['held_out_error_mm']:.2f} mm" if "held_out_error_mm" in summary else f"{summary['held_out_error_px']:.2f} pixels"
+    length = (
+        f"{summary['held_out_error_mm']:.2f} mm"
+        if "held_out_error_mm" in summary
+        else f"{summary['held_out_error_px']:.2f} pixels"
+    )
     return f"{length}, {summary['held_out_error_percent_of_size']:.2f}% of the object's size"
 
 
@@ -39,10 +47,13 @@ def as_text(facts: dict[str, Any]) -> str:
         facts = {
             **{key: facts[key] for key in ("name", "description", "terms", "credit") if facts[key]},
             "points": f"{len(names)}: {', '.join(names[:8])}{', ...' if len(names) > 8 else ''}",
-            "trained on": f"{training.get('examples')} {'simulated ' if facts['simulated'] else ''}examples of {training.get('people')} people",
+            "trained on": f"{training.get('examples')} {'simulated ' if facts['simulated'] else ''}"
+            f"examples of {training.get('people')} people",
             "held-out error": held_out_error(training),
             "best status": "ok" if training.get("calibrated") and not facts["simulated"] else "review",
             "stages": "; ".join(facts["stages"]),
         }
     width = max(map(len, facts))
-    return "\n".join(f"{key:<{width}}  {'unknown' if value is None else value}" for key, value in facts.items())
+    return "\n".join(
+        f"{key:<{width}}  {'unknown' if value is None else value}" for key, value in facts.items()
+    )

@@ -15,8 +15,6 @@ from shapevote.search.stage import Estimate, Searcher, Stage
 
 # A rival is searched further only while its mean strength is this close to the leader's.
 _BEAM = 0.2
-# A coarse stage this poor will not be rescued by the fine ones.
-_HOPELESS = -0.4
 
 
 class Trace(NamedTuple):
@@ -36,12 +34,17 @@ class Trace(NamedTuple):
     def zoom(self) -> complex:
         return self.estimates[-1].zoom if self.estimates else self.start.zoom
 
-    def through(self, searcher: Searcher) -> "Trace":
-        """Run one more stage."""
-        estimate = searcher.run(self.view, self.points, self.zoom, self.estimates[-1] if self.estimates else None)
-        voted = searcher.stage.voted
-        strength = float(log_support(estimate)[voted].sum()) / len(voted)
-        return Trace(*self[:3], (*self.estimates, estimate), (*self.strengths, strength))
+    def through(self, *searchers: Searcher) -> "Trace":
+        """Run more stages."""
+        trace = self
+        for searcher in searchers:
+            estimate = searcher.run(
+                self.view, trace.points, trace.zoom, trace.estimates[-1] if trace.estimates else None
+            )
+            voted = searcher.stage.voted
+            strength = float(log_support(estimate)[voted].sum()) / len(voted)
+            trace = Trace(*self[:3], (*trace.estimates, estimate), (*trace.strengths, strength))
+        return trace
 
     def distance_to(self, other: "Trace") -> float:
         """The distance between two fits' centres, in object sizes."""
@@ -73,17 +76,18 @@ class Cascade:
 
     def quality(self, trace: Trace) -> float:
         """0 for the best fit to background and 1 for a typical object, by the last two stages that ran."""
-        recent = list(enumerate(trace.strengths))[-2:]
-        return sum(self.confidence.quality(*each) for each in recent) / len(recent)
+        return float(self.confidence.quality(np.array(trace.strengths)))
 
     def is_object(self, trace: Trace) -> bool:
         return len(trace.estimates) == len(self.stages) and self.quality(trace) >= self.confidence.absent
 
     def refine(self, traces: Sequence[Trace], give_up: bool = True) -> Trace | None:
         """Run rival starts through the stages, dropping those that fall behind, and return the best."""
-        for searcher in self.searchers:
-            ranked = sorted((trace.through(searcher) for trace in traces), key=lambda each: -sum(each.strengths))
-            if not ranked or (give_up and self.quality(ranked[0]) < _HOPELESS):
+        for searcher, hopeless in zip(self.searchers, self.confidence.hopeless, strict=True):
+            ranked = sorted(
+                (trace.through(searcher) for trace in traces), key=lambda each: -sum(each.strengths)
+            )
+            if not ranked or (give_up and ranked[0].strengths[-1] < hopeless):
                 return None
             least, traces = np.mean(ranked[0].strengths) - _BEAM, ranked[:1]
             for rival in ranked[1:3]:

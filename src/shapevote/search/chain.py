@@ -21,11 +21,18 @@ class Chain(Cascade):
     mirrors: bool
 
     def begin(self, view: View, candidate: Candidate) -> Trace:
-        return Trace(view._replace(mirrored=candidate.mirrored), candidate.pose, candidate.pose.place(self.shape.mean))
+        return Trace(
+            view._replace(mirrored=candidate.mirrored), candidate.pose, candidate.pose.place(self.shape.mean)
+        )
 
     def sweep(self, view: View, zooms: Sequence[complex], most: int) -> list[Candidate]:
         detector = self.detector
-        return [each for zoom in zooms for tile in detector.tiles(view, zoom) for each in detector.scan(view, tile, most)]
+        return [
+            each
+            for zoom in zooms
+            for tile in detector.tiles(view, zoom)
+            for each in detector.scan(view, tile, most)
+        ]
 
     def guesses(self, view: View, give_up: bool = True) -> Iterator[Trace]:
         """The best fit of each round of the search, which tries the likeliest sizes and angles first."""
@@ -33,7 +40,9 @@ class Chain(Cascade):
         for views, zooms in self._rounds(view):
             found = distinct([each for side in views for each in self.sweep(side, zooms, most)], most)
             starts = [self.begin(view, each) for each in found if each.strength > 0.4 * found[0].strength]
-            yield from filter(None, [self.refine(starts, give_up)])
+            # Where there may be many objects, candidates are not rivals, and the first sure one will do.
+            contests = [starts] if self.detector.settings.only_object else [[start] for start in starts]
+            yield from filter(None, (self.refine(rivals, give_up) for rivals in contests))
 
     def find(self, view: View) -> Trace | None:
         """The best object. A sure fit ends the search."""
@@ -47,10 +56,13 @@ class Chain(Cascade):
 
     def find_all(self, view: View) -> list[Trace]:
         """Every object, best first."""
-        zooms = np.outer(self.detector.sweep_sizes(view, self.detector.sizes), np.exp(1j * self.detector.angles)).ravel()
+        zooms = np.outer(
+            self.detector.sweep_sizes(view, self.detector.sizes), np.exp(1j * self.detector.angles)
+        ).ravel()
         waiting = [each for side in self.sides(view) for each in self.sweep(side, zooms.tolist(), 40)]
         found: list[Trace] = []
-        misses = 0
+        # Among many objects, many more places are tried, so chance does better.
+        misses, least = 0, self.confidence.absent + (0 if self.detector.settings.only_object else 0.1)
         for candidate in sorted(waiting, key=lambda each: -each.strength):
             start = self.begin(view, candidate)
             rivals = [old for old in found if start.distance_to(old) < 0.5]
@@ -58,7 +70,7 @@ class Chain(Cascade):
                 continue
             trace = self.refine([start])
             misses += 1
-            if trace and self.is_object(trace):
+            if trace and self.quality(trace) >= least:
                 rivals = [old for old in found if trace.distance_to(old) < 0.5]
                 if all(self.quality(trace) > self.quality(old) for old in rivals):
                     found = [*(old for old in found if trace.distance_to(old) >= 0.5), trace]
@@ -95,5 +107,3 @@ class Chain(Cascade):
             yield self.sides(view), part.tolist()
         if len(detector.angles) > 1:
             yield self.sides(view), np.outer(sizes, np.exp(1j * detector.angles[1:])).ravel().tolist()
-
-

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shapevote.core.knobs import K
 from shapevote.core.pose import Pose
 from shapevote.forest.jit import kernel
 
@@ -30,16 +29,20 @@ def column_through(path: Sequence[Pose], gap: complex, beyond: int) -> Column:
     `gap` leads from a part's centre to the next one's, in the part's own units.
     """
     zooms, centres = np.array(path).T
-    places = np.concatenate([[0], np.cumsum(abs(np.diff(centres)) / abs((zooms[1:] + zooms[:-1]) / 2 * gap) + 1e-6)])
+    places = np.concatenate(
+        [[0], np.cumsum(abs(np.diff(centres)) / abs((zooms[1:] + zooms[:-1]) / 2 * gap) + 1e-6)]
+    )
     knots = np.linspace(0, places[-1], 2 * len(path))
     # A straight line is fitted about each knot, which gives its direction as well as its place.
     offsets = places - knots[:, None]
-    weights = np.exp(-0.5 * (offsets / K.get("wc", 0.8)) ** 2) + 1e-4 / (1 + offsets**4)
-    wide = np.exp(-0.5 * (offsets / K.get("ws", 2.5)) ** 2) + 1e-12
+    weights = np.exp(-0.5 * (offsets / 0.5) ** 2) + 1e-4 / (1 + offsets**4)
+    wide = np.exp(-0.5 * (offsets / 2.0) ** 2) + 1e-12
     weights /= weights.sum(axis=1, keepdims=True)
     middle = (weights * offsets).sum(axis=1)
     offsets -= middle[:, None]
-    heading = ((weights * offsets) @ centres + 0.05 * (weights @ zooms) * gap) / ((weights * offsets**2).sum(axis=1) + 0.05)
+    heading = ((weights * offsets) @ centres + 0.05 * (weights @ zooms) * gap) / (
+        (weights * offsets**2).sum(axis=1) + 0.05
+    )
     local = wide @ abs(zooms) / wide.sum(axis=1) * np.exp(1j * np.angle(heading / gap))
     line = weights @ centres - middle * heading
     # Past its ends the line runs on halfway between its last direction and its overall one.
@@ -58,9 +61,9 @@ def best_sequences(gains: np.ndarray, log_gaps: np.ndarray) -> np.ndarray:
     another than a vertebra does from its neighbour. The tails are heavy, since a vertebra may be crushed.
     """
     logs = np.log(_GAPS / STEPS) - log_gaps[:, None]
-    alone = -2 * np.log1p((logs / K.get("sg", 0.2)) ** 2)
+    alone = -2 * np.log1p((logs / 0.6) ** 2)
     links = alone[:, None, :].repeat(len(_GAPS), axis=1)
-    links[1:] -= K.get("tp", 2) * np.log1p(((logs[1:, None, :] - logs[:-1, :, None]) / K.get("sp", 0.16)) ** 2)
+    links[1:] -= 2 * np.log1p(((logs[1:, None, :] - logs[:-1, :, None]) / 0.16) ** 2)
     return _max_marginals(np.ascontiguousarray(gains), links, int(_GAPS[0]))
 
 
@@ -68,7 +71,10 @@ def best_sequences(gains: np.ndarray, log_gaps: np.ndarray) -> np.ndarray:
 def _max_marginals(gains: np.ndarray, links: np.ndarray, shortest: int) -> np.ndarray:
     """Viterbi's passes, forward and back. links[part, a, b] scores gap b after a part that gap a led to."""
     (count, length), choices = gains.shape, links.shape[1]
-    forward, backward = np.zeros((count, choices, length), np.float64), np.zeros((count, choices, length), np.float64)
+    forward, backward = (
+        np.zeros((count, choices, length), np.float64),
+        np.zeros((count, choices, length), np.float64),
+    )
     for part in range(count - 1):
         for gap in range(choices):
             for position in range(length):
@@ -84,7 +90,9 @@ def _max_marginals(gains: np.ndarray, links: np.ndarray, shortest: int) -> np.nd
             for gap in range(choices):
                 later, gain = backward[part + 1, gap, shortest + gap :], gains[part + 1, shortest + gap :]
                 for p in range(len(later)):
-                    backward[part, before, p] = max(backward[part, before, p], later[p] + gain[p] + links[part, before, gap])
+                    backward[part, before, p] = max(
+                        backward[part, before, p], later[p] + gain[p] + links[part, before, gap]
+                    )
     worth = np.zeros((count, length), np.float64)
     for part in range(count):
         for p in range(length):

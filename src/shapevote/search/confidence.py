@@ -24,6 +24,7 @@ class Confidence:
     Attributes
     ----------
     usual, chance : (stages,) the typical strength on the object, and of the best fit to background
+    hopeless : (stages,) a strength so poor that later stages will not rescue the fit
     absent, sure : the qualities below which there is no object, and above which the search may stop
     regions : (R, N) weights that average over all the points, or over one point's neighbourhood
     region_usual, region_scatter : (R,) the centre and scatter of each region's log support
@@ -34,6 +35,7 @@ class Confidence:
 
     usual: np.ndarray
     chance: np.ndarray
+    hopeless: np.ndarray
     absent: float
     sure: float
     regions: np.ndarray
@@ -47,6 +49,7 @@ class Confidence:
     def __post_init__(self) -> None:
         check_array("usual strengths", self.usual, np.float64, (None,))
         check_array("chance strengths", self.chance, np.float64, self.usual.shape)
+        check_array("hopeless strengths", self.hopeless, np.float64, self.usual.shape)
         check_array("radius terms", self.radius_terms, np.float64, (None,))
         check_array("radius slopes", self.radius_slopes, np.float64, (2,))
         check_array("regions", self.regions, np.float64, (None, len(self.radius_terms)))
@@ -55,9 +58,14 @@ class Confidence:
         if not (self.usual > self.chance).all():
             raise ValueError("the calibration is inconsistent")
 
-    def quality(self, stage: int, strength: float) -> float:
-        """Rescale a strength so that 0 is the best that background gives and 1 is a typical object."""
-        return float((strength - self.chance[stage]) / (self.usual[stage] - self.chance[stage]))
+    def quality(self, strengths: np.ndarray) -> np.ndarray:
+        """Rescale the last two of (..., stages so far) strengths: 0 is background's best and 1 a
+        typical object.
+        """
+        recent = slice(max(strengths.shape[-1] - 2, 0), strengths.shape[-1])
+        return (strengths[..., recent] - self.chance[recent]).sum(axis=-1) / (self.usual - self.chance)[
+            recent
+        ].sum()
 
     def doubt(self, estimate: Estimate) -> float:
         """By how many standard deviations the worst region's support falls short."""
@@ -69,7 +77,9 @@ class Confidence:
 
     def radius(self, estimate: Estimate) -> np.ndarray:
         """The distance, in the view's units, within which each point lies nine times in ten."""
-        return np.exp(self.radius_terms + radius_clues(estimate) @ self.radius_slopes) * abs(estimate.frame.zoom)
+        return np.exp(self.radius_terms + radius_clues(estimate) @ self.radius_slopes) * abs(
+            estimate.frame.zoom
+        )
 
 
 def radius_clues(estimate: Estimate) -> np.ndarray:

@@ -93,7 +93,9 @@ class Detector:
         for row in range(down):
             for column in range(across):
                 middle = complex((column + 0.5 - across / 2) * width, (row + 0.5 - down / 2) * height)
-                yield Tile(zoom, view.centre + (middle - complex(columns - 1, rows - 1) / 2) * pixel, rows, columns)
+                yield Tile(
+                    zoom, view.centre + (middle - complex(columns - 1, rows - 1) / 2) * pixel, rows, columns
+                )
 
     def scan(self, view: View, tile: Tile, most: int) -> list[Candidate]:
         """The strongest peaks of one frame's votes. A strength near 1 means that every patch agrees."""
@@ -149,5 +151,8 @@ def distinct(candidates: list[Candidate], most: int) -> list[Candidate]:
 
 def _repeats(old: Candidate, new: Candidate) -> bool:
     size = abs(old.pose.zoom)
-    close = abs(old.pose.centre - new.pose.centre) < 0.12 * size and abs(old.pose.zoom - new.pose.zoom) < 0.15 * size
+    close = (
+        abs(old.pose.centre - new.pose.centre) < 0.12 * size
+        and abs(old.pose.zoom - new.pose.zoom) < 0.15 * size
+    )
     return close and old.mirrored == new.mirrored

@@ -43,24 +43,48 @@ class Fit:
     @classmethod
     def not_found(cls, point_count: int, object: str = "") -> "Fit":
         missing = np.full((point_count, 2), np.nan)
-        return cls(missing, missing[:, 0].copy(), 0.0, "not_found", message="no such object is in view", object=object)
+        return cls(
+            missing,
+            missing[:, 0].copy(),
+            0.0,
+            "not_found",
+            message="no such object is in view",
+            object=object,
+        )
 
     @classmethod
-    def of(cls, cascade: Cascade, traces: Mapping[int, Trace], part_count: int, score: float, doubts: list[str]) -> "Fit":
+    def of(
+        cls, cascade: Cascade, traces: Mapping[int, Trace], part_count: int, score: float, doubts: list[str]
+    ) -> "Fit":
         """Gather the traces of the parts that were found, by part number. Any doubt gives `review`."""
         size = len(cascade.shape.mean)
         points, radius = np.full((part_count, size, 2), np.nan), np.full((part_count, size), np.nan)
         for part, trace in traces.items():
-            points[part], radius[part] = trace.view.to_stored(trace.points), cascade.confidence.radius(trace.estimates[-1])
+            points[part], radius[part] = (
+                trace.view.to_stored(trace.points),
+                cascade.confidence.radius(trace.estimates[-1]),
+            )
         status: Status = "review" if doubts else "ok"
-        return cls(points.reshape(-1, 2), radius.ravel(), score, status, trace.view.mirrored, "; ".join(doubts), "", cascade, traces)
+        return cls(
+            points.reshape(-1, 2),
+            radius.ravel(),
+            score,
+            status,
+            trace.view.mirrored,
+            "; ".join(doubts),
+            "",
+            cascade,
+            traces,
+        )
 
     @property
     def steps(self) -> list[tuple[str, np.ndarray]]:
         """The (name, points) of the start and of each stage."""
         if self._cascade is None:
             return []
-        names = [stage.settings.name or f"stage {number}" for number, stage in enumerate(self._cascade.stages, 1)]
+        names = [
+            stage.settings.name or f"stage {number}" for number, stage in enumerate(self._cascade.stages, 1)
+        ]
         steps = np.full((len(names) + 1, *self.points.shape), np.nan)
         for part, trace in self._traces.items():
             each = np.array([trace.start_points, *(estimate.points for estimate in trace.estimates)])
@@ -75,13 +99,17 @@ class Fit:
         for part, trace in self._traces.items():
             own = self._own(part)
             if self._cascade and held[own].any():
-                estimate = self._cascade.searchers[-1].refit(trace.estimates[-1], trace.view.from_stored(pins[own]))
+                estimate = self._cascade.searchers[-1].refit(
+                    trace.estimates[-1], trace.view.from_stored(pins[own])
+                )
                 points[own] = trace.view.to_stored(estimate.points)
         points[held], radius[held] = pins[held], 0
         return replace(self, points=points, radius=radius)
 
     def vote_map(self) -> tuple[np.ndarray, np.ndarray]:
-        """The last stage's votes as one float32 picture, and the 2x3 matrix from its (x, y) to the image's."""
+        """The last stage's votes as one float32 picture, and the 2x3 matrix from its (x, y) to the
+        image's.
+        """
         if self._cascade is None:
             return np.zeros((1, 1), np.float32), np.eye(2, 3)
         patches = []
@@ -89,7 +117,10 @@ class Fit:
             estimate = trace.estimates[-1]
             corners = estimate.frame.place(self._cascade.searchers[-1].vote_corners(estimate))
             axes = trace.view.to_stored(estimate.frame.zoom * np.array([1, 1j])).T
-            patches += [(votes, axes, at) for votes, at in zip(estimate.votes, trace.view.to_stored(corners), strict=True)]
+            patches += [
+                (votes, axes, at)
+                for votes, at in zip(estimate.votes, trace.view.to_stored(corners), strict=True)
+            ]
         side, pixel = len(patches[0][0]), abs(patches[0][1]).sum(axis=1).min()
         places = np.array([at + axes @ (side / 2, side / 2) for _, axes, at in patches])
         reach = max(abs(axes).sum(axis=1).max() for _, axes, _ in patches) * side / 2 + 2 * pixel

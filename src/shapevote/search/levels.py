@@ -1,4 +1,4 @@
-"""A forest that looks widely about a repeated part, and says which one it is, if any."""
+"""A forest that looks widely about a repeated part, and says which one it is."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,7 +15,7 @@ from shapevote.forest.vote import walk
 
 @dataclass(frozen=True, eq=False)
 class LevelForest:
-    """Its leaves hold the odds of: before the first part, each part, after the last, and background."""
+    """Its leaves hold the odds of: before the first part, each part, and after the last."""
 
     settings: SequenceSettings
     forest: Forest
@@ -28,12 +28,15 @@ class LevelForest:
         odds = self.forest.votes(np.eye(len(self.forest.units))[None])[:, 0, 1:]
         return side, self.forest.nodes(side * side, side), odds, (line[:, None] * side + line).ravel()
 
-    def odds(self, view: View, pose: Pose, trees: slice = slice(None)) -> np.ndarray:
+    def odds(self, view: View, pose: Pose) -> np.ndarray:
         """The odds, summing to 1, for a part with this pose."""
         side, nodes, odds, grid = self._tables
         pixel, planes = pose.zoom / self.settings.frame_size, np.empty((PLANE_COUNT, side * side), np.uint8)
-        fill_planes(view.resample(pose.centre - pixel * complex(side // 2, side // 2), pixel, pixel * 1j, side, side), planes)
-        roots = np.ascontiguousarray(self.forest.roots[0, trees])
+        fill_planes(
+            view.resample(pose.centre - pixel * complex(side // 2, side // 2), pixel, pixel * 1j, side, side),
+            planes,
+        )
+        roots = self.forest.roots[0]
         reached = np.empty((len(roots), len(grid)), np.uint32)
         walk(planes.ravel(), nodes, roots, self.settings.depth, np.zeros(1, np.int64), grid, reached)
         total = odds[reached.ravel()].sum(axis=0).clip(0)

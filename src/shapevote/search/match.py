@@ -9,7 +9,8 @@ from numba import uint64
 
 from shapevote.forest.jit import kernel
 
-# The paper's r_t. The weighted form stops sooner: a small disc holds a point to a shape that is slightly wrong.
+# The paper's r_t. The weighted form stops sooner: a small disc holds a point to a shape that is
+# slightly wrong.
 _FINAL_RADIUS, _WEIGHTED_FINAL_RADIUS = 1.5, 6.0
 _PAPER_VARIANCE = 0.1
 
@@ -27,7 +28,12 @@ def _peak(cells: np.ndarray, x: float, y: float, radius: float) -> tuple[float, 
                 best, column, row = value, i, j
     if best == 0:
         return np.nan, np.nan
-    left, right, up, down = cells[row, column - 1], cells[row, column + 1], cells[row - 1, column], cells[row + 1, column]
+    left, right, up, down = (
+        cells[row, column - 1],
+        cells[row, column + 1],
+        cells[row - 1, column],
+        cells[row + 1, column],
+    )
     across = 0.5 * (right - left) / max(2 * best - left - right, abs(right - left), 1e-12)
     along = 0.5 * (down - up) / max(2 * best - up - down, abs(down - up), 1e-12)
     return column + across, row + along
@@ -35,7 +41,9 @@ def _peak(cells: np.ndarray, x: float, y: float, radius: float) -> tuple[float, 
 
 @kernel
 def _moments(cells: np.ndarray, out: np.ndarray) -> None:
-    """The mean and covariance of the votes to the fourth power, in which the main peaks outweigh the scatter."""
+    """The mean and covariance of the votes to the fourth power, in which the main peaks outweigh the
+    scatter.
+    """
     total = x = y = xx = xy = yy = np.float32(0)
     for j in range(len(cells)):
         line = line_x = line_xx = np.float32(0)
@@ -51,7 +59,7 @@ def _moments(cells: np.ndarray, out: np.ndarray) -> None:
         y += line * np.float32(j)
         xy += line_x * np.float32(j)
         yy += line * np.float32(j * j)
-    share = 1 / max(total, 1e-30)
+    share = 1 / max(float(total), 1e-30)
     out[0], out[1] = x * share, y * share
     out[2], out[3], out[4] = xx * share - out[0] ** 2, xy * share - out[0] * out[1], yy * share - out[1] ** 2
 
@@ -183,5 +191,7 @@ def match(
             upper = cells[j, i] + (x - i) * (cells[j, i + 1] - cells[j, i])
             lower = cells[j + 1, i] + (x - i) * (cells[j + 1, i + 1] - cells[j + 1, i])
             evidence[0, p] = upper + (y - j) * (lower - upper)
-        evidence[1, p] = np.sqrt(max(moments[v, 2] + moments[v, 4] + (moments[v, 0] - x) ** 2 + (moments[v, 1] - y) ** 2, 0.01))
+        evidence[1, p] = np.sqrt(
+            max(moments[v, 2] + moments[v, 4] + (moments[v, 0] - x) ** 2 + (moments[v, 1] - y) ** 2, 0.01)
+        )
     return evidence

@@ -69,9 +69,15 @@ class Model:
         if given is not None and np.isnan(given).all():
             raise ShapevoteError("`start` holds no point")
         if self.sequence:
-            placing = self.sequence.find(self.chain, view, None if given is None else given.reshape(len(self.recipe.parts), -1, 2))
+            placing = self.sequence.find(
+                self.chain, view, None if given is None else given.reshape(len(self.recipe.parts), -1, 2)
+            )
             return self._report_parts(self.sequence, placing) if placing else Fit.not_found(count)
-        trace = self.chain.find(view) if given is None else self.chain.refine(self.chain.starts_from(view, given), give_up=False)
+        trace = (
+            self.chain.find(view)
+            if given is None
+            else self.chain.refine(self.chain.starts_from(view, given), give_up=False)
+        )
         return self.report(trace) if trace else Fit.not_found(count)
 
     def locate_all(self, image: Image | np.ndarray) -> list[Fit]:
@@ -91,7 +97,10 @@ class Model:
         fits = sorted(self.locate_all(image)[:2], key=lambda fit: np.nanmean(fit.points[:, 0]))
         alone_on_right = len(fits) == 1 and np.nanmean(fits[0].points[:, 0]) > image.pixels.shape[1] / 2
         sides = dict(zip(SIDES[alone_on_right:], fits, strict=False))
-        return [replace(sides[side], object=side) if side in sides else Fit.not_found(count, side) for side in SIDES]
+        return [
+            replace(sides[side], object=side) if side in sides else Fit.not_found(count, side)
+            for side in SIDES
+        ]
 
     def report(self, trace: Trace) -> Fit:
         """Judge a finished trace."""
@@ -108,15 +117,23 @@ class Model:
         score = float(np.quantile(list(scores.values()), 0.2))
         weak = ", ".join(self.recipe.parts[part] for part, each in scores.items() if each < 0.5)
         doubts = [f"the votes are weak for {weak}"] if score < 0.5 else []
-        numbering = float(0.5 + 0.5 * np.tanh((placing.margin - sequence.margin_limit) / 3))
+        numbering = float(0.5 + 0.5 * np.tanh((placing.margin - sequence.limits.margin) / 3))
         if numbering < 0.5:
             doubts.append("the levels may be counted wrongly")
-        fit = Fit.of(sequence.part, traces, len(self.recipe.parts), min(score, numbering), doubts + self._standing_doubts())
-        if numbering < 0.5:
-            gap = np.median([abs(trace.zoom) for trace in traces.values()]) * np.hypot(*sequence.gap)
-            fit = replace(fit, radius=np.hypot(fit.radius, gap))
-        return fit
+        fit = Fit.of(
+            sequence.part,
+            traces,
+            len(self.recipe.parts),
+            min(score, numbering),
+            doubts + self._standing_doubts(),
+        )
+        return replace(
+            fit,
+            radius=np.hypot(fit.radius * sequence.limits.radius, sequence.slip(placing) * (numbering < 0.5)),
+        )
 
     def _standing_doubts(self) -> list[str]:
         doubts = ["the model was trained only on simulated images"] if self.recipe.simulated else []
-        return doubts + ([] if self.chain.confidence.calibrated else ["the model had too few examples to judge its fits"])
+        return doubts + (
+            [] if self.chain.confidence.calibrated else ["the model had too few examples to judge its fits"]
+        )

@@ -1,23 +1,25 @@
 """Choosing a sequence of repeated parts, such as vertebrae, and telling which is which.
 
-A coarse chain, the guide, finds the line that the parts lie along. One set of stages, shared by all the parts,
-votes along that line; the level forest says what each stretch of it looks like; and dynamic programming places
-all the parts at once.
+A coarse chain, the guide, finds the line that the parts lie along. One set of stages, shared by all the
+parts, votes along that line; the level forest says what each stretch of it looks like; and dynamic
+programming places all the parts at once.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from shapevote.core.arrays import check_array
-from shapevote.core.knobs import K
 from shapevote.core.pose import Pose, to_complex, to_pairs
 from shapevote.core.pyramid import View
 from shapevote.core.shape import ShapeModel
 from shapevote.search.cascade import Cascade, Trace
 from shapevote.search.chain import Chain
 from shapevote.search.column import STEPS, Column, best_sequences, column_through
+from shapevote.search.confidence import log_support
 from shapevote.search.levels import LevelForest
 from shapevote.search.match import fit_shape
 from shapevote.search.stage import shape_basis
@@ -25,14 +27,30 @@ from shapevote.search.stage import shape_basis
 END_POSITIONS = 6 * STEPS
 GUIDE_POINTS = np.array([-0.5, 0.5])
 """The guide has these two points of each part, in the part's own units."""
+# A row of this quality ends the search.
+_SURE = 0.5
+# What a part's votes count for, beside the level forest and the gaps.
+_VOTE_WEIGHT = 8.0
+# What it costs to put a part out of view: little, unless it never was in training.
+_UNSEEN, _NEVER_UNSEEN = 0.5, 7.0
 
 
 class Placing(NamedTuple):
-    """The parts in view by number, how far this numbering beats the next best, and the odds of a row at all."""
+    """The parts in view by number, how far this numbering beats the next best, and the row's quality."""
 
     traces: dict[int, Trace]
     margin: float
-    presence: float
+    quality: float
+
+
+class Limits(NamedTuple):
+    """The least quality that is a row at all, the least margin that is trusted, and a factor for the
+    radii.
+    """
+
+    quality: float = -1e3
+    margin: float = 0.0
+    radius: float = 1.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +65,6 @@ class Sequence:
     log_gaps : (parts - 1,) the log of each step's usual length, as a share of that
     seen : (parts,) how often each part was in view
     ends : (2, positions) the log odds of the first and of the last part lying so far inside the image's edge
-    margin_limit, presence_limit : the least margin that is trusted, and the least presence that is a row
     """
 
     part: Cascade
@@ -57,15 +74,14 @@ class Sequence:
     log_gaps: np.ndarray
     seen: np.ndarray
     ends: np.ndarray
-    margin_limit: float = 0.0
-    presence_limit: float = 0.0
+    limits: Limits
 
     def __post_init__(self) -> None:
         check_array("parts in view", self.seen, np.float64, (None,), (0, 1))
         check_array("ends", self.ends, np.float64, (2, END_POSITIONS))
         check_array("gap", self.gap, np.float64, (2,))
         check_array("gaps", self.log_gaps, np.float64, (max(len(self.seen) - 1, 1),))
-        sizes = len(self.levels.forest.units) - 3, len(self.whole.mean) / len(self.part.shape.mean)
+        sizes = len(self.levels.forest.units) - 2, len(self.whole.mean) / len(self.part.shape.mean)
         if sizes != (len(self.seen),) * 2 or not 0.01 < abs(self._gap) < 100:
             raise ValueError("the sequence of parts is inconsistent")
 
@@ -74,115 +90,158 @@ class Sequence:
         return complex(*self.gap)
 
     def find(self, guide: Chain, view: View, given: np.ndarray | None = None) -> Placing | None:
-        """Place the parts. `given`, (parts, points, 2) stored points that are mostly NaN, fixes their numbers."""
+        """Place the parts. `given`, (parts, points, 2) stored points that are mostly NaN, fixes their
+        numbers.
+        """
         best: tuple[float, View, Column] | None = None
         for trace in self._guesses(guide, view, given):
             left, right = trace.points.reshape(-1, 2).T
             column = column_through(list(map(Pose, right - left + 1e-3, (left + right) / 2)), self._gap, 1)
-            shown = np.flatnonzero(trace.view.holds(column.centres))[STEPS // 2 :]
-            probes = shown[:: max(len(shown) // 6, STEPS)]
-            presence = sum(1 - self.levels.odds(trace.view, column.pose(each))[-1] for each in probes) / max(len(probes), 3)
-            if best is None or presence > best[0]:
-                best = presence, trace.view, column
-            if presence >= K.get("sure", 0.0):
+            quality = self._quality(guide, trace, column)
+            if best is None or quality > best[0]:
+                best = quality, trace.view, column
+            if quality >= _SURE:
                 break
-        placing = self._place(*best[1:], given) if best else None
-        if placing is None or (given is None and placing.presence < K.get("absent", self.presence_limit)):
+        if best is None or (given is None and best[0] < self.limits.quality):
             return None
-        return placing._replace(traces=self._smoothed(placing.traces))
+        return self._place(*best, given)
 
-    def _guesses(self, guide: Chain, view: View, given: np.ndarray | None):  # type: ignore
+    def slip(self, placing: Placing) -> float:
+        """How far the points are wrong if the parts are numbered one out."""
+        return float(np.median([abs(trace.zoom * self._gap) for trace in placing.traces.values()]))
+
+    def _guesses(self, guide: Chain, view: View, given: np.ndarray | None) -> Iterator[Trace]:
         if given is not None:
             middles = np.full((len(self.seen), 2, 2), np.nan)
             marked = ~np.isnan(given[..., 0]).all(axis=1)
             middles[marked, 0] = np.nanmean(given[marked], axis=1)
-            yield from filter(None, [guide.refine(guide.starts_from(view, middles.reshape(-1, 2)), give_up=False)])
+            yield from filter(
+                None, [guide.refine(guide.starts_from(view, middles.reshape(-1, 2)), give_up=False)]
+            )
         yield from guide.guesses(view, give_up=False)
 
-    def _probe(self, view: View, column: Column, positions: np.ndarray) -> tuple[list[Pose], np.ndarray, np.ndarray]:
-        """Run the first stage along the column.
+    def _start(self, view: View, column: Column, position: int) -> Trace:
+        pose = column.pose(position)
+        return Trace(view, pose, pose.place(self.part.shape.mean))
 
-        Returns where it puts the column at each position; and places along it, with their support for a part.
-        """
-        shape, searcher = self.part.shape, self.part.searchers[0]
-        shifts = np.arange(-STEPS // 2, STEPS // 2 + 1) / STEPS
-        poses, places, supports = [], [], []
-        for position in positions:
-            start = column.pose(position)
-            estimate = searcher.search(view, start.place(shape.mean), start.zoom)
-            found, step = shape.pose(estimate.points, start.zoom), start.zoom * self._gap
-            back = ((start.centre - found.centre) / step).real
-            poses.append(Pose(found.zoom, found.centre + back * step))
-            places.append(poses[-1].centre + shifts * step)
-            supports.append(searcher.support_at(estimate, estimate.points + (back + shifts[:, None]) * step).mean(axis=1))
-        return poses, np.array(places), np.array(supports)
+    def _quality(self, guide: Chain, trace: Trace, column: Column) -> float:
+        """0 for the best fit to background and 1 for a typical row, by the guide and a few parts along it."""
+        view, searcher = trace.view, self.part.searchers[0]
+        in_view, shown = view.holds(trace.points), np.flatnonzero(view.holds(column.centres))[STEPS:-STEPS]
+        if not (len(shown) and in_view.any()):
+            return -np.inf
+        probes = shown[np.linspace(0, len(shown) - 1, 5).astype(int)]
+        parts = np.mean([self._start(view, column, each).through(searcher).strengths[0] for each in probes])
+        share, whole, part = in_view.mean(), guide.confidence, self.part.confidence
+        strength = share * log_support(trace.estimates[-1])[in_view].mean() + parts
+        usual, chance = share * whole.usual[-1] + part.usual[0], share * whole.chance[-1] + part.chance[0]
+        return float((strength - chance) / (usual - chance))
 
-    def _place(self, view: View, column: Column, given: np.ndarray | None) -> Placing | None:
-        count = len(self.seen)
-        for _ in range(K.get("rounds", 1)):
-            shown = np.flatnonzero(view.holds(column.centres))
-            if len(shown) < STEPS:
-                return None
-            poses, places, supports = self._probe(view, column, shown[K.get("every", 8) // 2 :: K.get("every", 8)])
-            column = column_through(poses, self._gap, count)
-        in_view = view.holds(column.centres, -K.get("edge", 0.2) * abs(column.zooms * self._gap))
-        shown = np.flatnonzero(in_view)
-        if not len(shown):
+    def _place(self, quality: float, view: View, column: Column, given: np.ndarray | None) -> Placing | None:
+        probes = np.flatnonzero(view.holds(column.centres))[STEPS // 4 :: STEPS // 2]
+        if len(probes) < 2:
             return None
-        probes = shown[::STEPS]
-        nearest = abs(places[:, :, None] - column.centres[shown]).argmin(axis=2) + shown[0]
-        taper = np.broadcast_to(np.hanning(STEPS + 3)[1:-1] ** K.get("taper", 0.5), supports.shape)
-        evidence = np.log(supports / supports.mean(axis=1, keepdims=True).clip(1e-9) + K.get("floor", 0.1))
-        sums, weights = (np.convolve(np.bincount(nearest.ravel(), each.ravel(), len(in_view)), [1, 2, 1], "same") for each in (evidence * taper, taper))
-        response = sums / (weights + 0.1)
-        response -= np.lib.stride_tricks.sliding_window_view(np.pad(response, STEPS // 2), STEPS + 1).max(axis=1) * K.get("rel", 0.0)
-        odds = np.array([self.levels.odds(view, column.pose(position)) for position in probes])
-        presence = 1 - odds[:, -1]
-        odds = np.log(odds[:, :-1] + K.get("eps", 0.005))
-        odds = odds[:, 1:-1] - np.logaddexp(odds[:, :1], odds[:, -1:])
-        looks = np.array([np.interp(np.arange(len(in_view)), probes, each) for each in odds.T])
-        gains = K.get("wl", 1.0) * looks + K.get("wd", 4.0) * response
-        gains = np.where(in_view, gains, np.log(1.002 - self.seen)[:, None] * K.get("wm", 1.0) - K.get("wo", 1))
-        on_image, positions = np.flatnonzero(view.holds(column.centres)), np.arange(len(in_view))
-        for part, inside in ((0, positions - on_image[0]), (-1, on_image[-1] - positions)):
-            gains[part] += K.get("we", 1.5) * self.ends[part, inside.clip(0, END_POSITIONS - 1)]
-        if given is not None:
-            for part, points in enumerate(view.from_stored(given)):
-                known = ~np.isnan(points)
-                if known.any():
-                    placed = column.centres + column.zooms * self.part.shape.mean[known].mean()
-                    gains[part] -= 50 * abs((placed - points[known].mean()) / column.zooms)
+        poses, places, supports = zip(*(self._probe(view, column, each) for each in probes), strict=True)
+        column = column_through(poses, self._gap, len(self.seen))
+        in_view = view.holds(column.centres, -0.2 * abs(column.zooms * self._gap))
+        if not in_view.any():
+            return None
+        gains = _VOTE_WEIGHT * _response(column, in_view, np.array(places), np.array(supports))
+        gains = self._with_levels(view, column, in_view, gains)
+        for part, points in enumerate(() if given is None else view.from_stored(given)):
+            known = ~np.isnan(points)
+            if known.any():
+                placed = column.centres + column.zooms * self.part.shape.mean[known].mean()
+                gains[part] -= 100 * abs((placed - points[known].mean()) / column.zooms)
         worth = best_sequences(gains, self.log_gaps)
-        positions = worth.argmax(axis=1)
-        elsewhere = abs(np.arange(worth.shape[1]) - positions[:, None]) > 0.7 * STEPS
-        margins = worth.max() - np.where(elsewhere, worth, -np.inf).max(axis=1)
-        traces = {}
-        for part in range(count):
-            pose = column.pose(positions[part])
-            if in_view[positions[part]] or self.seen[part] == 1:
-                trace = Trace(view, pose, pose.place(self.part.shape.mean))
-                for searcher in self.part.searchers[K.get("skip", 0) :]:
-                    trace = trace.through(searcher)
+        positions, traces = worth.argmax(axis=1), {}
+        for part, position in enumerate(positions):
+            if in_view[position] or self.seen[part] == 1:
+                trace = self._start(view, column, position).through(*self.part.searchers)
                 if self.seen[part] == 1 or view.holds(trace.points, 0.05 * abs(trace.zoom)).all():
                     traces[part] = trace
-        if not traces:
-            return None
-        kept = list(traces)
-        return Placing(traces, float(np.quantile(margins[kept], K.get("mq", 0.3))), float(np.interp(positions[kept], probes, presence).mean()))
+        elsewhere = abs(np.arange(worth.shape[1]) - positions[:, None]) > 0.7 * STEPS
+        margins = (worth.max() - np.where(elsewhere, worth, -np.inf).max(axis=1))[list(traces)]
+        return Placing(self._smoothed(traces), float(np.quantile(margins, 0.3)), quality) if traces else None
+
+    def _probe(self, view: View, column: Column, position: int) -> tuple[Pose, np.ndarray, np.ndarray]:
+        """Run the first stage at one position.
+
+        Returns where it puts the column there; and places before and after, with their support for a part.
+        """
+        searcher, start = self.part.searchers[0], self._start(view, column, position)
+        estimate = searcher.search(view, start.points, start.zoom)
+        found, step = self.part.shape.pose(estimate.points, start.zoom), start.zoom * self._gap
+        shifts = step * (((start.start.centre - found.centre) / step).real + _SHIFTS)
+        supports = searcher.support_at(estimate, estimate.points + shifts[:, None]).mean(axis=1)
+        places = found.centre + shifts
+        return Pose(found.zoom, places[STEPS // 2]), places, supports
+
+    def _with_levels(self, view: View, column: Column, in_view: np.ndarray, gains: np.ndarray) -> np.ndarray:
+        """Give each part its own row of gains, by how the column looks there and how near the image's
+        edge is.
+        """
+        settings, positions = self.levels.settings, np.arange(len(in_view))
+        probes = positions[in_view][::STEPS]
+        odds = np.log(np.array([self.levels.odds(view, column.pose(each)) for each in probes]) + 0.005)
+        # A part in view that gets no number must lie before the first or after the last.
+        odds = odds[:, 1:-1] - np.logaddexp(odds[:, :1], odds[:, -1:])
+        gains = gains + settings.level_weight * np.array(
+            [np.interp(positions, probes, each) for each in odds.T]
+        )
+        gains = np.where(in_view, gains, -np.where(self.seen == 1, _NEVER_UNSEEN, _UNSEEN)[:, None])
+        on_image = positions[view.holds(column.centres)]
+        for part, inside in ((0, positions - on_image[0]), (-1, on_image[-1] - positions)):
+            gains[part] += settings.framing_weight * self.ends[part, inside.clip(0, END_POSITIONS - 1)]
+        return gains
 
     def _smoothed(self, traces: dict[int, Trace]) -> dict[int, Trace]:
         """Let the whole shape steady the points whose votes are scattered."""
-        smoothing = K.get("smoothing", self.levels.settings.smoothing)
+        smoothing = self.levels.settings.smoothing
         if not smoothing or len(traces) < 2:
             return traces
         points, spread = np.full((2, len(self.seen), len(self.part.shape.mean)), np.nan + 0j)
         for part, trace in traces.items():
-            points[part], spread[part] = trace.points, trace.estimates[-1].spread * abs(trace.estimates[-1].frame.zoom)
+            points[part], spread[part] = (
+                trace.points,
+                trace.estimates[-1].spread * abs(trace.estimates[-1].frame.zoom),
+            )
         pose = self.whole.pose(self.whole.complete(points.ravel()), 1)
         variance = smoothing * (spread.real.ravel() / abs(pose.zoom)) ** 2 / 2
         basis, fitted = shape_basis(self.whole), np.empty((points.size, 2))
         targets = to_pairs(pose.remove(points.ravel()) - self.whole.mean)
         covariances = np.column_stack([variance, np.zeros_like(variance), variance])
-        fit_shape(basis, basis.shape[2] - self.whole.mode_count, self.whole.residual, np.inf, targets, covariances, True, fitted)
+        fit_shape(
+            basis,
+            basis.shape[2] - self.whole.mode_count,
+            self.whole.residual,
+            np.inf,
+            targets,
+            covariances,
+            True,
+            fitted,
+        )
         points = pose.place(to_complex(fitted) + self.whole.mean).reshape(points.shape)
-        return {part: trace._replace(estimates=(*trace.estimates[:-1], trace.estimates[-1]._replace(points=points[part]))) for part, trace in traces.items()}
+        return {
+            part: trace._replace(
+                estimates=(*trace.estimates[:-1], trace.estimates[-1]._replace(points=points[part]))
+            )
+            for part, trace in traces.items()
+        }
+
+
+_SHIFTS = np.arange(-STEPS // 2, STEPS // 2 + 1) / STEPS
+_TAPER = np.hanning(STEPS + 3)[1:-1] ** 1.5
+
+
+def _response(column: Column, in_view: np.ndarray, places: np.ndarray, supports: np.ndarray) -> np.ndarray:
+    """Merge the probes' supports along the column, as a log that is zero at each peak."""
+    shown = np.flatnonzero(in_view)
+    nearest = shown[abs(places.reshape(-1, 1) - column.centres[shown]).argmin(axis=1)]
+    evidence = np.log(supports / supports.mean(axis=1, keepdims=True).clip(1e-9) + 0.3)
+    sums, weights = (
+        np.convolve(np.bincount(nearest, (each * _TAPER).ravel(), len(in_view)), [1, 2, 1], "same")
+        for each in (evidence, np.ones_like(evidence))
+    )
+    response = sums / (weights + 0.1)
+    return response - sliding_window_view(np.pad(response, STEPS // 2), STEPS + 1).max(axis=1)

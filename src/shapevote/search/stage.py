@@ -45,7 +45,11 @@ class Stage:
         check_array("voter members", self.members, np.int32, (len(self.forest.sizes), None), (-1, np.inf))
         voters, size = self.members.shape
         check_array("voter modes", self.modes, np.complex128, (voters, len(self.forest.units), size))
-        if not 1 <= size <= MAX_GROUP_SIZE or self.members[:, 0].min() < 0 or (np.diff(np.sign(self.members + 1)) > 0).any():
+        if (
+            not 1 <= size <= MAX_GROUP_SIZE
+            or self.members[:, 0].min() < 0
+            or (np.diff(np.sign(self.members + 1)) > 0).any()
+        ):
             raise ValueError("a voter's members are out of order")
         if not all(0 <= length <= 6000 for length in self.span):
             raise ValueError("a stage's frame is too large")
@@ -59,7 +63,11 @@ class Stage:
     def geometry(self) -> tuple[int, int, int]:
         """The frame's rows and columns, and the margin that patches need."""
         margin = max(self.forest.reach, self.settings.patch // 2) + self.settings.search
-        return whole_blocks(self.span[1] + 2 * margin + 1), whole_blocks(self.span[0] + 2 * margin + 1), margin
+        return (
+            whole_blocks(self.span[1] + 2 * margin + 1),
+            whole_blocks(self.span[0] + 2 * margin + 1),
+            margin,
+        )
 
     @cached_property
     def tables(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -98,7 +106,7 @@ def shape_basis(shape: ShapeModel) -> np.ndarray:
 class Searcher:
     """A stage made ready to run with a shape model.
 
-    `trees` picks some of each voter's trees. `search` and `step` narrow the voting grid, as a tracker may.
+    `search` and `step` narrow the voting grid, as a tracker may.
     """
 
     def __init__(
@@ -106,7 +114,6 @@ class Searcher:
         stage: Stage,
         shape: ShapeModel,
         *,
-        trees: slice = slice(None),
         search: int | None = None,
         step: int | None = None,
     ) -> None:
@@ -118,7 +125,6 @@ class Searcher:
         self._grid = np.stack(np.meshgrid(line, line), axis=-1).reshape(-1, 2)
         self._reach = max(search + 2, settings.displacement if search == 0 else 0, 4)
         self._margin = stage.geometry[2] - settings.search + search
-        self._roots = np.ascontiguousarray(stage.forest.roots[:, trees])
         self._mean = shape.mean * settings.frame_size
         self._basis = shape_basis(shape) * settings.frame_size
         self._no_pins = np.full((len(shape.mean), 2), np.nan)
@@ -130,7 +136,14 @@ class Searcher:
             points, zoom = estimate.points, estimate.zoom
         return estimate
 
-    def search(self, view: View, points: np.ndarray, zoom: complex, last: bool = True, earlier: Estimate | None = None) -> Estimate:
+    def search(
+        self,
+        view: View,
+        points: np.ndarray,
+        zoom: complex,
+        last: bool = True,
+        earlier: Estimate | None = None,
+    ) -> Estimate:
         """Make one search iteration."""
         stage, settings = self.stage, self.stage.settings
         rows, columns, _ = stage.geometry
@@ -141,9 +154,22 @@ class Searcher:
             points, *frame, self._mean, stage.voted, rows, columns, self._margin, self._reach + _RIM
         )
         planes = np.empty((PLANE_COUNT, rows * columns), np.uint8)
-        fill_planes(view.resample(frame.zoom * first + frame.centre, frame.zoom, frame.zoom * 1j, used_rows, columns), planes)
+        fill_planes(
+            view.resample(frame.zoom * first + frame.centre, frame.zoom, frame.zoom * 1j, used_rows, columns),
+            planes,
+        )
         cast = cast_votes(
-            planes.ravel(), columns, nodes, self._roots, settings.depth, votes, members, centres, self._grid, self._reach, _RIM
+            planes.ravel(),
+            columns,
+            nodes,
+            stage.forest.roots,
+            settings.depth,
+            votes,
+            members,
+            centres,
+            self._grid,
+            self._reach,
+            _RIM,
         )
         carried = _NOTHING_CARRIED
         if settings.fuse and earlier:
@@ -153,8 +179,12 @@ class Searcher:
 
     def refit(self, estimate: Estimate, pins: np.ndarray) -> Estimate:
         """Fit again to the votes already cast, holding those of `pins` that are not NaN."""
-        offsets, held = (to_pairs(estimate.frame.remove(each) - self._mean) for each in (estimate.points, pins))
-        return self._match(estimate.votes, estimate.corners, estimate.frame, estimate.carried, offsets, held, True)
+        offsets, held = (
+            to_pairs(estimate.frame.remove(each) - self._mean) for each in (estimate.points, pins)
+        )
+        return self._match(
+            estimate.votes, estimate.corners, estimate.frame, estimate.carried, offsets, held, True
+        )
 
     def vote_corners(self, estimate: Estimate) -> np.ndarray:
         """Where each accumulator's first cell lies in the frame."""
@@ -167,7 +197,14 @@ class Searcher:
         return estimate.votes[np.arange(len(estimate.votes)), cells[..., 1], cells[..., 0]]
 
     def _match(
-        self, votes: np.ndarray, corners: np.ndarray, frame: Pose, carried: np.ndarray, offsets: np.ndarray, pins: np.ndarray, last: bool
+        self,
+        votes: np.ndarray,
+        corners: np.ndarray,
+        frame: Pose,
+        carried: np.ndarray,
+        offsets: np.ndarray,
+        pins: np.ndarray,
+        last: bool,
     ) -> Estimate:
         settings, shape = self.stage.settings, self.shape
         weighted = settings.matching == "weighted"
@@ -187,7 +224,9 @@ class Searcher:
             carried,
         )
         points = frame.place(offsets.view(np.complex128)[:, 0] + self._mean)
-        return Estimate(points, frame.zoom * settings.frame_size, support, spread, votes, corners, frame, carried)
+        return Estimate(
+            points, frame.zoom * settings.frame_size, support, spread, votes, corners, frame, carried
+        )
 
 
 @kernel
@@ -224,5 +263,8 @@ def _lay_out(
         base = mean[voted[v]] - first
         centres[v, 0] = min(max(int(offsets[voted[v], 0] + base.real + 0.5), margin), columns - 1 - margin)
         centres[v, 1] = min(max(int(offsets[voted[v], 1] + base.imag + 0.5), margin), rows - 1 - margin)
-        corners[v, 0], corners[v, 1] = centres[v, 0] - half_side - base.real, centres[v, 1] - half_side - base.imag
+        corners[v, 0], corners[v, 1] = (
+            centres[v, 0] - half_side - base.real,
+            centres[v, 1] - half_side - base.imag,
+        )
     return offsets, centres, corners, first, rows

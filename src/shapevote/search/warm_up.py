@@ -7,7 +7,11 @@ from pathlib import Path
 
 from shapevote.core.cache import cache_folder
 
-_SOURCES = [path for folder in ("forest", "search") for path in sorted((Path(__file__).parent.parent / folder).glob("*.py"))]
+_SOURCES = [
+    path
+    for folder in ("forest", "search")
+    for path in sorted((Path(__file__).parent.parent / folder).glob("*.py"))
+]
 
 
 def _stamp() -> str:

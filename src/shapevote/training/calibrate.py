@@ -1,5 +1,6 @@
 """Fitting the radius and the status limits, on examples that the voting trees did not see."""
 
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,36 +11,56 @@ from shapevote.training.examples import TrainingSet
 
 MIN_PEOPLE = 10
 _OK_SHARE = 0.93
-_COVERAGE = 0.9
+COVERAGE = 0.9
 _MAX_REGIONS = 64
 
 
 def fit_confidence(
-    examples: TrainingSet, numbers: np.ndarray, traces: list[Trace], background: list[Trace], mirrored: list[Trace], held_out: bool
+    examples: TrainingSet,
+    numbers: np.ndarray,
+    traces: list[Trace],
+    flattery: np.ndarray,
+    background: list[Trace],
+    mirrored: list[Trace],
+    held_out: bool,
 ) -> Confidence:
     """Calibrate on the held-out `traces` of the examples `numbers`."""
     finals = [trace.estimates[-1] for trace in traces]
-    strengths = np.array([trace.strengths for trace in traces])
+    strengths = np.array([trace.strengths for trace in traces]) - flattery
     usual = np.median(strengths, axis=0)
     chance = np.percentile([trace.strengths for trace in background], 80, axis=0) if background else usual - 1
     chance = np.minimum(chance, usual - 0.2)
-
-    def qualities(some: list[Trace]) -> np.ndarray:
-        return ((np.array([trace.strengths for trace in some]) - chance) / (usual - chance))[:, -2:].mean(axis=1)
-
-    absent = float(np.clip(np.percentile(qualities(traces), 2) - 0.15, 0.1, 0.3))
-    sure = max(0.6, float(qualities(mirrored).max()) + 0.15 if mirrored else 0)
+    hopeless = np.minimum(chance - 0.2, np.percentile(strengths, 1, axis=0) - 0.1)
     regions = _regions(examples.shape)
-    support = np.array([log_support(final) for final in finals]) @ regions.T
+    support = np.array([log_support(final) for final in finals]) @ regions.T - flattery[-1]
     centre = np.median(support, axis=0)
     scatter = np.mean(abs(support - centre), axis=0) * 1.25
     share = len(traces) / (len(traces) + 10)
     scatter = np.maximum(share * scatter + (1 - share) * np.median(scatter), 0.03)
     doubts = ((centre - support) / scatter).max(axis=1)
     limit = float(np.clip(np.quantile(doubts, _OK_SHARE), 2.0, 3.5))
-    errors = np.array([abs(final.points - examples.points[n]) / abs(final.frame.zoom) for n, final in zip(numbers, finals, strict=True)])
-    terms, slopes = _fit_radius(np.array([radius_clues(final) for final in finals]), errors, examples.known[numbers])
-    return Confidence(usual, chance, absent, sure, regions, centre, scatter, limit, terms, slopes, held_out and examples.people >= MIN_PEOPLE)
+    errors = np.array(
+        [
+            abs(final.points - examples.points[n]) / abs(final.frame.zoom)
+            for n, final in zip(numbers, finals, strict=True)
+        ]
+    )
+    terms, slopes = _fit_radius(
+        np.array([radius_clues(final) for final in finals]), errors, examples.known[numbers]
+    )
+    calibrated = held_out and examples.people >= MIN_PEOPLE
+    confidence = Confidence(
+        usual, chance, hopeless, 0.0, 0.0, regions, centre, scatter, limit, terms, slopes, calibrated
+    )
+    poorest = np.percentile(confidence.quality(strengths), [2, 25])
+    best_mirrored = max(
+        (confidence.quality(np.array(trace.strengths)) for trace in mirrored), default=-np.inf
+    )
+    absent, sure = (
+        np.clip(poorest[0] - 0.15, 0.1, 0.3),
+        max(np.clip(poorest[1], 0.45, 0.6), best_mirrored + 0.15),
+    )
+    return replace(confidence, absent=float(absent), sure=float(sure))
 
 
 def _regions(shape: ShapeModel) -> np.ndarray:
@@ -67,5 +88,5 @@ def _fit_radius(clues: np.ndarray, errors: np.ndarray, known: np.ndarray) -> tup
     # Each example's own part in its point's term is taken out, or few examples would look too well predicted.
     without_own = terms - (left - overall) / (counts + 8)
     ratios = (errors / np.exp(without_own + clues @ slopes))[known]
-    level = min(_COVERAGE * (1 + 1 / len(ratios)), 1)
+    level = min(COVERAGE * (1 + 1 / len(ratios)), 1)
     return terms + np.log(max(np.quantile(ratios, level), 1e-3)), slopes

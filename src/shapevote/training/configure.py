@@ -1,27 +1,54 @@
 """Choosing whatever a recipe leaves out, from the images and labels."""
 
 import numpy as np
-from shapevote.core.knobs import K
 from msgspec.structs import replace
 
 from shapevote.core.errors import ShapevoteError
 from shapevote.core.recipe import Recipe
-from shapevote.core.settings import MAX_GROUP_SIZE, Augmentation, DetectorSettings, SequenceSettings, StageSettings
+from shapevote.core.settings import (
+    MAX_GROUP_SIZE,
+    Augmentation,
+    DetectorSettings,
+    SequenceSettings,
+    StageSettings,
+)
 from shapevote.training.examples import TrainingSet
 
 MAX_AUTOMATIC_FRAME = 720
 # Past this many forests in a stage, points share them.
 _MAX_VOTERS = 80
+_AUGMENTATION = Augmentation(stretch=0.12, light=0.6, border=0.6)
 
 
-def configure(recipe: Recipe, examples: TrainingSet, rows: TrainingSet | None, group_size: int | None) -> Recipe:
-    """Fill in the augmentation, the detector and the stages. `group_size` overrides the recipe's."""
-    stages = recipe.stages or _stages(recipe, examples)
+def configure(
+    recipe: Recipe, examples: TrainingSet, rows: TrainingSet | None, group_size: int | None
+) -> Recipe:
+    """Fill in the augmentation, the detector and the stages.
+
+    With repeated parts, `examples` are the parts and `rows` their wholes. `group_size` overrides the recipe's.
+    """
+    count = len(recipe.points)
+    automatic_size = 1 if count <= _MAX_VOTERS else min(-(-2 * count // _MAX_VOTERS), MAX_GROUP_SIZE)
+    stages = recipe.stages or (_part_stages if rows else _stages)(examples, group_size or automatic_size)
     if group_size:
         stages = tuple(
-            replace(stage, group_size=min(group_size, len(stage.points) or group_size), groups=()) for stage in stages
+            replace(stage, group_size=min(group_size, len(stage.points) or count), groups=())
+            for stage in stages
         )
-    return replace(recipe, augmentation=recipe.augmentation or Augmentation(stretch=0.12, light=0.6, border=0.6), sequence=recipe.sequence or (SequenceSettings() if recipe.parts else None), detector=recipe.detector or _detector(rows or examples), stages=stages)
+    sequence = None
+    if rows:
+        sequence = recipe.sequence or SequenceSettings(
+            samples=_samples(examples, 8000), frames=_samples(examples, 900)
+        )
+        sequence = replace(sequence, guide=sequence.guide or _guide_stages(rows, len(recipe.parts)))
+    detector = recipe.detector or _detector(rows or examples, len(recipe.parts))
+    return replace(
+        recipe,
+        augmentation=recipe.augmentation or _AUGMENTATION,
+        detector=detector,
+        sequence=sequence,
+        stages=stages,
+    )
 
 
 def check_group_size(recipe: Recipe, group_size: int | None) -> None:
@@ -30,37 +57,104 @@ def check_group_size(recipe: Recipe, group_size: int | None) -> None:
         raise ShapevoteError(f"the group size must be from 1 to {most} for these points, not {group_size}")
 
 
-def _effort(examples: TrainingSet) -> float:
-    """1 for 150 examples. Few examples are soon learnt, and many repay larger trees."""
-    return float(np.clip(len(examples.poses) / 150, 0.05, 6) ** 0.4)
+def _samples(examples: TrainingSet, for_150: int) -> int:
+    """Scale an amount of work: a few examples are soon learnt, and many repay larger trees."""
+    return int(round(for_150 * np.clip(len(examples.poses) / 150, 0.05, 6) ** 0.4, -2))
 
 
-def _detector(examples: TrainingSet) -> DetectorSettings:
-    effort = _effort(examples)
+def _variation(examples: TrainingSet) -> float:
+    """The standard deviation of the most variable point, as a share of the object's size."""
+    return max(float(np.sqrt((abs(examples.shape.modes) ** 2).sum(axis=0)).max()), 1e-3)
+
+
+def _detector(examples: TrainingSet, part_count: int) -> DetectorSettings:
     angles = np.degrees(abs(np.angle([pose.zoom for pose in examples.poses])))
-    return DetectorSettings(
-        samples=int(round(20_000 * effort, -2)),
-        frames=int(600 * effort),
-        max_angle=min(max(40, round(float(np.percentile(angles, 98))) + 15), 180),
+    max_angle = min(max(18 if part_count else 40, round(float(np.percentile(angles, 98))) + 10), 180)
+    samples = _samples(examples, 24_000 if len(examples.poses) < 300 else 40_000)
+    detector = DetectorSettings(
+        samples=samples, frames=samples // 32, depth=round(np.log2(samples / 12)), max_angle=max_angle
+    )
+    # A row is long and thin, and may be only partly in view.
+    return (
+        replace(detector, frame_size=int(np.clip(3 * part_count, 24, 44)), displacement=10)
+        if part_count
+        else detector
     )
 
 
-def _stages(recipe: Recipe, examples: TrainingSet) -> tuple[StageSettings, ...]:
-    """A ladder of frames, from one where the shape's variation is within reach to nearly the images' own."""
-    effort, count = _effort(examples), len(examples.shape.mean)
+def _base(examples: TrainingSet, group_size: int, samples: int = 9000) -> StageSettings:
+    samples, frames = _samples(examples, samples), int(np.clip(0.75 * len(examples.poses), 30, 1500))
+    # The members of a group move together on the voting grid, so its shape takes a second search to settle.
+    iterations = 1 if group_size == 1 else 2
+    return StageSettings(
+        group_size=group_size,
+        iterations=iterations,
+        samples=samples,
+        frames=frames,
+        depth=round(np.log2(samples / 8)),
+        min_leaf=2,
+        scale=0.12,
+        angle=10,
+    )
+
+
+def _rough(base: StageSettings) -> StageSettings:
+    return replace(base, samples=base.samples // 2, depth=base.depth - 1, trees=4, frames=base.frames + 40)
+
+
+def _finest_size(examples: TrainingSet) -> float:
     native = float(np.median([abs(pose.zoom) for pose in examples.poses]))
-    variation = float(np.sqrt((abs(examples.shape.modes) ** 2).sum(axis=0)).max())
-    finest = float(np.clip(max(0.8 * native, min(native, 160)), 48, MAX_AUTOMATIC_FRAME))
-    coarsest = min(float(np.clip(2.4 / max(variation, 1e-3), 20, 52)), finest / 2)
-    between = int(np.ceil(np.log(finest / 1.7 / coarsest) / np.log(2.9)))
-    sizes = [*np.geomspace(coarsest, max(finest / 1.7, 1.2 * coarsest), max(between, 1) + 1), finest]
-    group_size = 1 if count <= _MAX_VOTERS else min(-(-2 * count // _MAX_VOTERS), MAX_GROUP_SIZE)
-    samples, frames = int(round(K.get("samples", 9000) * effort, -2)), int(np.clip(0.75 * len(examples.poses), 30, 1500))
-    depth = round(np.log2(samples / K.get("leaf", 8)))
-    shared = StageSettings(group_size=group_size, samples=samples, frames=frames, depth=depth, min_leaf=2, scale=0.12, angle=10)
-    rough = replace(shared, samples=samples // 2, depth=depth - 1, trees=4)
-    stages = [replace(rough, name="coarse", patch=21, displacement=9, search=6, scale=0.15, angle=14, iterations=2, frames=2 * frames + 60)]
-    stages += [replace(rough, name="middle", patch=29, displacement=11, search=8, frames=frames + 40)] * (len(sizes) - 3)
-    stages.append(replace(shared, name="fine", patch=35, displacement=10, search=9, trees=8))
-    stages.append(replace(shared, name="finest", patch=45, displacement=11, search=10, step=4, trees=K.get("trees", 12), fuse=True))
+    return float(np.clip(max(0.8 * native, min(native, 160)), 64, MAX_AUTOMATIC_FRAME))
+
+
+def _stages(examples: TrainingSet, group_size: int) -> tuple[StageSettings, ...]:
+    """A ladder of frames, from one where the shape's variation is within reach to nearly the images' own."""
+    base, finest = _base(examples, group_size), _finest_size(examples)
+    coarsest = min(float(np.clip(2.4 / _variation(examples), 32, 52)), finest / 2.5)
+    rungs = max(int(np.ceil(np.log(finest / 1.7 / coarsest) / np.log(2.9))), 1)
+    sizes = [*np.geomspace(coarsest, finest / 1.7, rungs + 1), finest]
+    rough = _rough(base)
+    coarse = replace(rough, name="coarse", patch=23, displacement=10, search=6, scale=0.18, angle=16)
+    stages = [
+        replace(coarse, iterations=base.iterations + 1, frames=2 * rough.frames),
+        *[replace(rough, name="middle", patch=29, displacement=11, search=8)] * (rungs - 1),
+        replace(base, name="fine", patch=35, displacement=10, search=9, trees=8),
+        replace(base, name="finest", patch=45, displacement=11, search=10, step=4, trees=12, fuse=True),
+    ]
     return tuple(replace(stage, frame_size=round(size)) for stage, size in zip(stages, sizes, strict=True))
+
+
+def _part_stages(examples: TrainingSet, group_size: int) -> tuple[StageSettings, ...]:
+    """The first stage also probes along the row, so it must see half a part's length either way."""
+    base = replace(_base(examples, group_size, 12_000), iterations=1, trees=8)
+    probe = replace(
+        base,
+        name="coarse",
+        frame_size=28,
+        patch=49,
+        displacement=11,
+        displacements="uniform",
+        search=10,
+        step=4,
+        scale=0.25,
+        angle=16,
+    )
+    size = round(min(_finest_size(examples), 70))
+    return probe, replace(
+        base, name="fine", frame_size=size, patch=45, displacement=9, search=6, iterations=2, fuse=True
+    )
+
+
+def _guide_stages(rows: TrainingSet, part_count: int) -> tuple[StageSettings, ...]:
+    rough = replace(
+        _rough(_base(rows, 1, 18_000)),
+        displacement=15,
+        displacements="uniform",
+        search=12,
+        step=4,
+        stiffness=1.0,
+    )
+    size = int(np.clip(5 * part_count, 30, 200))
+    return replace(rough, frame_size=size, patch=31, iterations=2), replace(
+        rough, frame_size=round(2.3 * size), patch=41, angle=15
+    )

@@ -23,13 +23,19 @@ class DetectorTrainer:
     from it serve only where the recipe says that an image holds just one.
     """
 
-    def __init__(self, recipe: Recipe, settings: DetectorSettings, examples: TrainingSet, seed: tuple[int, ...]) -> None:
+    def __init__(
+        self, recipe: Recipe, settings: DetectorSettings, examples: TrainingSet, seed: tuple[int, ...]
+    ) -> None:
         self.settings, self._examples, self._seed = settings, examples, seed
         self._augmentation = recipe.augmentation or Augmentation()
         self._alone = settings.only_object and not recipe.paired
         self._mirrors = recipe.symmetry == "asymmetric"
         self._bank = draw_bank(settings.patch, settings.features, np.random.default_rng(seed))
-        self._units = np.full(4, max(0.25, settings.displacement / 100, np.radians(settings.angle) * ZOOM_UNITS / 120), np.float32)
+        self._units = np.full(
+            4,
+            max(0.25, settings.displacement / 100, np.radians(settings.angle) * ZOOM_UNITS / 120),
+            np.float32,
+        )
         self.round_cost = settings.samples + 80 * settings.frames
 
     def grow(self, tree: int) -> list[VotingTree]:
@@ -39,21 +45,43 @@ class DetectorTrainer:
         is_object = np.arange(len(chosen)) % 2 == 0
         rng.shuffle(chosen)
         placements = [
-            perturbed(examples.views[n], examples.poses[n], settings, self._augmentation.stretch, rng) if wanted else self._background(n, rng)
+            perturbed(examples.views[n], examples.poses[n], settings, self._augmentation.stretch, rng)
+            if wanted
+            else self._background(n, rng)
             for n, wanted in zip(chosen, is_object, strict=True)
         ]
         margin = settings.patch // 2
         side = whole_blocks(2 * (margin + settings.displacement + 4))
         firsts = (rng.uniform(-3, 3, (len(chosen), 2)) - side / 2) @ [1, 1j]
-        shown = self._cluttered(placements, is_object, side, rng) if self._augmentation.clutter else placements
-        planes, centres = render(shown, firsts, np.zeros((len(chosen), 1), complex), (side, side), settings.frame_size, self._augmentation, rng)
+        shown = (
+            self._cluttered(placements, is_object, side, rng) if self._augmentation.clutter else placements
+        )
+        planes, centres = render(
+            shown,
+            firsts,
+            np.zeros((len(chosen), 1), complex),
+            (side, side),
+            settings.frame_size,
+            self._augmentation,
+            rng,
+        )
         frame = np.arange(settings.samples) * len(chosen) // settings.samples
-        places = centres[frame, 0] + rng.uniform(-1, 1, (settings.samples, 2)) @ [1, 1j] * (settings.displacement + 0.5)
-        x, y = (np.clip(np.rint(axis), margin, side - 1 - margin).astype(np.int64) for axis in (places.real, places.imag))
+        places = centres[frame, 0] + rng.uniform(-1, 1, (settings.samples, 2)) @ [1, 1j] * (
+            settings.displacement + 0.5
+        )
+        x, y = (
+            np.clip(np.rint(axis), margin, side - 1 - margin).astype(np.int64)
+            for axis in (places.real, places.imag)
+        )
         pixels = np.array([(place.across - 1j * place.down) / 2 for place in placements])
-        zooms = np.log(np.array([examples.poses[n].zoom for n in chosen]) / (pixels * settings.frame_size)) * ZOOM_UNITS
+        zooms = (
+            np.log(np.array([examples.poses[n].zoom for n in chosen]) / (pixels * settings.frame_size))
+            * ZOOM_UNITS
+        )
         back = centres[frame, 0] - (x + 1j * y)
-        targets = np.stack([back.real, back.imag, zooms.real[frame], zooms.imag[frame]], axis=1).astype(np.float32)
+        targets = np.stack([back.real, back.imag, zooms.real[frame], zooms.imag[frame]], axis=1).astype(
+            np.float32
+        )
         anchors = ((frame * PLANE_COUNT * side + y) * side + x)[:, None]
         samples = Samples(planes.ravel(), anchors, targets, is_object[frame])
         grown = grow_tree(samples, bank_offsets(self._bank, side * side, side), settings, rng)
@@ -61,14 +89,22 @@ class DetectorTrainer:
 
     def finish(self, rounds: list[list[VotingTree]]) -> Detector:
         examples = self._examples
-        shares = [abs(pose.zoom) / view.longer_side for pose, view in zip(examples.poses, examples.views, strict=True)]
+        shares = [
+            abs(pose.zoom) / view.longer_side
+            for pose, view in zip(examples.poses, examples.views, strict=True)
+        ]
         low, high = np.clip(np.percentile(shares, [2, 98]), 0.002, 6).tolist()
-        least, greatest = self.settings.sizes or (max(low / 4, min(low / 1.5, 0.04), 0.002), max(high * 1.3, min(3 * high, 1.0)))
+        least, greatest = self.settings.sizes or (
+            max(low / 4, min(low / 1.5, 0.04), 0.002),
+            max(high * 1.3, min(3 * high, 1.0)),
+        )
         low, high = self.settings.usual_sizes or (low, high)
         usual = (min(max(low, least), greatest), min(max(high, least), greatest))
         return Detector(self.settings, pack_forest(self._bank, rounds, self._units), (least, greatest), usual)
 
-    def _cluttered(self, placements: list[Placement], is_object: np.ndarray, side: int, rng: np.random.Generator) -> list[Placement]:
+    def _cluttered(
+        self, placements: list[Placement], is_object: np.ndarray, side: int, rng: np.random.Generator
+    ) -> list[Placement]:
         """Clutter replaces some of the background, and surrounds both kinds, so that its edge is no clue."""
         clutter, share, shown = Clutter(side + 8, rng), self._augmentation.clutter, list(placements)
         for number, (replaced, surrounded) in enumerate(rng.random((len(shown), 2)) < share):
@@ -84,12 +120,16 @@ class DetectorTrainer:
         anywhere = view.centre + complex(x * view.size.real, y * view.size.imag) / 2
         far = abs(anywhere - pose.centre) * settings.frame_size > abs(pose.zoom) * 3 * settings.displacement
         if kind < -0.4:
-            wrong = Pose(pose.zoom * np.exp(np.sign(size) * (2.5 * settings.scale + 0.7 * abs(size))), pose.centre)
+            wrong = Pose(
+                pose.zoom * np.exp(np.sign(size) * (2.5 * settings.scale + 0.7 * abs(size))), pose.centre
+            )
         elif kind < -0.25 and self._mirrors and not self._examples.shape.anchored:
             view, wrong = view.flipped(), Pose(pose.zoom.conjugate(), -pose.centre.conjugate())
         elif self._alone and far and kind < 0.6:
             wrong = Pose(pose.zoom * np.exp(0.8 * size - 0.3), anywhere)
         else:
             least = min(np.radians(2 * settings.angle + 35), np.pi)
-            wrong = Pose(pose.zoom * np.exp(0.9 * size - 0.5 + 1j * (np.pi + turn * (np.pi - least))), anywhere)
+            wrong = Pose(
+                pose.zoom * np.exp(0.9 * size - 0.5 + 1j * (np.pi + turn * (np.pi - least))), anywhere
+            )
         return perturbed(view, wrong, settings, self._augmentation.stretch, rng)

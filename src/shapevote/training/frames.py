@@ -30,10 +30,18 @@ class Placement(NamedTuple):
         return ((offsets.conjugate() * self.down).imag + 1j * (self.across.conjugate() * offsets).imag) / area
 
 
-def perturbed(view: View, pose: Pose, settings: ForestSettings, stretch: float, rng: np.random.Generator) -> Placement:
-    """Place a frame on the object, with its size and angle a little wrong, and stretched in some direction."""
+def perturbed(
+    view: View, pose: Pose, settings: ForestSettings, stretch: float, rng: np.random.Generator
+) -> Placement:
+    """Place a frame on the object, with its size and angle a little wrong, and stretched in some
+    direction.
+    """
     size, angle, strain_x, strain_y = rng.uniform(-1, 1, 4).tolist()
-    pixel = pose.zoom / settings.frame_size * complex(np.exp(size * settings.scale + 1j * np.radians(angle * settings.angle)))
+    pixel = (
+        pose.zoom
+        / settings.frame_size
+        * complex(np.exp(size * settings.scale + 1j * np.radians(angle * settings.angle)))
+    )
     strain = complex(strain_x, strain_y) * stretch / 2
     return Placement(view, pose.centre, pixel * (1 + strain), pixel * 1j * (1 - strain))
 
@@ -68,8 +76,12 @@ def render(
     return planes, points
 
 
-def _smooth_field(shape: tuple[int, ...], spacing: float, channels: int, rng: np.random.Generator) -> np.ndarray:
-    knots = rng.standard_normal((int(shape[0] / spacing) + 2, int(shape[1] / spacing) + 2, channels), np.float32)
+def _smooth_field(
+    shape: tuple[int, ...], spacing: float, channels: int, rng: np.random.Generator
+) -> np.ndarray:
+    knots = rng.standard_normal(
+        (int(shape[0] / spacing) + 2, int(shape[1] / spacing) + 2, channels), np.float32
+    )
     coarse = cv2.resize(knots, None, fx=4, fy=4, interpolation=cv2.INTER_CUBIC)
     return cv2.resize(coarse, (shape[1], shape[0]))
 
@@ -91,19 +103,30 @@ def _bend(
 
 
 def _alter(
-    frame: np.ndarray, object_size: float, strengths: Augmentation, noise: np.ndarray, rng: np.random.Generator
+    frame: np.ndarray,
+    object_size: float,
+    strengths: Augmentation,
+    noise: np.ndarray,
+    rng: np.random.Generator,
 ) -> np.ndarray:
     """Each effect is applied to about half of the frames, so that trees also learn from clean ones."""
     cover, light, blur, grain = rng.random(4).tolist()
     if cover < strengths.occlusion / 2:
         height, width = np.minimum(rng.uniform(0.15, 0.5, 2) * object_size + 1, frame.shape).astype(int)
-        (top, left), (from_top, from_left) = rng.integers(np.subtract(frame.shape, (height, width)) + 1, size=(2, 2))
-        frame[top : top + height, left : left + width] = frame[from_top : from_top + height, from_left : from_left + width][::-1]
+        (top, left), (from_top, from_left) = rng.integers(
+            np.subtract(frame.shape, (height, width)) + 1, size=(2, 2)
+        )
+        frame[top : top + height, left : left + width] = frame[
+            from_top : from_top + height, from_left : from_left + width
+        ][::-1]
     if strengths.light and light < 0.5:
         darkest, brightest, _, _ = cv2.minMaxLoc(frame)
         # A narrow display window may have been burnt in, which loses the darkest structures.
         darkest += (brightest - darkest) * strengths.light * max(rng.uniform(-1, 0.6), 0)
-        frame = cv2.pow(np.maximum(frame - np.float32(darkest), 0) / (brightest - darkest + 1e-12), float(np.exp(rng.uniform(-1, 1) * strengths.light)))
+        frame = cv2.pow(
+            np.maximum(frame - np.float32(darkest), 0) / (brightest - darkest + 1e-12),
+            float(np.exp(rng.uniform(-1, 1) * strengths.light)),
+        )
         frame *= cv2.exp(_smooth_field(frame.shape, object_size / 2, 1, rng) * (0.6 * strengths.light))
     if strengths.blur and blur < 0.5:
         frame = cv2.GaussianBlur(frame, (0, 0), 0.4 + 2 * blur * strengths.blur * object_size / 50)

@@ -13,7 +13,9 @@ _MAX_MODES = 8
 
 
 def choose_groups(recipe: Recipe, stage: StageSettings, mean: np.ndarray) -> list[list[int]]:
-    """Take the listed groups; or else run along the curves with half overlap, and group the rest by nearness."""
+    """Take the listed groups; or else run along the curves with half overlap, and group the rest by
+    nearness.
+    """
     points, size = recipe.indices(stage.points) or list(range(len(mean))), stage.group_size
     if size > len(points):
         raise ShapevoteError(f"a group size of {size} is more than the {len(points)} points to group")
@@ -29,7 +31,10 @@ def choose_groups(recipe: Recipe, stage: StageSettings, mean: np.ndarray) -> lis
 def _along_curve(points: list[int], size: int, closed: bool) -> list[list[int]]:
     stride = size - size // 2
     if closed and len(points) > size:
-        return [[points[(start + k) % len(points)] for k in range(size)] for start in range(0, len(points), stride)]
+        return [
+            [points[(start + k) % len(points)] for k in range(size)]
+            for start in range(0, len(points), stride)
+        ]
     starts = [*range(0, len(points) - size, stride), len(points) - size]
     return [points[start : start + size] for start in starts]
 

@@ -32,7 +32,9 @@ class Jobs:
         self._done += share
         self._progress(min(round(1000 * self._done), 1000), 1000, activity)
 
-    def run(self, activity: str, share: float, jobs: list[Callable[[], _Result]], costs: Iterable[int] = ()) -> list[_Result]:
+    def run(
+        self, activity: str, share: float, jobs: Sequence[Callable[[], _Result]], costs: Iterable[int] = ()
+    ) -> list[_Result]:
         weights = list(costs) or [1] * len(jobs)
         self.advance(0 if jobs else share, activity)
         results, total = [], sum(weights)
@@ -43,6 +45,18 @@ class Jobs:
 
     def grow(self, share: float, trainers: Sequence[Trainer]) -> list[Any]:
         """Grow every trainer's forest. The longest rounds go first, so that threads finish together."""
-        rounds = [(each, tree) for each in sorted(trainers, key=lambda each: -each.round_cost) for tree in range(each.settings.trees)]
-        grown = self.run("growing trees", share, [partial(each.grow, tree) for each, tree in rounds], (each.round_cost for each, _ in rounds))
-        return [each.finish([trees for (owner, _), trees in zip(rounds, grown, strict=True) if owner is each]) for each in trainers]
+        rounds = [
+            (each, tree)
+            for each in sorted(trainers, key=lambda each: -each.round_cost)
+            for tree in range(each.settings.trees)
+        ]
+        grown = self.run(
+            "growing trees",
+            share,
+            [partial(each.grow, tree) for each, tree in rounds],
+            (each.round_cost for each, _ in rounds),
+        )
+        return [
+            each.finish([trees for (owner, _), trees in zip(rounds, grown, strict=True) if owner is each])
+            for each in trainers
+        ]

@@ -1,11 +1,12 @@
-"""What leaves vote, in each of the four styles of Lindner 2015, section 3.1, and packing trees as a forest."""
+"""What leaves vote, in each of the four styles of Lindner 2015, section 3.1, and packing trees as a
+forest.
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from shapevote.core.knobs import K
 from shapevote.forest.grow import Samples, Tree
 from shapevote.forest.trees import Forest
 
@@ -29,10 +30,10 @@ def fill_leaves(tree: Tree, samples: Samples, style: str, units: np.ndarray) -> 
     mean, squares = np.split(moments[3:] / np.maximum(objects, 1), 2)
     # A leaf's few samples understate its spread, so they are pooled with a share of the root's.
     root = (squares[:2] @ objects).mean() / max(objects.sum(), 1)
-    floor = K.get("wfloor", 1.0) + K.get("wprior", 0.1) * root / np.maximum(objects, 1)
+    floor = 1 + 0.1 * root / np.maximum(objects, 1)
     xx, yy = np.maximum(squares[:2] - mean[:2] ** 2, 0) + floor
     xy = product / np.maximum(objects, 1) - mean[0] * mean[1]
-    certainty = (K.get("wfloor", 1.0) ** 2 / np.maximum(xx * yy - xy**2, 1e-6)) ** (0.5 * K.get("wpower", 1.0))
+    certainty = np.maximum(xx * yy - xy**2, 1e-6) ** -0.5
     outputs, weights = mean[:, None], np.ones((1, len(objects)))
     if style == "weighted":
         weights = np.maximum(certainty[None], 1 / 255)
@@ -64,5 +65,7 @@ def pack_forest(bank: np.ndarray, rounds: Sequence[Sequence[VotingTree]], units:
     """Join trees that were grown in rounds, each of which holds one tree for every voter."""
     trees = [tree for voter in zip(*rounds, strict=True) for tree in voter]
     sizes = np.array([len(tree.is_split) for tree in trees], np.uint16).reshape(-1, len(rounds))
-    is_split, feature, threshold, weights, outputs = (np.concatenate(parts, axis=-1) for parts in zip(*trees, strict=True))
+    is_split, feature, threshold, weights, outputs = (
+        np.concatenate(parts, axis=-1) for parts in zip(*trees, strict=True)
+    )
     return Forest(bank, sizes, is_split, feature, threshold, weights, outputs, units)

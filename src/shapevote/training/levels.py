@@ -20,12 +20,18 @@ _BEYOND = 4
 class LevelTrainer:
     """Grows the level forest, a tree to a round. `gap` leads from one part to the next."""
 
-    def __init__(self, recipe: Recipe, settings: SequenceSettings, examples: TrainingSet, gap: complex, seed: tuple[int, ...]) -> None:
+    def __init__(
+        self,
+        recipe: Recipe,
+        settings: SequenceSettings,
+        examples: TrainingSet,
+        gap: complex,
+        seed: tuple[int, ...],
+    ) -> None:
         self.settings, self._examples, self._gap, self._seed = settings, examples, gap, seed
         self._count = len(recipe.parts)
         self._augmentation = recipe.augmentation or Augmentation()
         self._bank = draw_bank(settings.patch, settings.features, np.random.default_rng(seed))
-        self._mirrors = recipe.symmetry == "asymmetric"
         self.round_cost = settings.samples + 100 * settings.frames
         zooms, centres = np.array(examples.poses).T
         self._places = list(zip(range(len(zooms)), examples.parts.tolist(), examples.poses, strict=True))
@@ -34,7 +40,9 @@ class LevelTrainer:
                 for distance in range(direction, direction * (_BEYOND + 1), direction):
                     centre = centres[number] + distance * zooms[number] * self._gap
                     if examples.views[number].holds(centre):
-                        self._places.append((number, part + distance, Pose(complex(zooms[number]), complex(centre))))
+                        self._places.append(
+                            (number, part + distance, Pose(complex(zooms[number]), complex(centre)))
+                        )
 
     def grow(self, tree: int) -> list[VotingTree]:
         settings, examples = self.settings, self._examples
@@ -42,43 +50,52 @@ class LevelTrainer:
         seen = examples.seen_by(tree, settings.trees)
         pool = [place for place in self._places if seen[place[0]]]
         chosen = [pool[number] for number in np.resize(rng.permutation(len(pool)), settings.frames)]
-        is_part = rng.random(len(chosen)) < 0.75
         placements = []
-        for (number, _, pose), wanted in zip(chosen, is_part, strict=True):
+        for number, _, pose in chosen:
             # The search asks at any place along the row, not just at the parts' centres.
-            view, pose = examples.views[number], Pose(pose.zoom, pose.centre + pose.zoom * self._gap * rng.uniform(-0.5, 0.5))
-            if not wanted and self._mirrors and rng.random() < 0.3:
-                view, pose = view.flipped(), Pose(pose.zoom.conjugate(), -pose.centre.conjugate())
-            elif not wanted:
-                pose = _beside_row(examples, number, rng)
+            view, pose = (
+                examples.views[number],
+                Pose(pose.zoom, pose.centre + pose.zoom * self._gap * rng.uniform(-0.5, 0.5)),
+            )
             placements.append(perturbed(view, pose, settings, self._augmentation.stretch, rng))
         side = whole_blocks(settings.patch + 2 * settings.displacement + 2)
         firsts = np.full(len(chosen), -complex(side // 2, side // 2))
-        planes, _ = render(placements, firsts, np.zeros((len(chosen), 1), complex), (side, side), settings.patch, self._augmentation, rng)
+        planes, _ = render(
+            placements,
+            firsts,
+            np.zeros((len(chosen), 1), complex),
+            (side, side),
+            settings.patch,
+            self._augmentation,
+            rng,
+        )
         frame = np.arange(settings.samples) * len(chosen) // settings.samples
-        x, y = side // 2 + rng.integers(-settings.displacement, settings.displacement + 1, (2, settings.samples))
+        x, y = side // 2 + rng.integers(
+            -settings.displacement, settings.displacement + 1, (2, settings.samples)
+        )
         levels = np.array([level for _, level, _ in chosen])[frame]
         targets = np.column_stack([levels, np.zeros(len(levels))]).astype(np.float32)
-        samples = Samples(planes.ravel(), ((frame * PLANE_COUNT * side + y) * side + x)[:, None], targets, is_part[frame])
+        samples = Samples(
+            planes.ravel(),
+            ((frame * PLANE_COUNT * side + y) * side + x)[:, None],
+            targets,
+            np.ones(len(levels), np.bool_),
+        )
         grown = grow_tree(samples, bank_offsets(self._bank, side * side, side), settings, rng)
-        classes = np.where(is_part[frame], np.clip(levels + 1, 0, self._count + 1), self._count + 2)
+        classes = np.clip(levels + 1, 0, self._count + 1)
         # Every level weighs the same, so that leaves hold likelihoods and the rare ends are not lost.
-        weights = np.append(np.ones(self._count + 2), self._count / 2) / np.maximum(np.bincount(classes, minlength=self._count + 3), 20)
-        counts = np.zeros((self._count + 3, len(grown.is_split)))
+        weights = 1 / np.maximum(np.bincount(classes, minlength=self._count + 2), 20)
+        counts = np.zeros((self._count + 2, len(grown.is_split)))
         np.add.at(counts, (classes, grown.reached), weights[classes])
         counts = counts[:, None, ~grown.is_split]
         shares = np.rint(32 * counts / np.maximum(counts.sum(axis=0), 1e-12)).astype(np.int8)
-        return [VotingTree(grown.is_split, grown.feature, grown.threshold, np.ones(shares.shape[1:], np.uint8), shares)]
+        return [
+            VotingTree(
+                grown.is_split, grown.feature, grown.threshold, np.ones(shares.shape[1:], np.uint8), shares
+            )
+        ]
 
     def finish(self, rounds: list[list[VotingTree]]) -> LevelForest:
-        return LevelForest(self.settings, pack_forest(self._bank, rounds, np.ones(self._count + 3, np.float32)))
-
-
-def _beside_row(examples: TrainingSet, number: int, rng: np.random.Generator) -> Pose:
-    """Background near a repeated part. The row runs on past its labels, so a place on it is turned on its side."""
-    (zoom, centre), (x, y, size, turn) = examples.poses[number], rng.uniform(-1, 1, 4).tolist()
-    centre += 4 * zoom * complex(x, y)
-    row = np.array([examples.poses[n].centre for n in np.flatnonzero(examples.wholes == examples.wholes[number])])
-    onward = np.arange(1, 12) / max(len(row) - 1, 1) * (row[-1] - row[0])
-    on_row = abs(np.concatenate([row[0] - onward, row, row[-1] + onward]) - centre).min() < 0.9 * abs(zoom)
-    return Pose(zoom * np.exp(0.6 * size) * (np.sign(turn) * 1j if on_row or len(row) < 2 else 1), centre)
+        return LevelForest(
+            self.settings, pack_forest(self._bank, rounds, np.ones(self._count + 2, np.float32))
+        )

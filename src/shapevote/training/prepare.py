@@ -26,31 +26,53 @@ _CONTEXT = 0.35
 
 def checked(dataset: Dataset, recipe: Recipe) -> tuple[Dataset, Recipe]:
     """Refuse labels that cannot be trained on, and name the points if the recipe does not."""
-    named = examples_for(recipe, dataset) if recipe.points and len({len(each.points) for each in dataset}) == 1 else dataset
+    named = (
+        examples_for(recipe, dataset)
+        if recipe.points and len({len(each.points) for each in dataset}) == 1
+        else dataset
+    )
     usable = tuple(example for example in named if not np.isnan(example.points).any(axis=1).all())
     if not MIN_EXAMPLES <= len(usable) <= MAX_EXAMPLES:
-        raise ShapevoteError(f"{dataset.source}: training takes {MIN_EXAMPLES} to {MAX_EXAMPLES} labelled examples, and there are {len(usable)}")
+        raise ShapevoteError(
+            f"{dataset.source}: training takes {MIN_EXAMPLES} to {MAX_EXAMPLES} labelled examples, "
+            f"and there are {len(usable)}"
+        )
     count, parts = len(recipe.point_names) or len(usable[0].points), max(len(recipe.parts), 1)
     for example in usable:
         if len(example.points) != count:
-            raise ShapevoteError(f"{example.name}: has {len(example.points)} points where {count} are expected")
+            raise ShapevoteError(
+                f"{example.name}: has {len(example.points)} points where {count} are expected"
+            )
     if count > MAX_POINTS or count % parts:
-        raise ShapevoteError(f"{dataset.source}: {count} points are over {MAX_POINTS}, or do not divide into the recipe's parts")
+        raise ShapevoteError(
+            f"{dataset.source}: {count} points are over {MAX_POINTS}, "
+            "or do not divide into the recipe's parts"
+        )
     if not recipe.points:
         names = dataset.point_names if parts == 1 else None
         try:
             recipe = amend(recipe, points=names or tuple(map(str, range(count // parts))))
         except ValueError as error:
             raise ShapevoteError(f"the recipe does not fit {dataset.source}: {error}") from error
-    labelled = np.any([~np.isnan(example.points).any(axis=1) for example in usable], axis=0).reshape(parts, -1).any(axis=0)
+    labelled = (
+        np.any([~np.isnan(example.points).any(axis=1) for example in usable], axis=0)
+        .reshape(parts, -1)
+        .any(axis=0)
+    )
     if not labelled.all():
-        raise ShapevoteError(f"{dataset.source}: the point {recipe.points[labelled.argmin()]!r} is never labelled")
+        raise ShapevoteError(
+            f"{dataset.source}: the point {recipe.points[labelled.argmin()]!r} is never labelled"
+        )
     dataset = replace(dataset, examples=usable)
     return (dataset.with_people(recipe.person_pattern) if recipe.person_pattern else dataset), recipe
 
 
-def read_views(dataset: Dataset, recipe: Recipe, pool: Executor, tick: Callable[[], None]) -> list[tuple[View, float | None]]:
-    """Each example's view, and the millimetres in one of its units. An image is read once for all its objects."""
+def read_views(
+    dataset: Dataset, recipe: Recipe, pool: Executor, tick: Callable[[], None]
+) -> list[tuple[View, float | None]]:
+    """Each example's view, and the millimetres in one of its units. An image is read once for all its
+    objects.
+    """
     by_image = defaultdict(list)
     for example in dataset:
         by_image[example.name].append(example)
@@ -62,13 +84,17 @@ def read_views(dataset: Dataset, recipe: Recipe, pool: Executor, tick: Callable[
         for example in examples:
             points = view.from_stored(example.points)
             _check_inside(example, view, points)
-            parts = [part for part in points.reshape(max(len(recipe.parts), 1), -1) if not np.isnan(part).all()]
+            parts = [
+                part for part in points.reshape(max(len(recipe.parts), 1), -1) if not np.isnan(part).all()
+            ]
             reach = max(extent(points), _CONTEXT * view.longer_side)
-            trimmed = view.trimmed(complex(np.nanmean(points)), 1.1 * reach, 0.85 * min(map(extent, parts)) / finest)
+            trimmed = view.trimmed(
+                complex(np.nanmean(points)), 1.1 * reach, 0.85 * min(map(extent, parts)) / finest
+            )
             kept.append((trimmed, image.spacing[1] if image.spacing else None))
         return kept
 
-    views = {}
+    views: dict[Example, tuple[View, float | None]] = {}
     for examples, kept in zip(by_image.values(), pool.map(read, by_image.values()), strict=True):
         views.update(zip(examples, kept, strict=True))
         for _ in examples:
@@ -80,19 +106,30 @@ def _check_inside(example: Example, view: View, points: np.ndarray) -> None:
     outside = ~np.isnan(points) & ~view.holds(points, 0.25 * view.longer_side)
     if outside.any():
         x, y = example.points[outside.argmax()]
-        raise ShapevoteError(f"{example.name}: point {outside.argmax()} at ({x:g}, {y:g}) is far outside the {view.columns} x {view.rows} image")
+        raise ShapevoteError(
+            f"{example.name}: point {outside.argmax()} at ({x:g}, {y:g}) is far outside "
+            f"the {view.columns} x {view.rows} image"
+        )
 
 
-def align_examples(dataset: Dataset, views: list[View], recipe: Recipe, seed: int) -> tuple[TrainingSet, Recipe]:
+def align_examples(
+    dataset: Dataset, views: list[View], recipe: Recipe, seed: int
+) -> tuple[TrainingSet, Recipe]:
     """Turn all objects one way, add the mirror images of symmetric ones, and build the shape model."""
-    shapes = np.array([view.from_stored(example.points) for example, view in zip(dataset, views, strict=True)])
+    shapes = np.array(
+        [view.from_stored(example.points) for example, view in zip(dataset, views, strict=True)]
+    )
     origins, folds = np.arange(len(dataset)), dataset.folds(FOLDS, seed)
     sizes = np.array([extent(shape) / view.longer_side for shape, view in zip(shapes, views, strict=True)])
-    anchored = shapes.shape[1] == 1 or (shapes.shape[1] < 8 and float(np.median(sizes)) < 0.2 and not recipe.parts)
+    anchored = shapes.shape[1] == 1 or (
+        shapes.shape[1] < 8 and float(np.median(sizes)) < 0.2 and not recipe.parts
+    )
     if recipe.symmetry != "symmetric":
         flip = faces_other_way(shapes)
         if recipe.paired and not flip.any():
-            flip = np.array([np.nanmean(shape).real > view.centre.real for shape, view in zip(shapes, views, strict=True)])
+            flip = np.array(
+                [np.nanmean(shape).real > view.centre.real for shape, view in zip(shapes, views, strict=True)]
+            )
         views = [view.flipped() if flipped else view for view, flipped in zip(views, flip, strict=True)]
         shapes[flip] = -shapes[flip].conj()
     if recipe.mirror_pairs:
@@ -106,13 +143,28 @@ def align_examples(dataset: Dataset, views: list[View], recipe: Recipe, seed: in
     # Fewer than two distinct points give no pose.
     kept = np.flatnonzero([not np.isnan(shape).all() and (anchored or extent(shape) > 0) for shape in shapes])
     if len(kept) < MIN_EXAMPLES:
-        raise ShapevoteError(f"{dataset.source}: fewer than {MIN_EXAMPLES} examples have two or more distinct points")
+        raise ShapevoteError(
+            f"{dataset.source}: fewer than {MIN_EXAMPLES} examples have two or more distinct points"
+        )
     wholes, parts = np.divmod(kept, max(len(recipe.parts), 1))
     shapes, views = shapes[kept], [views[whole] for whole in wholes]
     zooms = np.array([complex(_CONTEXT * view.longer_side) for view in views]) if anchored else None
     people = len({example.person or example.name for example in dataset})
     shape_model, points, poses = model_shapes(shapes, zooms)
     if recipe.symmetry == "auto":
-        symmetric = bool(recipe.mirror_pairs) or (not recipe.paired and mirror_order(shape_model.mean) is not None)
+        symmetric = bool(recipe.mirror_pairs) or (
+            not recipe.paired and mirror_order(shape_model.mean) is not None
+        )
         recipe = amend(recipe, symmetry="symmetric" if symmetric else "asymmetric")
-    return TrainingSet(views, points, ~np.isnan(shapes), poses, folds[wholes], origins[wholes], wholes, parts, shape_model, people), recipe
+    return TrainingSet(
+        views,
+        points,
+        ~np.isnan(shapes),
+        poses,
+        folds[wholes],
+        origins[wholes],
+        wholes,
+        parts,
+        shape_model,
+        people,
+    ), recipe

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from shapevote.core.knobs import K
 from shapevote.core.pose import Pose, align, extent, to_pairs
 from shapevote.core.shape import ShapeModel
 
@@ -30,17 +29,26 @@ def procrustes(shapes: np.ndarray, zooms: np.ndarray | None) -> tuple[np.ndarray
 
 
 def build_shape_model(mean: np.ndarray, aligned: np.ndarray, anchored: bool) -> ShapeModel:
-    """Find the modes of whole aligned shapes, with smooth synthetic ones that matter more the fewer they are."""
+    """Find the modes of whole aligned shapes, with smooth synthetic ones that matter more the fewer
+    they are.
+    """
     count, points = aligned.shape
     offsets = to_pairs(aligned - mean).reshape(count, -1)
     variance = max(float((offsets**2).mean()), 1e-6)
     rng = np.random.default_rng(0)
     waves = rng.normal(size=(_SMOOTH_MODES, 2)) @ [1, 1j] * np.geomspace(1.5, 40, _SMOOTH_MODES)
     phases = (waves[:, None].conj() * mean).real + rng.uniform(0, 2 * np.pi, (_SMOOTH_MODES, 1))
-    smooth = np.cos(phases) * np.geomspace(1, 0.5, _SMOOTH_MODES)[:, None] * np.exp(1j * rng.uniform(0, 2 * np.pi, (_SMOOTH_MODES, 1)))
-    looseness = variance * K.get("smooth", 10.0) / count
+    smooth = (
+        np.cos(phases)
+        * np.geomspace(1, 0.5, _SMOOTH_MODES)[:, None]
+        * np.exp(1j * rng.uniform(0, 2 * np.pi, (_SMOOTH_MODES, 1)))
+    )
+    looseness = variance * 10.0 / count
     rows = np.concatenate(
-        [offsets / np.sqrt(count), to_pairs(smooth).reshape(_SMOOTH_MODES, -1) * np.sqrt(4 * looseness / _SMOOTH_MODES)]
+        [
+            offsets / np.sqrt(count),
+            to_pairs(smooth).reshape(_SMOOTH_MODES, -1) * np.sqrt(4 * looseness / _SMOOTH_MODES),
+        ]
     )
     _, deviations, directions = np.linalg.svd(rows, full_matrices=False)
     explained = np.cumsum(deviations**2) / (deviations**2).sum()
@@ -50,13 +58,20 @@ def build_shape_model(mean: np.ndarray, aligned: np.ndarray, anchored: bool) -> 
     return ShapeModel(mean, modes, 2 * left_out + 0.1 * looseness, anchored)
 
 
-def model_shapes(shapes: np.ndarray, zooms: np.ndarray | None = None) -> tuple[ShapeModel, np.ndarray, list[Pose]]:
+def model_shapes(
+    shapes: np.ndarray, zooms: np.ndarray | None = None
+) -> tuple[ShapeModel, np.ndarray, list[Pose]]:
     """Model (S, N) shapes that may have NaN points. Also returns the shapes filled in, and their poses."""
     anchored, known = zooms is not None, ~np.isnan(shapes)
     given = [None] * len(shapes) if zooms is None else zooms.tolist()
     mean, aligned = procrustes(shapes, zooms)
     model, filled = build_shape_model(mean, np.where(known, aligned, mean), anchored), shapes
     for _ in range(0 if known.all() else 2):
-        filled = np.array([shape if whole else model.complete(shape, zoom) for shape, zoom, whole in zip(shapes, given, known.all(axis=1), strict=True)])
+        filled = np.array(
+            [
+                shape if whole else model.complete(shape, zoom)
+                for shape, zoom, whole in zip(shapes, given, known.all(axis=1), strict=True)
+            ]
+        )
         model = build_shape_model(*procrustes(filled, zooms), anchored)
     return model, filled, [align(model.mean, shape, zoom) for shape, zoom in zip(filled, given, strict=True)]

@@ -3,7 +3,6 @@
 import numpy as np
 
 from shapevote.core.errors import ShapevoteError
-from shapevote.core.knobs import K
 from shapevote.core.pose import to_complex, to_pairs
 from shapevote.core.recipe import Recipe
 from shapevote.core.settings import Augmentation, StageSettings
@@ -21,9 +20,13 @@ from shapevote.training.scratch import scratch
 
 
 class StageTrainer:
-    """Grows a stage in rounds that can run at once. A round renders fresh frames and adds a tree to each voter."""
+    """Grows a stage in rounds that can run at once. A round renders fresh frames and adds a tree to
+    each voter.
+    """
 
-    def __init__(self, recipe: Recipe, settings: StageSettings, examples: TrainingSet, seed: tuple[int, ...]) -> None:
+    def __init__(
+        self, recipe: Recipe, settings: StageSettings, examples: TrainingSet, seed: tuple[int, ...]
+    ) -> None:
         self.settings, self._examples, self._seed = settings, examples, seed
         self._augmentation = recipe.augmentation or Augmentation()
         self._groups = choose_groups(recipe, settings, examples.shape.mean)
@@ -31,7 +34,9 @@ class StageTrainer:
         self._shapes = examples.aligned * settings.frame_size
         self._models = [group_modes(self._shapes[:, group]) for group in self._groups]
         self._bank = draw_bank(settings.patch, settings.features, np.random.default_rng(seed))
-        self._units = np.full(max(len(modes) for modes, _ in self._models), max(0.25, settings.displacement / 100), np.float32)
+        self._units = np.full(
+            max(len(modes) for modes, _ in self._models), max(0.25, settings.displacement / 100), np.float32
+        )
         for group in self._groups:
             if not examples.known[:, group].all(axis=1).any():
                 names = ", ".join(recipe.points[point] for point in group)
@@ -48,27 +53,50 @@ class StageTrainer:
         settings, examples = self.settings, self._examples
         rng = np.random.default_rng([*self._seed, tree + 1])
         chosen = examples.draw(settings.frames, tree, settings.trees, rng)
-        placements = [perturbed(examples.views[n], examples.poses[n], settings, self._augmentation.stretch, rng) for n in chosen]
-        points = np.array([place.to_frame(examples.points[n]) for n, place in zip(chosen, placements, strict=True)])
+        placements = [
+            perturbed(examples.views[n], examples.poses[n], settings, self._augmentation.stretch, rng)
+            for n in chosen
+        ]
+        points = np.array(
+            [place.to_frame(examples.points[n]) for n, place in zip(chosen, placements, strict=True)]
+        )
         pairs = to_pairs(points[:, self._voted])
         low, high = pairs.min(axis=1), pairs.max(axis=1)
         margin = settings.patch // 2
-        columns, rows = (whole_blocks(length + 2 * (margin + settings.displacement) + 2) for length in np.percentile(high - low, 95, axis=0))
+        columns, rows = (
+            whole_blocks(length + 2 * (margin + settings.displacement) + 2)
+            for length in np.percentile(high - low, 95, axis=0)
+        )
         count = min(len(chosen), max(FRAME_BUDGET // (PLANE_COUNT * rows * columns), 8))
         firsts = ((low + high - (columns, rows)) / 2 + rng.random(low.shape))[:count] @ [1, 1j]
-        planes, points = render(placements[:count], firsts, points[:count], (rows, columns), settings.frame_size, self._augmentation, rng)
+        planes, points = render(
+            placements[:count],
+            firsts,
+            points[:count],
+            (rows, columns),
+            settings.frame_size,
+            self._augmentation,
+            rng,
+        )
         frames = planes.reshape(count, PLANE_COUNT, rows, columns)
-        return [self._grow_voter(voter, frames, points, examples.known[chosen[:count]], rng) for voter in range(len(self._groups))]
+        return [
+            self._grow_voter(voter, frames, points, examples.known[chosen[:count]], rng)
+            for voter in range(len(self._groups))
+        ]
 
-    def _grow_voter(self, voter: int, frames: np.ndarray, points: np.ndarray, known: np.ndarray, rng: np.random.Generator) -> VotingTree:
+    def _grow_voter(
+        self, voter: int, frames: np.ndarray, points: np.ndarray, known: np.ndarray, rng: np.random.Generator
+    ) -> VotingTree:
         settings, group, (modes, deviations) = self.settings, self._groups[voter], self._models[voter]
         usable = np.flatnonzero(known[:, group].all(axis=1))
         # A point that is seldom labelled may be in none of this round's frames: its likeliest places serve.
         usable = usable if len(usable) else np.arange(len(frames))
-        limits = np.array([settings.displacement] * 2 + [*np.minimum(K.get("dshape", 1.5) * deviations, settings.displacement / 2)], float)
+        limits = np.array(
+            [settings.displacement] * 2 + [*np.minimum(1.5 * deviations, settings.displacement / 2)], float
+        )
         margin = settings.patch // 2
         # The grower reads the same pixels at every level, so they are first copied close together.
-        pairs = to_pairs(points[np.ix_(usable, group)])
+        pairs = to_pairs(points[usable][:, group])
         low, high = pairs.min(axis=1), pairs.max(axis=1)
         room = np.array(frames.shape[:1:-1])
         needed = (high - low).max(axis=0) + 2 * (margin + settings.displacement + limits[2:].sum() / 2) + 2
@@ -81,7 +109,17 @@ class StageTrainer:
             steps = (steps + rng.random(steps.shape, np.float32)) / 2
         anchors = np.empty((settings.samples, max(map(len, self._groups))), np.int64)
         targets = np.zeros((settings.samples, len(self._units)), np.float32)
-        _displace(to_complex(pairs - corners[:, None]), modes, limits, steps, int(size[1]), int(size[0]), margin, anchors, targets)
+        _displace(
+            to_complex(pairs - corners[:, None]),
+            modes,
+            limits,
+            steps,
+            int(size[1]),
+            int(size[0]),
+            margin,
+            anchors,
+            targets,
+        )
         if settings.bootstrap:
             drawn = np.sort(rng.integers(settings.samples, size=settings.samples))
             anchors, targets = anchors[drawn], targets[drawn]
@@ -98,7 +136,13 @@ class StageTrainer:
         spans = np.percentile(np.ptp(to_pairs(self._shapes[:, self._voted]), axis=1), [50, 98], axis=0)
         # Few examples understate how wide a shape can be.
         width, height = spans[1] + (spans[1] - spans[0]) * 8 / len(self._shapes) + 1
-        return Stage(self.settings, pack_forest(self._bank, rounds, self._units), members, modes, (int(width), int(height)))
+        return Stage(
+            self.settings,
+            pack_forest(self._bank, rounds, self._units),
+            members,
+            modes,
+            (int(width), int(height)),
+        )
 
 
 @kernel
@@ -141,7 +185,9 @@ def _copy_tiles(frames: np.ndarray, chosen: np.ndarray, corners: np.ndarray, til
     source, target, at = frames.ravel(), tiles.ravel().view(np.uint64), 0
     for number in range(len(chosen)):
         for plane in range(planes):
-            start = ((chosen[number] * planes + plane) * rows + corners[number, 1]) * columns + corners[number, 0]
+            start = ((chosen[number] * planes + plane) * rows + corners[number, 1]) * columns + corners[
+                number, 0
+            ]
             for _ in range(height):
                 for x in range(0, width + 63, 64):
                     prefetch(source, start + rows * columns + x)

@@ -1,15 +1,20 @@
 """Labels that look wrong, judged by trees that never saw them."""
 
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, cast
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from shapevote.core.dataset import Example
+from shapevote.core.dataset import Dataset, Example
 from shapevote.core.pyramid import View
+from shapevote.core.recipe import Recipe
+from shapevote.search.chain import Chain
+from shapevote.training.chain import Trained
+from shapevote.training.examples import TrainingSet
 
 # A point is suspect this many 90% radii from where the trees put it.
-_RADII = 3.5
+_RADII = 3.0
+Kind = Literal["swapped", "mirrored", "out of order", "far off"]
 
 
 class Suspect(NamedTuple):
@@ -17,16 +22,51 @@ class Suspect(NamedTuple):
 
     name: str
     object: str
-    kind: Literal["swapped", "mirrored", "out of order", "far off"]
+    kind: Kind
     message: str
     points: tuple[int, ...]
 
 
-def is_doubtful(labels: np.ndarray, found: np.ndarray, radius: np.ndarray) -> bool:
-    return bool((abs(labels - found) > _RADII * radius).any())
+def find_suspects(dataset: Dataset, recipe: Recipe, examples: TrainingSet, trained: Trained) -> list[Suspect]:
+    """List the examples whose labels lie far from their held-out fits, worst first."""
+    size, confidence = len(recipe.points), trained.cascade.confidence
+    fits: dict[int, tuple[int, np.ndarray, np.ndarray]] = {}
+    for number, trace in zip(trained.numbers, trained.traces, strict=True):
+        empty = np.full(len(recipe.point_names), np.nan)
+        _, found, radius = fits.setdefault(examples.origins[number], (number, empty + 0j, empty))
+        own = slice(examples.parts[number] * size, (examples.parts[number] + 1) * size)
+        found[own], radius[own] = trace.points, confidence.radius(trace.estimates[-1])
+    worst = {
+        origin: float(
+            np.nanmax(
+                abs(examples.views[number].from_stored(dataset.examples[origin].points) - found) / radius
+            )
+        )
+        for origin, (number, found, radius) in fits.items()
+    }
+    # Among many points one is often far by chance, so the limit follows the usual worst.
+    limit = max(_RADII, 1.8 * float(np.percentile(list(worst.values()), 60)))
+    suspects = []
+    for origin in sorted(
+        (origin for origin in worst if worst[origin] > limit), key=lambda each: -worst[each]
+    ):
+        number, found, radius = fits[origin]
+        view, unseen = examples.views[number], trained.unseen[examples.folds[number]]
+        # Labels that are very wrong misled the search that started from them, so it is made afresh.
+        alone = isinstance(unseen, Chain) and unseen.detector.settings.only_object and not recipe.paired
+        if (
+            alone
+            and (afresh := cast(Chain, unseen).find(view._replace(mirrored=False)))
+            and confidence.score(afresh.estimates[-1]) > 0.1
+        ):
+            view, found, radius = afresh.view, afresh.points, confidence.radius(afresh.estimates[-1])
+        suspects.append(_diagnose(dataset.examples[origin], recipe.point_names, view, found, radius))
+    return [each for each in suspects if each]
 
 
-def diagnose(example: Example, names: tuple[str, ...], view: View, found: np.ndarray, radius: np.ndarray) -> Suspect | None:
+def _diagnose(
+    example: Example, names: tuple[str, ...], view: View, found: np.ndarray, radius: np.ndarray
+) -> Suspect | None:
     """Compare an example's labels with the points `found` in a view of its image."""
     labels = view.from_stored(example.points)
     known = np.flatnonzero(~np.isnan(labels + found))
@@ -35,7 +75,7 @@ def diagnose(example: Example, names: tuple[str, ...], view: View, found: np.nda
     if not (misses > _RADII).any():
         return None
 
-    def suspect(kind: Literal["swapped", "mirrored", "out of order", "far off"], which: np.ndarray, text: str) -> Suspect:
+    def suspect(kind: Kind, which: np.ndarray, text: str) -> Suspect:
         listed = ", ".join(names[point] for point in known[which][:6]) + (", ..." if len(which) > 6 else "")
         return Suspect(example.name, example.object, kind, text.format(listed), tuple(known[which].tolist()))
 
@@ -53,7 +93,3 @@ def diagnose(example: Example, names: tuple[str, ...], view: View, found: np.nda
         return suspect("out of order", moved, "these points seem out of order: {}")
     worst = np.argsort(-misses)[: np.count_nonzero(misses > _RADII)]
     return suspect("far off", worst, "these points are far from where the other examples put them: {}")
-
-
-def find_suspects(dataset, recipe, examples, trained):
-    return []

@@ -23,9 +23,16 @@ def mirror_order(mean: np.ndarray) -> np.ndarray | None:
 def faces_other_way(shapes: np.ndarray) -> np.ndarray:
     """Which of the (S, N) shapes are plainly mirror images of the majority."""
     fullest = np.isnan(shapes).sum(axis=1).argsort(kind="stable")[:5]
-    votes = [np.array([_misfit(shapes[model], -shape.conj()) < 0.4 * _misfit(shapes[model], shape) for shape in shapes]) for model in fullest]
+    votes = [
+        np.array(
+            [_misfit(shapes[model], -shape.conj()) < 0.4 * _misfit(shapes[model], shape) for shape in shapes]
+        )
+        for model in fullest
+    ]
     # Each reference votes, and they may themselves face either way.
-    agreed = np.mean([vote ^ votes[0][model] for vote, model in zip(votes, fullest, strict=True)], axis=0) > 0.5
+    agreed = (
+        np.mean([vote ^ votes[0][model] for vote, model in zip(votes, fullest, strict=True)], axis=0) > 0.5
+    )
     return ~agreed if agreed.mean() > 0.5 else agreed
 
 

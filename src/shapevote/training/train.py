@@ -3,7 +3,7 @@
 import os
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -54,7 +54,9 @@ def train(
     seed : the same seed gives the same model, on any number of `threads`
     progress : called with (done, total, activity); it may raise `Cancelled`
     """
-    return run_training(dataset, recipe, group_size=group_size, seed=seed, threads=threads, progress=progress).model
+    return run_training(
+        dataset, recipe, group_size=group_size, seed=seed, threads=threads, progress=progress
+    ).model
 
 
 def run_training(
@@ -80,7 +82,9 @@ def run_training(
 
 
 def _train(dataset: Dataset, recipe: Recipe, group_size: int | None, seed: int, jobs: Jobs) -> TrainingRun:
-    read = read_views(dataset, recipe, jobs.pool, partial(jobs.advance, 0.05 / len(dataset), "reading images"))
+    read = read_views(
+        dataset, recipe, jobs.pool, partial(jobs.advance, 0.05 / len(dataset), "reading images")
+    )
     examples, recipe = align_examples(dataset, [view for view, _ in read], recipe, seed)
     rows = guide_examples(examples, len(recipe.parts)) if recipe.parts else None
     recipe = configure(recipe, examples, rows, group_size)
@@ -89,10 +93,20 @@ def _train(dataset: Dataset, recipe: Recipe, group_size: int | None, seed: int, 
     else:
         trained, sequence = train_chain(recipe, examples, (seed,), jobs, 0.94), None
         chain = cast(Chain, trained.cascade)
-    summary = {"examples": len(dataset), "people": examples.people, "seed": seed, "calibrated": trained.cascade.confidence.calibrated}
+    summary: dict[str, Any] = {
+        "examples": len(dataset),
+        "people": examples.people,
+        "seed": seed,
+        "calibrated": trained.cascade.confidence.calibrated,
+    }
     suspects = []
     if recipe.stages[-1].trees >= FOLDS and examples.people > 1:
-        summary |= _held_out_errors(examples, trained.numbers, trained.traces, [read[origin][1] for origin in examples.origins[trained.numbers]])
+        summary |= _held_out_errors(
+            examples,
+            trained.numbers,
+            trained.traces,
+            [read[origin][1] for origin in examples.origins[trained.numbers]],
+        )
         suspects = find_suspects(dataset, recipe, examples, trained)
     jobs.advance(0.01, "checking labels")
     note_cached("training")
@@ -100,10 +114,20 @@ def _train(dataset: Dataset, recipe: Recipe, group_size: int | None, seed: int, 
     return TrainingRun(Model(recipe, summary, chain, sequence), suspects)
 
 
-def _held_out_errors(examples: TrainingSet, numbers: np.ndarray, traces: list[Trace], mm_per_unit: list[float | None]) -> dict[str, float]:
-    errors = np.array([abs(trace.points - examples.points[n])[examples.known[n]].mean() for n, trace in zip(numbers, traces, strict=True)])
+def _held_out_errors(
+    examples: TrainingSet, numbers: np.ndarray, traces: list[Trace], mm_per_unit: list[float | None]
+) -> dict[str, float]:
+    errors = np.array(
+        [
+            abs(trace.points - examples.points[n])[examples.known[n]].mean()
+            for n, trace in zip(numbers, traces, strict=True)
+        ]
+    )
     sizes = np.array([abs(examples.poses[n].zoom) for n in numbers])
-    found = {"held_out_error_px": errors.mean(), "held_out_error_percent_of_size": 100 * (errors / sizes).mean()}
+    found = {
+        "held_out_error_px": errors.mean(),
+        "held_out_error_percent_of_size": 100 * (errors / sizes).mean(),
+    }
     if all(mm_per_unit):
         found["held_out_error_mm"] = (errors * np.array(mm_per_unit)).mean()
     return {key: round(float(value), 3) for key, value in found.items()}

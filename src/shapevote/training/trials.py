@@ -1,8 +1,13 @@
 """Trial searches for calibration: on examples that the voting trees did not see, and on background."""
 
+from dataclasses import replace
+
 import numpy as np
+from msgspec.structs import replace as amend
 
 from shapevote.core.pose import Pose
+from shapevote.core.shape import ShapeModel
+from shapevote.forest.trees import Forest
 from shapevote.search.cascade import Trace
 from shapevote.search.detector import Detector, distinct
 from shapevote.search.stage import Searcher, Stage
@@ -12,35 +17,63 @@ from shapevote.training.shape_model import build_shape_model
 BACKGROUND_SEARCHES = 24
 
 
-def held_out_searchers(stages: tuple[Stage, ...], examples: TrainingSet, fold: int) -> list[Searcher]:
-    """The stages, with only the trees and the shape modes that never saw this fold."""
+def unseen_trees(forest: Forest, fold: int) -> Forest:
+    """The trees that never saw a fold. With too few trees for that, all of them."""
+    count = forest.sizes.shape[1]
+    return forest.keeping(np.arange(count) % FOLDS == fold) if count >= FOLDS else forest
+
+
+def held_out(
+    stages: tuple[Stage, ...], examples: TrainingSet, fold: int
+) -> tuple[ShapeModel, tuple[Stage, ...]]:
+    """The shape model and the stages, with only the modes and the trees that never saw this fold."""
     others = examples.aligned[examples.folds != fold]
-    shape = build_shape_model(examples.shape.mean, others, examples.shape.anchored) if len(others) else examples.shape
-    searchers = []
-    for stage in stages:
-        # A denser grid makes up for the fewer trees, so that the votes are about as smooth as the whole forest's.
-        unseen = {"trees": slice(fold, None, FOLDS), "step": (stage.settings.step + 1) // 2}
-        searchers.append(Searcher(stage, shape, **(unseen if stage.settings.trees >= FOLDS else {})))  # type: ignore[arg-type]
-    return searchers
+    shape = (
+        build_shape_model(examples.shape.mean, others, examples.shape.anchored)
+        if len(others)
+        else examples.shape
+    )
+    # A denser grid makes up for the fewer trees, so that the votes are about as smooth as the whole forest's.
+    dense = (amend(stage.settings, step=(stage.settings.step + 1) // 2) for stage in stages)
+    return shape, tuple(
+        replace(stage, settings=settings, forest=unseen_trees(stage.forest, fold))
+        for stage, settings in zip(stages, dense, strict=True)
+    )
 
 
 def search_near_labels(searchers: list[Searcher], examples: TrainingSet, number: int) -> Trace:
     """Search one example from the mean shape, placed about as wrongly as the detector would."""
-    errors, (zoom, centre) = np.random.default_rng(number).normal(size=(2, 2)) @ [1, 1j], examples.poses[number]
+    errors, (zoom, centre) = (
+        np.random.default_rng(number).normal(size=(2, 2)) @ [1, 1j],
+        examples.poses[number],
+    )
     start = Pose(complex(zoom * np.exp(0.04 * errors[0])), complex(centre + 0.02 * zoom * errors[1]))
-    trace = _through(Trace(examples.views[number], start, start.place(examples.shape.mean)), searchers)
+    trace = Trace(examples.views[number], start, start.place(examples.shape.mean)).through(*searchers)
     # The accumulators are not needed again, and thousands of them would fill the memory.
-    return trace._replace(estimates=tuple(each._replace(votes=each.votes[:0].copy()) for each in trace.estimates))
+    return trace._replace(
+        estimates=tuple(each._replace(votes=each.votes[:0].copy()) for each in trace.estimates)
+    )
 
 
-def search_background(detector: Detector, searchers: list[Searcher], examples: TrainingSet, turn: int) -> Trace | None:
+def search_background(
+    detector: Detector | None, searchers: list[Searcher], examples: TrainingSet, turn: int
+) -> Trace | None:
     """The best fit to an image on its side or its head, where there is no object to find."""
     number = turn * len(examples.views) // BACKGROUND_SEARCHES
     view, size = examples.views[number], abs(examples.poses[number].zoom)
+    if detector is None:
+        zoom, centre = examples.poses[number]
+        beside = Pose(zoom * (1j, -1j)[turn % 2], centre + zoom * (1, -1, 1j)[turn % 3])
+        return Trace(view, beside, beside.place(examples.shape.mean)).through(*searchers)
     zooms = [size * scale * (1j, -1j, -1)[turn % 3] for scale in (1, 0.65)]
-    found = [each for zoom in zooms for tile in detector.tiles(view, zoom) for each in detector.scan(view, tile, 3)]
-    starts = [Trace(view, each.pose, each.pose.place(examples.shape.mean)).through(searchers[0]) for each in distinct(found, 4)]
-    return _through(max(starts, key=lambda trace: trace.strengths[0]), searchers[1:]) if starts else None
+    found = [
+        each for zoom in zooms for tile in detector.tiles(view, zoom) for each in detector.scan(view, tile, 3)
+    ]
+    starts = [
+        Trace(view, each.pose, each.pose.place(examples.shape.mean)).through(searchers[0])
+        for each in distinct(found, 4)
+    ]
+    return max(starts, key=lambda trace: trace.strengths[0]).through(*searchers[1:]) if starts else None
 
 
 def search_mirror_image(searchers: list[Searcher], examples: TrainingSet, turn: int) -> Trace:
@@ -48,12 +81,17 @@ def search_mirror_image(searchers: list[Searcher], examples: TrainingSet, turn: 
     number = turn * len(examples.views) // BACKGROUND_SEARCHES
     zoom, centre = examples.poses[number]
     start = Pose(zoom.conjugate(), -centre.conjugate())
-    return _through(Trace(examples.views[number].flipped(), start, start.place(examples.shape.mean)), searchers)
+    return Trace(examples.views[number].flipped(), start, start.place(examples.shape.mean)).through(
+        *searchers
+    )
 
 
-def _through(trace: Trace, searchers: list[Searcher]) -> Trace:
-    for searcher in searchers:
-        trace = trace.through(searcher)
-    return trace
-
-
+def search_twice(
+    whole: list[Searcher], quarter: list[Searcher], examples: TrainingSet, turn: int
+) -> np.ndarray:
+    """By how much each stage's strength is flattered when few trees vote, since they agree with
+    themselves.
+    """
+    number = turn * len(examples.views) // BACKGROUND_SEARCHES
+    few, all_ = (np.array(search_near_labels(each, examples, number).strengths) for each in (quarter, whole))
+    return few - all_
