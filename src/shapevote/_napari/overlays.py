@@ -24,13 +24,17 @@ _STYLES: dict[str, tuple[type, dict[str, Any]]] = {
         {"colormap": _VOTE_COLOURS, "gamma": 0.5, "interpolation2d": "linear", "metadata": OWN},
     ),
     "outlines": (layers.Vectors, {"vector_style": "line", "edge_color": "#2f7dff", "opacity": 1}),
-    "90% radius": (layers.Points, {"face_color": "#ff9d1c50", "border_width": 0}),
+    "90% radius": (
+        layers.Points,
+        {"face_color": "transparent", "border_color": "#ff9d1c90", "border_width_is_relative": False},
+    ),
     "others": (layers.Points, {"symbol": "x", "face_color": COLOURS["theirs"], "border_width": 0}),
     "stage": (layers.Points, {"symbol": "diamond", "face_color": "#ffee33", "border_color": "black"}),
     "names": (layers.Points, {"face_color": "transparent", "border_width": 0.1}),
     "points": (layers.Points, {"border_color": "black", "border_width": 0.12}),
 }
-_SCREEN_SIZES_PX = {"outlines": 1.6, "others": 9, "stage": 9, "names": 19, "points": 8}
+_WIDTHS = {"outlines": "edge_width", "90% radius": "border_width"}
+_SCREEN_SIZES_PX = {"outlines": 1.6, "90% radius": 1, "others": 9, "stage": 9, "names": 19, "points": 8}
 
 
 class Overlays:
@@ -122,7 +126,7 @@ class Overlays:
         pixel = float(self.screen_pixel()[0])
         for role, size_px in _SCREEN_SIZES_PX.items():
             if (layer := self.layers.get(role)) is not None and len(layer.data):
-                name = "edge_width" if role == "outlines" else "size"
+                name = _WIDTHS.get(role, "size")
                 size = size_px * pixel * (0.55 if self.dense and name == "size" else 1)
                 if not np.allclose(getattr(layer, name), size, rtol=0.2, atol=0):
                     setattr(layer, name, size)

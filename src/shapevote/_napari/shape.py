@@ -115,8 +115,7 @@ class Shape(Dock):
     def _take_scores(self, table: tuple[list[str], list[list[Any]]]) -> None:
         self._table = table
         self.scores.show_rows(*table)
-        for position in (1, 2):
-            self.scores.setColumnHidden(position, not any(row[position] for row in table[1]))
+        self.scores.setColumnHidden(1, not any(row[1] for row in table[1]))
 
     def _save(self) -> None:
         if not self._table[1]:

@@ -71,6 +71,8 @@ class Sketch(Overlays):
             metadata={"point_names": editor.names, "image_path": editor.page.path},
         )
         self.put("outlines", self._segments(points, self._links))
+        if self.dense:  # So many rings would hide the outlines. The table has every radius.
+            radius[np.arange(len(radius)) != editor.current] = np.nan
         self.put("90% radius", self.coordinates(points[radius > 0]), size=2 * radius[radius > 0])
         others = [*editor.other_points.values(), *editor.proposal.others.values(), np.empty((0, 2))]
         self.put_points("others", np.concatenate(others))

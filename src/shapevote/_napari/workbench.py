@@ -130,7 +130,9 @@ class Workbench(Dock):
         assert self.project
         self.survey, undefined = survey, not self.project.recipe.points
         self.project.adopt_points(survey.given_names)
-        self.title.setText(f"{self.project.folder.name}: {len(survey.images)} images")
+        self.title.setText(
+            f"{self.project.folder.name}: {len(survey.images)} image{'s' * (len(survey.images) > 1)}"
+        )
         if survey.problem:
             show_warning(survey.problem)
         if undefined and survey.given and self.tabs.currentWidget() is self.define:

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from shapevote.search.model import Model
 
 LIMIT_SD = 3.0
-LEADING_COLUMNS = ("image", "object", "part", "status")
+LEADING_COLUMNS = ("image", "object", "status")
 _SUBPIXEL_BITS = 4
 
 
@@ -32,7 +32,7 @@ def draw_shape(model: "Model", scores: np.ndarray, width: int, height: int) -> n
     for points, colour in ((mean, (110, 110, 110)), (model.shape.synthesise(scores), (255, 200, 40))):
         placed = np.clip((points - (low + high) / 2) * zoom + (width / 2, height / 2), -1e4, 1e4)
         at = np.round(placed * 2**_SUBPIXEL_BITS).astype(int).tolist()
-        for a, b in (link for link in outline_links(model.recipe) if link[0] < len(at)):
+        for a, b in outline_links(model.recipe):
             cv2.line(picture, at[a], at[b], colour, 1, cv2.LINE_AA, _SUBPIXEL_BITS)
         for point in at if len(at) < 100 or not model.recipe.curves else ():
             cv2.circle(picture, point, 2 << _SUBPIXEL_BITS, colour, -1, cv2.LINE_AA, _SUBPIXEL_BITS)
@@ -42,7 +42,7 @@ def draw_shape(model: "Model", scores: np.ndarray, width: int, height: int) -> n
 def mode_scores(
     source: str, folder: Path, progress: Progress = ignore_progress
 ) -> tuple[list[str], list[list[Any]]]:
-    """Each object's or part's mode scores in standard deviations, from a batch's folder or a labelled one."""
+    """Each object's mode scores in standard deviations, from a batch's folder or a labelled one."""
     model = load_model(source)
     findings = Findings(image_folder(folder), folder if is_batch_folder(folder) else None)
     if len(findings.recipe.point_names) != len(model.point_names):
@@ -53,12 +53,8 @@ def mode_scores(
     for number, each in enumerate(entry.measured() for entry in findings if entry.record.found.points):
         if number % 50 == 0:
             progress(min(number, findings.count), findings.count, "Scoring")
-        parts = (each.points * (1, each.pixel_aspect)).reshape(-1, len(model.recipe.points), 2)
-        for part, points in zip(model.recipe.parts or ("",), parts, strict=True):
-            if np.isfinite(points).any():
-                rows.append(
-                    [each.image, each.object, part, each.status, *model.shape.scores(points).tolist()]
-                )
+        scores = model.shape.scores(each.points * (1, each.pixel_aspect))
+        rows.append([each.image, each.object, each.status, *scores.tolist()])
     return [*LEADING_COLUMNS, *(f"mode_{n + 1}" for n in range(model.shape.mode_count))], rows
 
 
@@ -66,7 +62,7 @@ def save_scores(path: Path, columns: list[str], rows: list[list[Any]]) -> None:
     """Write the scores, over nothing but an earlier table of scores."""
     if path.exists():
         try:
-            read_table(path, columns[:5])
+            read_table(path, columns[:4])
         except ShapevoteError:
             raise ShapevoteError(
                 f"{path}: exists and is no table of mode scores; choose another name"

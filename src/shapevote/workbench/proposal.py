@@ -28,12 +28,17 @@ def outline_links(recipe: Recipe) -> list[tuple[int, int]]:
 
 
 def spread_points(model: "Model", count: int) -> list[int]:
-    """Points of the mean shape, each as far as can be from those before it. With parts, the middle one's."""
-    mean = model.shape.synthesise(np.zeros(model.shape.mode_count))
+    """Points of the mean shape, each as far as can be from those before it.
+
+    Of parts, only the first point of each is offered, and not of the end parts, which are often out of view.
+    """
+    size, parts = len(model.recipe.points), len(model.recipe.parts)
+    offered = size * np.arange(parts // 5, parts - parts // 5) if parts else np.arange(size)
+    mean = model.shape.synthesise(np.zeros(0))[offered]
     chosen = [int(np.linalg.norm(mean - mean.mean(0), axis=1).argmax())]
     while len(chosen) < min(count, len(mean)):
         chosen.append(int(np.linalg.norm(mean[:, None] - mean[chosen], axis=2).min(1).argmax()))
-    return [len(model.recipe.parts) // 2 * len(mean) + number for number in chosen]
+    return offered[chosen].tolist()
 
 
 @dataclass(eq=False)

@@ -101,9 +101,10 @@ def captions(editor: Editor, on_screen_px: np.ndarray) -> dict[int, str]:
         if present[editor.current : editor.current + 1].any()
         else []
     )
-    for place, part in enumerate(editor.recipe.parts):
-        if present[own := slice(place * size, (place + 1) * size)].any():
-            wanted.append((own.start + int(np.nanargmax(on_screen_px[own, 0])), part))
+    if editor.recipe.parts:
+        rightmost = int(np.nansum(on_screen_px[:, 0].reshape(-1, size), axis=0).argmax())
+        named = ((place * size + rightmost, part) for place, part in enumerate(editor.recipe.parts))
+        wanted += [(number, part) for number, part in named if present[number]]
     if not editor.recipe.parts and size <= _MOST_CAPTIONS:
         wanted += [(number, name) for number, name in enumerate(editor.names) if present[number]]
     chosen: dict[int, str] = {}
