@@ -11,6 +11,7 @@ PointRef = int | str
 Share = Annotated[float, Meta(ge=0, le=1)]
 Degrees = Annotated[float, Meta(ge=0, le=180)]
 Pixels = Annotated[int, Meta(ge=1, le=60)]
+Sizes = tuple[Annotated[float, Meta(ge=0.002)], Annotated[float, Meta(le=10)]]
 
 
 class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -41,13 +42,13 @@ class ForestSettings(Settings, frozen=True):
     step: Pixels = 3
     trees: Annotated[int, Meta(ge=1, le=200)] = 8
     depth: Annotated[int, Meta(ge=1, le=30)] = 10
-    min_leaf: Annotated[int, Meta(ge=1)] = 4
+    min_leaf: Annotated[int, Meta(ge=1, le=2_000_000)] = 4
     samples: Annotated[int, Meta(ge=20, le=2_000_000)] = 12_000
     frames: Annotated[int, Meta(ge=1, le=50_000)] = 200
     features: Literal["pairs", "haar"] = "pairs"
     candidates: Annotated[int, Meta(ge=1, le=2000)] = 48
     thresholds: Annotated[int, Meta(ge=1, le=64)] = 1
-    split_samples: Annotated[int, Meta(ge=0)] = 128
+    split_samples: Annotated[int, Meta(ge=0, le=2_000_000)] = 128
     bootstrap: bool = False
 
 
@@ -76,19 +77,20 @@ class DetectorSettings(ForestSettings, frozen=True):
     displacement: Pixels = 6
     scale: Annotated[float, Meta(ge=0.05, le=0.7)] = 0.22
     angle: Annotated[float, Meta(ge=3, le=180)] = 18.0
-    step: Pixels = 2
+    step: Annotated[int, Meta(ge=1, le=8)] = 2
     depth: Annotated[int, Meta(ge=1, le=30)] = 11
     samples: Annotated[int, Meta(ge=20, le=2_000_000)] = 30_000
     frames: Annotated[int, Meta(ge=1, le=50_000)] = 600
     max_angle: Degrees = 40.0
-    sizes: tuple[Annotated[float, Meta(ge=0.002)], Annotated[float, Meta(le=10)]] | None = None
-    usual_sizes: tuple[Annotated[float, Meta(ge=0.002)], Annotated[float, Meta(le=10)]] | None = None
+    sizes: Sizes | None = None
+    usual_sizes: Sizes | None = None
     shortlist: Annotated[int, Meta(ge=1, le=100)] = 6
     only_object: bool = True
 
     def __post_init__(self) -> None:
-        if self.sizes and self.sizes[0] > self.sizes[1]:
-            raise ValueError("`sizes` must be the least and then the greatest")
+        for key, sizes in (("sizes", self.sizes), ("usual_sizes", self.usual_sizes)):
+            if sizes and sizes[0] > sizes[1]:
+                raise ValueError(f"`{key}` must be the least and then the greatest")
 
 
 class SequenceSettings(ForestSettings, frozen=True):
@@ -106,8 +108,7 @@ class SequenceSettings(ForestSettings, frozen=True):
     frames: Annotated[int, Meta(ge=1, le=50_000)] = 4000
     samples: Annotated[int, Meta(ge=20, le=2_000_000)] = 40_000
     depth: Annotated[int, Meta(ge=1, le=30)] = 12
-    min_leaf: Annotated[int, Meta(ge=1)] = 8
+    min_leaf: Annotated[int, Meta(ge=1, le=2_000_000)] = 8
     guide: tuple[StageSettings, ...] = ()
     level_weight: Annotated[float, Meta(ge=0, le=100)] = 1.5
     framing_weight: Annotated[float, Meta(ge=0, le=100)] = 1.0
-    smoothing: Annotated[float, Meta(ge=0, le=100)] = 0.0

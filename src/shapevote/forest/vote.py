@@ -4,6 +4,7 @@ import numpy as np
 from numba import float32, uint32, uint64
 
 from shapevote.forest.jit import kernel
+from shapevote.forest.simd import prefetch
 
 SUBPIXELS = 16
 """Votes are whole numbers of these fractions of a pixel."""
@@ -21,7 +22,8 @@ def walk(
 ) -> None:
     """Set reached[t, g] to the node where tree t ends, with each member's patch at its anchor plus grid[g].
 
-    All walkers take a step before any takes the next, without branches, so their cache misses overlap.
+    All walkers take a step before any takes the next, without branches, and each fetches its next node
+    ahead, so that cache misses overlap.
     """
     for t in range(len(roots)):
         for g in range(len(grid)):
@@ -33,7 +35,9 @@ def walk(
                 node = nodes[reached[t, g]]
                 at = anchors[node.member] + grid[g]
                 value = np.int32(pixels[uint64(at + node.first)]) - np.int32(pixels[uint64(at + node.second)])
-                reached[t, g] = uint32(root + node.child + uint32(value > node.threshold))
+                child = uint32(root + node.child + uint32(value > node.threshold))
+                reached[t, g] = child
+                prefetch(nodes, child)
 
 
 @kernel
@@ -73,7 +77,7 @@ def cast_votes(
     reached = np.empty((roots.shape[1], len(grid)), np.uint32)
     for g in range(len(grid)):
         steps[g] = grid[g, 1] * stride + grid[g, 0]
-    limit = uint64(2 * reach * SUBPIXELS)
+    limit, leaf_size = uint64(2 * reach * SUBPIXELS), votes[0].size
     for voter in range(len(members)):
         count = 0
         for k in range(members.shape[1]):
@@ -81,6 +85,9 @@ def cast_votes(
             point = members[voter, k % count]
             anchors[k] = centres[point, 1] * stride + centres[point, 0]
         walk(pixels, nodes, roots[voter], depth, anchors, steps, reached)
+        for t in range(len(reached)):
+            for g in range(len(grid)):
+                prefetch(votes, reached[t, g] * leaf_size)
         for k in range(count):
             point = members[voter, k]
             corner, total = (point * side + rim) * side + rim, 0

@@ -115,8 +115,9 @@ class Model:
         scores = {part: confidence.score(trace.estimates[-1]) for part, trace in traces.items()}
         # Among many parts one weak one is usual, and its radii say so.
         score = float(np.quantile(list(scores.values()), 0.2))
+        score = min(score, float(np.clip(0.2 + placing.quality, 0.01, 1)))
         weak = ", ".join(self.recipe.parts[part] for part, each in scores.items() if each < 0.5)
-        doubts = [f"the votes are weak for {weak}"] if score < 0.5 else []
+        doubts = [f"the votes are weak for {weak or 'the whole'}"] if score < 0.5 else []
         numbering = float(0.5 + 0.5 * np.tanh((placing.margin - sequence.limits.margin) / 3))
         if numbering < 0.5:
             doubts.append("the levels may be counted wrongly")

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from shapevote.core.arrays import check_array
-from shapevote.core.pose import Pose, to_complex, to_pairs
+from shapevote.core.pose import Pose
 from shapevote.core.pyramid import View
 from shapevote.core.shape import ShapeModel
 from shapevote.search.cascade import Cascade, Trace
@@ -21,8 +21,6 @@ from shapevote.search.chain import Chain
 from shapevote.search.column import STEPS, Column, best_sequences, column_through
 from shapevote.search.confidence import log_support
 from shapevote.search.levels import LevelForest
-from shapevote.search.match import fit_shape
-from shapevote.search.stage import shape_basis
 
 END_POSITIONS = 6 * STEPS
 GUIDE_POINTS = np.array([-0.5, 0.5])
@@ -162,7 +160,7 @@ class Sequence:
                     traces[part] = trace
         elsewhere = abs(np.arange(worth.shape[1]) - positions[:, None]) > 0.7 * STEPS
         margins = (worth.max() - np.where(elsewhere, worth, -np.inf).max(axis=1))[list(traces)]
-        return Placing(self._smoothed(traces), float(np.quantile(margins, 0.3)), quality) if traces else None
+        return Placing(traces, float(np.quantile(margins, 0.3)), quality) if traces else None
 
     def _probe(self, view: View, column: Column, position: int) -> tuple[Pose, np.ndarray, np.ndarray]:
         """Run the first stage at one position.
@@ -194,40 +192,6 @@ class Sequence:
         for part, inside in ((0, positions - on_image[0]), (-1, on_image[-1] - positions)):
             gains[part] += settings.framing_weight * self.ends[part, inside.clip(0, END_POSITIONS - 1)]
         return gains
-
-    def _smoothed(self, traces: dict[int, Trace]) -> dict[int, Trace]:
-        """Let the whole shape steady the points whose votes are scattered."""
-        smoothing = self.levels.settings.smoothing
-        if not smoothing or len(traces) < 2:
-            return traces
-        points, spread = np.full((2, len(self.seen), len(self.part.shape.mean)), np.nan + 0j)
-        for part, trace in traces.items():
-            points[part], spread[part] = (
-                trace.points,
-                trace.estimates[-1].spread * abs(trace.estimates[-1].frame.zoom),
-            )
-        pose = self.whole.pose(self.whole.complete(points.ravel()), 1)
-        variance = smoothing * (spread.real.ravel() / abs(pose.zoom)) ** 2 / 2
-        basis, fitted = shape_basis(self.whole), np.empty((points.size, 2))
-        targets = to_pairs(pose.remove(points.ravel()) - self.whole.mean)
-        covariances = np.column_stack([variance, np.zeros_like(variance), variance])
-        fit_shape(
-            basis,
-            basis.shape[2] - self.whole.mode_count,
-            self.whole.residual,
-            np.inf,
-            targets,
-            covariances,
-            True,
-            fitted,
-        )
-        points = pose.place(to_complex(fitted) + self.whole.mean).reshape(points.shape)
-        return {
-            part: trace._replace(
-                estimates=(*trace.estimates[:-1], trace.estimates[-1]._replace(points=points[part]))
-            )
-            for part, trace in traces.items()
-        }
 
 
 _SHIFTS = np.arange(-STEPS // 2, STEPS // 2 + 1) / STEPS

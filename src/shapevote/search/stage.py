@@ -243,8 +243,8 @@ def _lay_out(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, complex, int]:
     """Centre a frame on the voted points, and keep every patch inside it.
 
-    Returns the points' offsets from the mean shape; each voted point's whole pixel, and its accumulator's corner
-    as an offset from the mean shape; the place of the frame's first pixel; and the rows that are needed.
+    Returns the points' offsets from the mean shape; each voted point's whole pixel, and its accumulator's
+    corner as an offset from the mean shape; the place of the frame's first pixel; and the rows in use.
     """
     offsets = np.empty((len(points), 2), np.float64)
     centres, corners = np.empty((len(voted), 2), np.int64), np.empty((len(voted), 2), np.float64)

@@ -80,7 +80,7 @@ def _fit_radius(clues: np.ndarray, errors: np.ndarray, known: np.ndarray) -> tup
     centre = clues[known].mean(axis=0)
     offsets = clues[known] - centre
     slopes = np.linalg.solve(offsets.T @ offsets + np.eye(2), offsets.T @ logs[known] + [0.5, 0])
-    slopes = np.array([max(slopes[0], 0), min(slopes[1], 0)])
+    slopes = np.array([max(slopes[0], 0), min(slopes[1], 0)], float)
     left = logs - clues @ slopes
     overall = left[known].mean()
     counts = known.sum(axis=0)

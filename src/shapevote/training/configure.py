@@ -23,9 +23,9 @@ _AUGMENTATION = Augmentation(stretch=0.12, light=0.6, border=0.6)
 def configure(
     recipe: Recipe, examples: TrainingSet, rows: TrainingSet | None, group_size: int | None
 ) -> Recipe:
-    """Fill in the augmentation, the detector and the stages.
+    """Fill in the augmentation, the detector and the stages. `group_size` overrides the recipe's.
 
-    With repeated parts, `examples` are the parts and `rows` their wholes. `group_size` overrides the recipe's.
+    With repeated parts, `examples` are the parts and `rows` their wholes.
     """
     count = len(recipe.points)
     automatic_size = 1 if count <= _MAX_VOTERS else min(-(-2 * count // _MAX_VOTERS), MAX_GROUP_SIZE)

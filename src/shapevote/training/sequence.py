@@ -21,6 +21,8 @@ from shapevote.training.shape_model import model_shapes
 from shapevote.training.trials import unseen_trees
 
 _MAX_TRIALS = 180
+# The trials use a quarter of the trees. Where they slip this often, the whole forests slip one time in ten.
+_SLIPS = 0.16
 _LEAST_QUALITY = (-0.6, 0.2)
 
 
@@ -51,9 +53,8 @@ def train_sequence(
     assert recipe.sequence
     count = len(recipe.parts)
     gap, log_gaps = _gaps(parts, count)
-    names = tuple(map(str, range(2 * count)))
     guide_recipe = Recipe(
-        points=names,
+        points=recipe.guide_points,
         symmetry=recipe.symmetry,
         augmentation=recipe.augmentation,
         detector=recipe.detector,
@@ -113,19 +114,20 @@ def _trial(
 
 
 def _limits(trials: list[_Trial]) -> Limits:
-    """Trust the margins at which nine in ten numberings are right, then widen the radii until they hold."""
+    """Trust the margins at which most numberings are right, then widen the radii until they hold."""
     if not trials:
         return Limits(_LEAST_QUALITY[1], 1e3)
     trials = sorted(trials, key=lambda each: -each.margin)
-    slipped = np.cumsum([each.errors.mean() > 0.35 for each in trials])
-    trusted = np.flatnonzero(slipped <= (1 - COVERAGE) * np.arange(1, len(trials) + 1))
+    slipped = np.array([each.errors.mean() > 0.35 for each in trials])
+    trusted = np.flatnonzero(np.cumsum(slipped) <= _SLIPS * np.arange(1, len(trials) + 1))
     margin = max(trials[trusted[-1]].margin, 1.0) if len(trusted) else trials[0].margin + 1
-    # A doubted fit's radius is hypot(factor * radius, one slip).
-    needed = np.concatenate(
-        [np.sqrt((each.errors**2 - (each.margin < margin)).clip(0)) / each.radii for each in trials]
-    )
+    # A doubted fit's radius covers a slip. An unnoticed slip lies outside any radius, so the rest must
+    # make up for it, as far as is sensible.
+    unnoticed = np.mean(slipped & [each.margin >= margin for each in trials])
+    ratios = [each.errors / each.radii for each, wrong in zip(trials, slipped, strict=True) if not wrong]
+    factor = np.quantile(np.concatenate(ratios), min(COVERAGE + unnoticed, 0.96)) if ratios else 1
     quality = np.clip(np.percentile([each.quality for each in trials], 1) - 0.2, *_LEAST_QUALITY)
-    return Limits(float(quality), margin, float(np.clip(np.quantile(needed, COVERAGE), 0.8, 4)))
+    return Limits(float(quality), margin, float(np.clip(factor, 0.8, 3)))
 
 
 def _by_whole(parts: TrainingSet, count: int, points: np.ndarray) -> np.ndarray:
