@@ -1,5 +1,6 @@
 """From votes to a score, a status and a radius for each point."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +14,15 @@ _LEAST_SUPPORT = 3e-4
 
 def log_support(estimate: Estimate) -> np.ndarray:
     return np.log(estimate.support + _LEAST_SUPPORT)
+
+
+def pooled_support(estimates: Sequence[Estimate]) -> np.ndarray:
+    """Each point's mean log support over the last three stages, leaving out any that skip some points.
+
+    The coarser stages are the steadier, and so the quicker to show that part of the object is hidden.
+    """
+    whole = [each.support for each in estimates[-3:] if each.spread.all()]
+    return np.log(np.array(whole) + _LEAST_SUPPORT).sum(axis=0) / len(whole)
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,13 +77,13 @@ class Confidence:
             recent
         ].sum()
 
-    def doubt(self, estimate: Estimate) -> float:
+    def doubt(self, estimates: Sequence[Estimate]) -> float:
         """By how many standard deviations the worst region's support falls short."""
-        return float(((self.region_usual - self.regions @ log_support(estimate)) / self.region_scatter).max())
+        return float(((self.region_usual - self.regions @ pooled_support(estimates)) / self.region_scatter).max())
 
-    def score(self, estimate: Estimate) -> float:
+    def score(self, estimates: Sequence[Estimate]) -> float:
         """From 0 to 1, and 0.5 where `ok` ends."""
-        return float(0.5 - 0.5 * np.tanh((self.doubt(estimate) - self.doubt_limit) / 2.5))
+        return float(0.5 - 0.5 * np.tanh((self.doubt(estimates) - self.doubt_limit) / 2.5))
 
     def radius(self, estimate: Estimate) -> np.ndarray:
         """The distance, in the view's units, within which each point lies nine times in ten."""

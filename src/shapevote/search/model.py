@@ -96,7 +96,7 @@ class Model:
             return [self.locate(image)]
         fits = sorted(self.locate_all(image)[:2], key=lambda fit: np.nanmean(fit.points[:, 0]))
         alone_on_right = len(fits) == 1 and np.nanmean(fits[0].points[:, 0]) > image.pixels.shape[1] / 2
-        sides = dict(zip(SIDES[alone_on_right:], fits, strict=False))
+        sides = dict(zip(SIDES[1:] if alone_on_right else SIDES, fits, strict=False))
         return [
             replace(sides[side], object=side) if side in sides else Fit.not_found(count, side)
             for side in SIDES
@@ -104,7 +104,7 @@ class Model:
 
     def report(self, trace: Trace) -> Fit:
         """Judge a finished trace."""
-        score = self.chain.confidence.score(trace.estimates[-1])
+        score = self.chain.confidence.score(trace.estimates)
         doubts = ["the votes are weak for some of the points"] if score < 0.5 else []
         if not trace.view.holds(trace.points, 0.02 * abs(trace.zoom)).all():
             doubts.append("some points lie outside the image")
@@ -112,7 +112,7 @@ class Model:
 
     def _report_parts(self, sequence: Sequence, placing: Placing) -> Fit:
         confidence, traces = sequence.part.confidence, placing.traces
-        scores = {part: confidence.score(trace.estimates[-1]) for part, trace in traces.items()}
+        scores = {part: confidence.score(trace.estimates) for part, trace in traces.items()}
         # Among many parts one weak one is usual, and its radii say so.
         score = float(np.quantile(list(scores.values()), 0.2))
         score = min(score, float(np.clip(0.2 + placing.quality, 0.01, 1)))

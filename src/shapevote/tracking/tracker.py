@@ -156,7 +156,7 @@ class _Tracks:
             track.id,
             points,
             raw_points,
-            self._model.chain.confidence.score(trace.estimates[-1]),
+            self._model.chain.confidence.score(trace.estimates),
             self._model.point_names,
         )
 

@@ -6,11 +6,11 @@ import numpy as np
 
 from shapevote.core.shape import ShapeModel
 from shapevote.search.cascade import Trace
-from shapevote.search.confidence import Confidence, log_support, radius_clues
+from shapevote.search.confidence import Confidence, pooled_support, radius_clues
 from shapevote.training.examples import TrainingSet
 
 MIN_PEOPLE = 10
-_OK_SHARE = 0.93
+_OK_SHARE = 0.95
 COVERAGE = 0.9
 _MAX_REGIONS = 64
 
@@ -32,13 +32,13 @@ def fit_confidence(
     chance = np.minimum(chance, usual - 0.2)
     hopeless = np.minimum(chance - 0.2, np.percentile(strengths, 1, axis=0) - 0.1)
     regions = _regions(examples.shape)
-    support = np.array([log_support(final) for final in finals]) @ regions.T - flattery[-1]
+    support = np.array([pooled_support(trace.estimates) for trace in traces]) @ regions.T - flattery[-3:].mean()
     centre = np.median(support, axis=0)
     scatter = np.mean(abs(support - centre), axis=0) * 1.25
     share = len(traces) / (len(traces) + 10)
     scatter = np.maximum(share * scatter + (1 - share) * np.median(scatter), 0.03)
     doubts = ((centre - support) / scatter).max(axis=1)
-    limit = float(np.clip(np.quantile(doubts, _OK_SHARE), 2.0, 3.5))
+    limit = float(np.clip(np.quantile(doubts, _OK_SHARE), 3.3, 4.0))
     errors = np.array(
         [
             abs(final.points - examples.points[n]) / abs(final.frame.zoom)

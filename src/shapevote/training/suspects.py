@@ -13,7 +13,7 @@ from shapevote.training.chain import Trained
 from shapevote.training.examples import TrainingSet
 
 # A point is suspect this many 90% radii from where the trees put it.
-_RADII = 3.0
+_RADII = 3.5
 Kind = Literal["swapped", "mirrored", "out of order", "far off"]
 
 
@@ -57,7 +57,7 @@ def find_suspects(dataset: Dataset, recipe: Recipe, examples: TrainingSet, train
         if (
             alone
             and (afresh := cast(Chain, unseen).find(view._replace(mirrored=False)))
-            and confidence.score(afresh.estimates[-1]) > 0.1
+            and confidence.score(afresh.estimates) > 0.1
         ):
             view, found, radius = afresh.view, afresh.points, confidence.radius(afresh.estimates[-1])
         suspects.append(_diagnose(dataset.examples[origin], recipe.point_names, view, found, radius))
