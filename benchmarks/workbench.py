@@ -45,7 +45,7 @@ print(time.perf_counter() - start)
 def report(name, seconds):
     ms = 1000 * np.atleast_1d(seconds)
     print(
-        f"{name}: {np.median(ms):.0f} ms"
+        f"{name}: {np.median(ms):.1f} ms"
         + (f" (longest of {len(ms)}: {ms.max():.0f})" if len(ms) > 1 else ""),
         flush=True,
     )

@@ -1,6 +1,7 @@
 """Small pieces that every panel is built from."""
 
 from collections.abc import Callable, Sequence
+from html import escape
 from pathlib import Path
 from typing import Any
 
@@ -147,9 +148,11 @@ class _RowsModel(QAbstractTableModel):
         return self.headings[section] if wanted else None
 
     def data(self, index: Any, role: int = Qt.ItemDataRole.DisplayRole) -> Any:
-        if role not in (Qt.ItemDataRole.DisplayRole, Qt.ItemDataRole.EditRole):
+        if role not in (Qt.ItemDataRole.DisplayRole, Qt.ItemDataRole.EditRole, Qt.ItemDataRole.ToolTipRole):
             return None
         value = self.rows[index.row()][index.column()]
+        if role == Qt.ItemDataRole.ToolTipRole:  # For text that is cut short. Qt would take it for markup.
+            return f"<p>{escape(value)}</p>" if isinstance(value, str) and value else None
         return ("" if value != value else f"{value:.2f}") if isinstance(value, float) else str(value)
 
     def flags(self, index: Any) -> Any:

@@ -75,7 +75,8 @@ class Dock(QWidget):
         window = self.parentWidget()
         while window is not None and not isinstance(window, QMainWindow):
             window = window.parentWidget()
-        canvas = window.centralWidget().findChild(QOpenGLWidget) if window else None
+        centre = window.centralWidget() if window else None
+        canvas = centre.findChild(QOpenGLWidget) if centre else None
         if canvas is not None and not canvas.property("shapevote_guarded"):
             # napari 0.10 frees a removed layer's buffers in whichever OpenGL context is current. That is
             # often the window's own, and the next repaint then crashes the process.
