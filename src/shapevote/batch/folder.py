@@ -11,9 +11,9 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from shapevote.batch.store import DATABASE, Store, connect
+from shapevote.batch.store import Store, connect
 from shapevote.core.errors import ShapevoteError
-from shapevote.io.own_labels import remember_image_folder
+from shapevote.io.own_labels import DATABASE, remember_image_folder
 
 LANDMARKS = "landmarks.csv"
 IMAGES = "images.csv"

@@ -16,8 +16,8 @@ from typing import Any, NamedTuple
 from shapevote.batch.discovery import Source
 from shapevote.batch.job import Found, Outcome, image_name
 from shapevote.core.errors import ShapevoteError
+from shapevote.io.own_labels import DATABASE
 
-DATABASE = "progress.sqlite"
 FORMAT_VERSION = 1
 _COMMIT_EVERY_S = 0.5
 _SCHEMA = f"""

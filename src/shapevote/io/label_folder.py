@@ -13,6 +13,7 @@ from shapevote.io.image_finder import ImageFinder
 from shapevote.io.label_store import STORE_NAME
 from shapevote.io.landmark_formats.base import Context, Landmarks
 from shapevote.io.landmarks import read_with
+from shapevote.io.own_labels import DATABASE, image_folder
 from shapevote.io.reading import file_error, naming
 
 TABLE_NAME = "landmarks.csv"
@@ -25,6 +26,10 @@ def gather_labels(source: Path, images: ImageFinder, options: Context, need_imag
     """Give each labelled object once, with the file that it came from. All have the same points."""
     found: dict[tuple[str, str], Sourced] = {}
     for path, relative in _label_files(source, images):
+        # Predictions among the images are no labels. Only `convert`, which needs no images, may want them.
+        predicted = path != source and path.name == TABLE_NAME and _annotated_in_place(path.parent)
+        if predicted and (need_images or path.parent != source):
+            continue
         for each in _read(path, relative, images, options, need_images):
             other_path, other = found.setdefault((each.image, each.object), (path, each))
             if other is not each:
@@ -61,7 +66,12 @@ def _label_files(source: Path, images: ImageFinder) -> Iterator[tuple[Path, str]
 
 def _holds_results(folder: Path) -> bool:
     """A model's own results are no labels, even if they were saved among the images."""
-    return (folder / "images.csv").exists() and (folder / TABLE_NAME).exists()
+    tables = (folder / "images.csv").exists() and (folder / TABLE_NAME).exists()
+    return tables and not _annotated_in_place(folder)
+
+
+def _annotated_in_place(folder: Path) -> bool:
+    return (folder / DATABASE).exists() and image_folder(folder) == folder.resolve()
 
 
 def _holds_labels(path: Path, source: Path, images: ImageFinder) -> bool:

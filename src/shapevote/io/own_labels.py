@@ -31,6 +31,8 @@ from shapevote.io.label_store import (
 )
 from shapevote.io.recipe_file import load_recipe
 
+DATABASE = "progress.sqlite"
+"""`annotate` keeps this file beside its tables."""
 _SOURCE_FILE = "image-folder.json"
 _MAX_FILES_TO_DECODE = 500
 
