@@ -70,6 +70,12 @@ class Recipe(Settings, frozen=True):
             raise ValueError(f"`points` is over the limit of {MAX_POINTS}")
         if len(self.parts) == 1 or (self.parts and self.paired):
             raise ValueError("`parts` needs two or more names, and cannot go with `paired`")
+        if self.mirror_pairs and self.symmetry == "asymmetric":
+            raise ValueError("`mirror_pairs` is for symmetric objects, but `symmetry` is asymmetric")
+        if self.sequence and not self.parts:
+            raise ValueError("`sequence` needs `parts`")
+        if self.sequence:
+            Recipe(points=self.guide_points)._check_stages(self.sequence.guide, "sequence.guide")
         if self.points:
             self._check_references()
 
@@ -79,15 +85,19 @@ class Recipe(Settings, frozen=True):
             self.indices(pair, "reference.pairs")
         for number, curve in enumerate(self.curves):
             self.indices(curve.points, f"curves[{number}].points")
-        for number, stage in enumerate(self.stages):
-            self.indices(stage.points, f"stages[{number}].points")
-            for group in stage.groups:
-                self.indices(group, f"stages[{number}].groups")
-        if self.stages and 0 < len(self.stages[-1].points) < len(self.points):
-            raise ValueError(
-                f"`stages[{len(self.stages) - 1}].points`: the last stage must vote for every point"
-            )
+        self._check_stages(self.stages, "stages")
         check_measures(self.measures, self.points, self.parts)
+
+    def _check_stages(self, stages: tuple[StageSettings, ...], key: str) -> None:
+        for number, stage in enumerate(stages):
+            own = f"{key}[{number}]"
+            count = len(self.indices(stage.points, f"{own}.points") or self.points)
+            for group in stage.groups:
+                self.indices(group, f"{own}.groups")
+            if stage.group_size > count:
+                raise ValueError(f"`{own}.group_size` is more than the {count} points to group")
+            if number == len(stages) - 1 and count < len(self.points):
+                raise ValueError(f"`{own}.points`: the last stage must vote for every point")
 
     def indices(self, references: Iterable[PointRef], key: str = "points") -> list[int]:
         """Turn names or numbers into positions in `points`."""
@@ -105,6 +115,11 @@ class Recipe(Settings, frozen=True):
     def point_names(self) -> tuple[str, ...]:
         """The names of all the model's points, in order."""
         return tuple(f"{part}.{point}" for part in self.parts for point in self.points) or self.points
+
+    @property
+    def guide_points(self) -> tuple[str, ...]:
+        """The names of the guide's points, of which each part has two."""
+        return tuple(map(str, range(2 * len(self.parts))))
 
     @property
     def outlines(self) -> list[tuple[list[int], bool]]:

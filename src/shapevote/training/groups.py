@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from shapevote.core.errors import ShapevoteError
 from shapevote.core.pose import to_pairs
 from shapevote.core.recipe import Recipe
 from shapevote.core.settings import StageSettings
@@ -17,8 +16,6 @@ def choose_groups(recipe: Recipe, stage: StageSettings, mean: np.ndarray) -> lis
     nearness.
     """
     points, size = recipe.indices(stage.points) or list(range(len(mean))), stage.group_size
-    if size > len(points):
-        raise ShapevoteError(f"a group size of {size} is more than the {len(points)} points to group")
     groups = [recipe.indices(group) for group in stage.groups]
     if size > 1 and not groups:
         for curve in recipe.curves:

@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 from msgspec.structs import replace as amend
 
-from shapevote.core.dataset import Dataset, Example
+from shapevote.core.dataset import SIDES, Dataset, Example
 from shapevote.core.errors import ShapevoteError
 from shapevote.core.point_order import examples_for
 from shapevote.core.pose import extent
@@ -43,10 +43,11 @@ def checked(dataset: Dataset, recipe: Recipe) -> tuple[Dataset, Recipe]:
             raise ShapevoteError(
                 f"{example.name}: has {len(example.points)} points where {count} are expected"
             )
-    if count > MAX_POINTS or count % parts:
+    if count > MAX_POINTS:
+        raise ShapevoteError(f"{dataset.source}: {count} points are over the limit of {MAX_POINTS}")
+    if count % parts:
         raise ShapevoteError(
-            f"{dataset.source}: {count} points are over {MAX_POINTS}, "
-            "or do not divide into the recipe's parts"
+            f"{dataset.source}: {count} points do not divide into the recipe's {parts} parts"
         )
     if not recipe.points:
         names = dataset.point_names if parts == 1 else None
@@ -54,15 +55,15 @@ def checked(dataset: Dataset, recipe: Recipe) -> tuple[Dataset, Recipe]:
             recipe = amend(recipe, points=names or tuple(map(str, range(count // parts))))
         except ValueError as error:
             raise ShapevoteError(f"the recipe does not fit {dataset.source}: {error}") from error
-    labelled = (
-        np.any([~np.isnan(example.points).any(axis=1) for example in usable], axis=0)
-        .reshape(parts, -1)
-        .any(axis=0)
-    )
+    labelled = np.any([~np.isnan(example.points).any(axis=1) for example in usable], axis=0)
     if not labelled.all():
         raise ShapevoteError(
-            f"{dataset.source}: the point {recipe.points[labelled.argmin()]!r} is never labelled"
+            f"{dataset.source}: the point {recipe.point_names[labelled.argmin()]!r} is never labelled"
         )
+    left, right = ({each.name for each in usable if each.object == side} for side in SIDES)
+    # Labels of both sides of one image show a pair. A recipe that sets its own search is taken at its word.
+    if left & right and not (recipe.parts or recipe.detector):
+        recipe = amend(recipe, paired=True)
     dataset = replace(dataset, examples=usable)
     return (dataset.with_people(recipe.person_pattern) if recipe.person_pattern else dataset), recipe
 
@@ -124,8 +125,11 @@ def align_examples(
     anchored = shapes.shape[1] == 1 or (
         shapes.shape[1] < 8 and float(np.median(sizes)) < 0.2 and not recipe.parts
     )
+    both_ways = False
     if recipe.symmetry != "symmetric":
         flip = faces_other_way(shapes)
+        # One or two may be slips of the labeller's. More show an object that faces either way.
+        both_ways = flip.sum() >= max(0.15 * len(flip), 3)
         if recipe.paired and not flip.any():
             flip = np.array(
                 [np.nanmean(shape).real > view.centre.real for shape, view in zip(shapes, views, strict=True)]
@@ -153,7 +157,7 @@ def align_examples(
     shape_model, points, poses = model_shapes(shapes, zooms)
     if recipe.symmetry == "auto":
         symmetric = bool(recipe.mirror_pairs) or (
-            not recipe.paired and mirror_order(shape_model.mean) is not None
+            not (recipe.paired or both_ways) and mirror_order(shape_model.mean) is not None
         )
         recipe = amend(recipe, symmetry="symmetric" if symmetric else "asymmetric")
     return TrainingSet(

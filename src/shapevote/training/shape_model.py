@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from shapevote.core.errors import ShapevoteError
 from shapevote.core.pose import Pose, align, extent, to_pairs
 from shapevote.core.shape import ShapeModel
 
@@ -12,10 +13,9 @@ _SMOOTH_MODES = 150
 def procrustes(shapes: np.ndarray, zooms: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
     """Align (S, N) shapes, which may have NaN points, and return their mean and the aligned shapes.
 
-    The mean is one unit across and stands as the shapes do on average. Given `zooms`, only position is removed.
+    The mean is one unit across and stands as the shapes do on average. With `zooms`, only position is fitted.
     """
-    fullest = shapes[np.isnan(shapes).sum(axis=1).argmin()]
-    mean = np.nan_to_num(fullest - np.nanmean(fullest))
+    mean = _pieced_together(shapes, zooms)
     for _ in range(8 if np.isnan(shapes).any() else 3):
         poses = [align(mean, shape, None if zooms is None else zooms[n]) for n, shape in enumerate(shapes)]
         aligned = np.array([pose.remove(shape) for pose, shape in zip(poses, shapes, strict=True)])
@@ -26,6 +26,25 @@ def procrustes(shapes: np.ndarray, zooms: np.ndarray | None) -> tuple[np.ndarray
             change = Pose(extent(mean * turn) / turn, mean.mean())
         mean, aligned = change.remove(mean), change.remove(aligned)
     return mean, aligned
+
+
+def _pieced_together(shapes: np.ndarray, zooms: np.ndarray | None) -> np.ndarray:
+    """The fullest shape, with its gaps filled from the shapes that share most points with it."""
+    known = ~np.isnan(shapes)
+    fullest = known.sum(axis=1).argmax()
+    whole = shapes[fullest] - np.nanmean(shapes[fullest])
+    while (gaps := np.isnan(whole)).any():
+        shared = (known & ~gaps).sum(axis=1) * (known & gaps).any(axis=1)
+        best = shared.argmax()
+        if shared[best] < (2 if zooms is None else 1):
+            raise ShapevoteError(
+                f"point {gaps.argmax()} is never labelled together with the others; label a few fully"
+            )
+        pose = align(
+            shapes[best], whole + 0 * shapes[best], None if zooms is None else zooms[fullest] / zooms[best]
+        )
+        whole = np.where(gaps, pose.place(shapes[best]), whole)
+    return whole
 
 
 def build_shape_model(mean: np.ndarray, aligned: np.ndarray, anchored: bool) -> ShapeModel:
