@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -21,7 +22,20 @@ def atomic_path(path: str | Path) -> Iterator[Path]:
             os.fsync(written.fileno())
         temporary.replace(path)
     except OSError as error:
-        raise ShapevoteError(f"{path}: cannot be written: {error.strerror or error}") from error
+        raise _unwritable(path, error) from error
     finally:
         with suppress(OSError):
             temporary.unlink()
+
+
+def check_writable(path: Path) -> None:
+    """Find out before a long job, leaving nothing behind, whether its result can be written."""
+    try:
+        nearest = next((each for each in (path, *path.parents) if each.exists()), path)
+        tempfile.TemporaryFile(dir=path.parent if nearest == path else nearest).close()
+    except OSError as error:
+        raise _unwritable(path, error) from error
+
+
+def _unwritable(path: Path, error: OSError) -> ShapevoteError:
+    return ShapevoteError(f"{path}: cannot be written: {error.strerror or error}")

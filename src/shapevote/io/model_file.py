@@ -6,14 +6,14 @@ import zipfile
 import zlib
 from dataclasses import fields, is_dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import msgspec
 import numpy as np
 
 from shapevote.core.errors import ShapevoteError
 from shapevote.core.recipe import Recipe
-from shapevote.io.atomic import atomic_path
+from shapevote.io.atomic import atomic_path, check_writable
 
 if TYPE_CHECKING:
     from shapevote.search.model import Model
@@ -22,10 +22,12 @@ FORMAT_VERSION = 1
 MAX_BYTES = 2_000_000_000
 SUFFIX = ".shapevote"
 _BUNDLED = Path(__file__).parent.parent / "models"
+_COMPRESSIONS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
 _DAMAGE = (
     zipfile.BadZipFile,
     zlib.error,
     msgspec.MsgspecError,
+    ArithmeticError,
     EOFError,
     LookupError,
     OSError,
@@ -42,7 +44,7 @@ class _Header(msgspec.Struct):
 
 class _Array(msgspec.Struct):
     entry: str
-    dtype: str
+    dtype: Annotated[str, msgspec.Meta(pattern=r"^[<|][biufc][0-9]{1,2}$")]
     shape: tuple[int, ...]
 
 
@@ -63,19 +65,27 @@ def save_model(model: "Model", path: str | Path) -> None:
 
 
 def check_model_path(path: str | Path) -> None:
-    """Refuse a path that holds something other than a model, which might be labels."""
+    """Refuse a path that cannot be written, or holds something other than a model, which might be labels."""
     path = Path(path)
+    check_writable(path)
     if path.is_dir() or (path.exists() and path.suffix != SUFFIX and not is_model(path)):
         raise ShapevoteError(f"{path}: exists and is not a model, so it will not be overwritten")
 
 
 def is_model(path: Path) -> bool:
-    return zipfile.is_zipfile(path) and zipfile.Path(path, "model.json").exists()
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return "model.json" in archive.namelist()
+    except _DAMAGE:
+        return False
 
 
 def read_model_bytes(name_or_path: str | Path) -> bytes:
     """Read a model without opening it, which does not import numba."""
-    path = _BUNDLED / f"{name_or_path}{SUFFIX}" if name_or_path in bundled_models() else Path(name_or_path)
+    path = Path(name_or_path)
+    # After `train -o hand`, that name means the user's own model.
+    if name_or_path in bundled_models() and not is_model(path):
+        path = _BUNDLED / f"{name_or_path}{SUFFIX}"
     if not path.is_file():
         raise ShapevoteError(f"{path}: no such file; the bundled models are {', '.join(bundled_models())}")
     if path.stat().st_size > MAX_BYTES:
@@ -104,6 +114,9 @@ def model_to_bytes(model: "Model") -> bytes:
                 else [each.name for each in fields(value)]
             )
             return {name: plain(getattr(value, name)) for name in names}
+        # A setting of 10 and one of 10.0 are the same setting.
+        if isinstance(value, float) and value.is_integer() and abs(value) < 1e9:
+            return int(value)
         return [plain(each) for each in value] if isinstance(value, tuple) else value
 
     header = msgspec.json.encode({"format": FORMAT_VERSION, "model": plain(model)})
@@ -130,6 +143,8 @@ def _decode(data: bytes, name: str | Path, kind: type) -> Any:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
             if sum(entry.file_size for entry in archive.infolist()) > MAX_BYTES:
                 raise ValueError(f"it unpacks to over {MAX_BYTES // 10**6} MB")
+            if any(entry.compress_type not in _COMPRESSIONS for entry in archive.infolist()):
+                raise ValueError("it is compressed in an unknown way")
             header = msgspec.json.decode(archive.read("model.json"), type=_Header)
             if header.format > FORMAT_VERSION:
                 raise ShapevoteError(
@@ -139,7 +154,8 @@ def _decode(data: bytes, name: str | Path, kind: type) -> Any:
                 header.model, type=kind, dec_hook=lambda _, entry: _read_array(archive, entry)
             )
     except _DAMAGE as error:
-        raise ShapevoteError(f"{name}: damaged, or not a shapevote model ({error})") from error
+        cause = " ".join(str(error).split())[:200]
+        raise ShapevoteError(f"{name}: damaged, or not a shapevote model ({cause})") from error
 
 
 def _shuffled(array: np.ndarray) -> bytes:
@@ -150,8 +166,6 @@ def _shuffled(array: np.ndarray) -> bytes:
 def _read_array(archive: zipfile.ZipFile, description: Any) -> np.ndarray:
     entry = msgspec.convert(description, _Array)
     dtype = np.dtype(entry.dtype)
-    if dtype.kind not in "biufc":
-        raise ValueError("an array is not numeric")
     columns = np.frombuffer(archive.read(entry.entry), np.uint8).reshape(
         dtype.itemsize, math.prod(entry.shape)
     )

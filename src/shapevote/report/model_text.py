@@ -12,7 +12,7 @@ from shapevote.io.model_file import SUFFIX, bundled_models, is_model, load_model
 def describe_file(name_or_path: str) -> dict[str, Any]:
     """JSON-ready facts about a model or an image."""
     path = Path(name_or_path)
-    if not (name_or_path in bundled_models() or path.suffix == SUFFIX or is_model(path)):
+    if path.exists() and not (name_or_path in bundled_models() or path.suffix == SUFFIX or is_model(path)):
         return describe_image(path)
     model = load_model(name_or_path)
     recipe = model.recipe
@@ -30,14 +30,11 @@ def describe_file(name_or_path: str) -> dict[str, Any]:
 
 
 def held_out_error(summary: dict[str, Any]) -> str:
-    if "held_out_error_px" not in summary:
+    px, mm, percent = (summary.get(f"held_out_error_{unit}") for unit in ("px", "mm", "percent_of_size"))
+    if not (isinstance(px, float) and isinstance(percent, float)):
         return "not measured"
-    length = (
-        f"{summary['held_out_error_mm']:.2f} mm"
-        if "held_out_error_mm" in summary
-        else f"{summary['held_out_error_px']:.2f} pixels"
-    )
-    return f"{length}, {summary['held_out_error_percent_of_size']:.2f}% of the object's size"
+    length = f"{mm:.2f} mm" if isinstance(mm, float) else f"{px:.2f} pixels"
+    return f"{length}, {percent:.2f}% of the object's size"
 
 
 def as_text(facts: dict[str, Any]) -> str:

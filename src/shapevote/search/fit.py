@@ -145,11 +145,12 @@ def given_points(given: GivenPoints, count: int) -> np.ndarray:
         unknown = [number for number in given if number not in range(count)]
         if unknown:
             raise ShapevoteError(f"there is no point {unknown[0]!r}: points are numbered 0 to {count - 1}")
-        points = np.full((count, 2), np.nan)
-        points[list(given)] = np.reshape(list(given.values()), (-1, 2))
-    else:
-        points = np.array(given, float)
-        if points.shape != (count, 2):
-            raise ShapevoteError(f"expected points of shape ({count}, 2), not {points.shape}")
+    try:
+        rows = [given.get(n, (np.nan, np.nan)) for n in range(count)] if isinstance(given, Mapping) else given
+        points = np.array(rows, float)
+    except (TypeError, ValueError):
+        raise ShapevoteError("each given point must be two numbers, (x, y)") from None
+    if points.shape != (count, 2):
+        raise ShapevoteError(f"expected points of shape ({count}, 2), not {points.shape}")
     points[~(abs(points) < 1e6).all(axis=1)] = np.nan
     return points

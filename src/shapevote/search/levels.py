@@ -20,6 +20,10 @@ class LevelForest:
     settings: SequenceSettings
     forest: Forest
 
+    def __post_init__(self) -> None:
+        if len(self.forest.sizes) != 1:
+            raise ValueError("the level forest has the wrong shape")
+
     @cached_property
     def _tables(self) -> tuple[int, np.ndarray, np.ndarray, np.ndarray]:
         reach = self.settings.displacement // 2
