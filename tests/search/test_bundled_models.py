@@ -1,0 +1,66 @@
+"""Floors under the bundled models' accuracy on a few real test images. benchmarks/ has the full figures."""
+
+from functools import cache
+
+import numpy as np
+import pytest
+from engine_samples import error_px, mirrored, moved, unseen_knee
+
+import shapevote
+from shapevote.io.model_file import bundled_models
+
+load_model = cache(shapevote.load_model)
+
+
+@cache
+def films(folder):
+    return [(each.load(), each.points) for each in shapevote.read_dataset(folder / "test").examples[:8]]
+
+
+def hand_error_mm(fit, points):
+    return error_px(fit, points) * 50 / np.linalg.norm(points[1] - points[5])
+
+
+@pytest.mark.parametrize("name", bundled_models())
+def test_each_has_a_recipe_and_terms_and_finds_nothing_in_noise(name):
+    model = load_model(name)
+    assert model.point_names == shapevote.load_recipe(name).point_names
+    assert "research" in model.recipe.terms.lower() and model.recipe.credit
+    noise = np.random.default_rng(0).integers(0, 256, (300, 240), np.uint8)
+    assert [model.locate(pixels).status for pixels in (noise, 0 * noise)] == ["not_found"] * 2
+    assert model.locate(unseen_knee()[0]).status != "ok"
+
+
+def test_ceph(shared_data):
+    fits = [(load_model("ceph").locate(image), points) for image, points in films(shared_data / "ceph")]
+    assert 0.2 * np.mean([error_px(*each) for each in fits]) < 1.4
+    assert sum(fit.status == "ok" for fit, _ in fits) >= 5
+
+
+def test_hand(shared_data):
+    fits = [(load_model("hand").locate(image), points) for image, points in films(shared_data / "hand")]
+    assert np.mean([hand_error_mm(*each) for each in fits]) < 1.1
+    assert sum(fit.status == "ok" for fit, _ in fits) >= 5
+
+
+def test_hands_turned_shrunk_mirrored_and_off_centre(shared_data):
+    errors = []
+    for film, degrees in zip(films(shared_data / "hand"), (25, -25, 10, -10), strict=False):
+        image, points = mirrored(*moved(*film, degrees, 0.6, (1300, 1500), (0.35, 0.55)))
+        fit = load_model("hand").locate(image)
+        assert fit.mirrored
+        errors.append(hand_error_mm(fit, points))
+    assert np.mean(errors) < 1.3
+
+
+@pytest.mark.parametrize(("name", "other"), [("hand", "ceph"), ("ceph", "hand")])
+def test_the_wrong_anatomy_is_never_ok(shared_data, name, other):
+    assert all(load_model(name).locate(image).status != "ok" for image, _ in films(shared_data / other)[:3])
+
+
+def test_spine_ap(shared_data):
+    errors = []
+    for image, points in films(shared_data / "spine-ap"):
+        width = np.linalg.norm(points[::2] - points[1::2], axis=1).mean()
+        errors.append(error_px(load_model("spine-ap").locate(image), points) / width)
+    assert np.sort(errors)[3] < 0.15

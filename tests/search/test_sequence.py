@@ -1,0 +1,91 @@
+"""Rows of repeated parts, on simulated scans of six vertebrae."""
+
+import numpy as np
+import pytest
+from engine_samples import (
+    CORNERS,
+    LEVELS,
+    dataset_of,
+    error_px,
+    mirrored,
+    relabelled,
+    spine_films,
+    spine_model,
+    spine_recipe,
+    unseen_knee,
+)
+
+import shapevote
+from shapevote import Recipe, ShapevoteError
+
+
+@pytest.fixture(scope="module", params=["given settings", "automatic settings"])
+def model(request):
+    if request.param == "given settings":
+        return spine_model()
+    return shapevote.train(dataset_of(spine_films(12)), Recipe(points=CORNERS, parts=LEVELS))
+
+
+def test_every_level_is_found_and_named(model):
+    assert model.point_names[4:6] == ("T12.upper_back", "T12.upper_front")
+    for image, points in spine_films(3, seed=1):
+        (fit,) = model.locate_all(image)
+        assert error_px(fit, points) < 1.5 and (fit.radius > 0).all()
+        assert np.array_equal(fit.steps[-1][1], fit.points) and fit.vote_map()[0].max() > 0
+
+
+@pytest.mark.parametrize("shift", [-1, 0, 1])
+@pytest.mark.parametrize("whole", [False, True], ids=["two points", "all points"])
+def test_start_keeps_the_level_names_that_it_is_given(model, shift, whole):
+    image, points = spine_films(3, seed=1)[0]
+    padded = np.pad(points, ((4, 4), (0, 0)), constant_values=np.nan)
+    renamed = padded[4 + 4 * shift :][: len(points)]
+    fit = model.locate(image, renamed if whole else {8: renamed[8], 9: renamed[9]})
+    assert error_px(fit, renamed) < 2
+
+
+def test_refit_moves_only_the_pinned_part(model):
+    fit = model.locate(spine_films(3, seed=1)[0][0])
+    assert np.array_equal(fit.refit({}).points, fit.points)
+    moved = (fit.refit({9: fit.points[9] + 3}).points != fit.points).any(axis=1)
+    assert np.flatnonzero(moved).tolist() == [8, 9, 10, 11]
+
+
+def test_other_images_are_not_found(model):
+    noise = np.random.default_rng(0).random((220, 150))
+    for pixels in (np.zeros((220, 150)), np.ones((1, 1)), noise, noise[:2], unseen_knee()[0]):
+        assert model.locate(pixels).status == "not_found"
+    assert model.locate(np.ones((1, 1)), {8: (0, 0), 9: (20, 3)}).status != "ok"
+
+
+def test_labels_that_face_both_ways_show_that_square_parts_are_not_symmetric():
+    films = [mirrored(*film) if number % 2 else film for number, film in enumerate(spine_films(12))]
+    model, film = shapevote.train(dataset_of(films), spine_recipe()), spine_films(3, seed=1)[0]
+    assert model.recipe.symmetry == "asymmetric"
+    for image, points in (film, mirrored(*film)):
+        assert error_px(model.locate(image), points) < 1.5
+
+
+def test_parts_out_of_view_are_missing():
+    def cropped(image, points, row):
+        points = (points - (0, row)).reshape(-1, 4, 2)
+        points[(points[..., 1] < 0).any(axis=1)] = np.nan
+        return image.pixels[row:], points.reshape(-1, 2)
+
+    films = [cropped(*film, 30 * (number % 3)) for number, film in enumerate(spine_films(12))]
+    model = shapevote.train(
+        dataset_of((shapevote.Image(each), points) for each, points in films), spine_recipe()
+    )
+    image, points = spine_films(3, seed=1)[0]
+    pixels, points = cropped(image, points, int(points[4:8, 1].mean()))
+    fit = model.locate(pixels)
+    assert np.isnan(fit.points[:8]).all() and np.isnan(fit.radius[:8]).all() and error_px(fit, points) < 1.5
+
+
+def test_a_part_that_is_never_labelled_is_refused():
+    def without_t12(_, points):
+        points[4:8] = np.nan
+        return points
+
+    with pytest.raises(ShapevoteError, match="T12"):
+        shapevote.train(relabelled(dataset_of(spine_films(12)), without_t12), spine_recipe())
