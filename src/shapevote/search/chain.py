@@ -5,12 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from shapevote.core.pose import align
+from shapevote.core.pose import align, extent
 from shapevote.core.pyramid import View
 from shapevote.search.cascade import Cascade, Trace
 from shapevote.search.detector import Candidate, Detector, distinct
 
 MAX_OBJECTS = 200
+# A small part of a film often looks much the same either way, so its mirror image must fit this much better.
+_MIRROR_HANDICAP = 0.2
+_SURE_SCORE = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,9 +51,9 @@ class Chain(Cascade):
         """The best object. A sure fit ends the search."""
         best = None
         for trace in self.guesses(view):
-            if best is None or self.quality(trace) > self.quality(best):
+            if best is None or self._merit(trace) > self._merit(best):
                 best = trace
-            if self.quality(best) >= self.confidence.sure:
+            if self._is_sure(best):
                 break
         return best if best and self.is_object(best) else None
 
@@ -66,7 +69,7 @@ class Chain(Cascade):
         for candidate in sorted(waiting, key=lambda each: -each.strength):
             start = self.begin(view, candidate)
             rivals = [old for old in found if start.distance_to(old) < 0.5]
-            if any(self.quality(old) >= self.confidence.sure for old in rivals):
+            if any(map(self._is_sure, rivals)):
                 continue
             trace = self.refine([start])
             misses += 1
@@ -84,10 +87,12 @@ class Chain(Cascade):
         starts = []
         for side in self.sides(view):
             points = side.from_stored(given)
-            known = ~np.isnan(points)
-            fixes_pose = not self.shape.anchored and np.ptp(abs(points[known] - points[known][0])) > 0
-            sizes = self.detector.sweep_sizes(view, self.detector.sizes)
-            for zoom in [None] if fixes_pose else sizes.tolist():
+            span = 0 if self.shape.anchored else extent(self.shape.mean[~np.isnan(points)])
+            zooms = [None] if span > 0 and extent(points) > 0 else []
+            # Rough points that lie close together say little of the size and angle.
+            if span < 0.1 or not zooms:
+                zooms += self.detector.sweep_sizes(view, self.detector.sizes).tolist()
+            for zoom in zooms:
                 pose = align(self.shape.mean, points, zoom)
                 if abs(np.angle(pose.zoom)) < np.pi / 2 or not side.mirrored:
                     starts.append(Trace(side, pose, self.shape.complete(points, zoom)))
@@ -96,6 +101,16 @@ class Chain(Cascade):
     def sides(self, view: View) -> list[View]:
         """The view, and its mirror image if that is searched too."""
         return [view, view.flipped()] if self.mirrors else [view]
+
+    def _is_sure(self, trace: Trace) -> bool:
+        """A fit that is strong overall may have lost a finger or two, which a better start would mend."""
+        confidence = self.confidence
+        return self.quality(trace) >= confidence.sure and (
+            not self.detector.settings.only_object or confidence.score(trace.estimates) >= _SURE_SCORE
+        )
+
+    def _merit(self, trace: Trace) -> float:
+        return self.quality(trace) - _MIRROR_HANDICAP * (self.shape.anchored and trace.view.mirrored)
 
     def _rounds(self, view: View) -> Iterator[tuple[list[View], list[complex]]]:
         detector = self.detector
