@@ -139,7 +139,9 @@ class Sequence:
         probes = np.flatnonzero(view.holds(column.centres))[STEPS // 4 :: STEPS // 2]
         if len(probes) < 2:
             return None
-        poses, places, supports = zip(*(self._probe(view, column, each) for each in probes), strict=True)
+        probed = [self._start(view, column, each).through(self.part.searchers[0]) for each in probes]
+        poses, places, supports = zip(*map(self._profile, probed), strict=True)
+        found = np.array([trace.points for trace in probed]).mean(axis=1)
         column = column_through(poses, self._gap, len(self.seen))
         in_view = view.holds(column.centres, -0.2 * abs(column.zooms * self._gap))
         if not in_view.any():
@@ -155,22 +157,22 @@ class Sequence:
         positions, traces = worth.argmax(axis=1), {}
         for part, position in enumerate(positions):
             if in_view[position] or self.seen[part] == 1:
-                trace = self._start(view, column, position).through(*self.part.searchers)
+                # A probe that settled here has already done the first stage's work.
+                misses = abs((found - column.centres[position]) / (column.zooms[position] * self._gap))
+                near = [probed[each] for each in np.flatnonzero(misses < 0.15)]
+                trace = max(near, key=lambda each: each.strengths, default=self._start(view, column, position))
+                trace = trace.through(*self.part.searchers[len(trace.estimates) :])
                 if self.seen[part] == 1 or view.holds(trace.points, 0.05 * abs(trace.zoom)).all():
                     traces[part] = trace
         elsewhere = abs(np.arange(worth.shape[1]) - positions[:, None]) > 0.7 * STEPS
         margins = (worth.max() - np.where(elsewhere, worth, -np.inf).max(axis=1))[list(traces)]
         return Placing(traces, float(np.quantile(margins, 0.3)), quality) if traces else None
 
-    def _probe(self, view: View, column: Column, position: int) -> tuple[Pose, np.ndarray, np.ndarray]:
-        """Run the first stage at one position.
-
-        Returns where it puts the column there; and places before and after, with their support for a part.
-        """
-        searcher, start = self.part.searchers[0], self._start(view, column, position)
-        estimate = searcher.search(view, start.points, start.zoom)
-        found, step = self.part.shape.pose(estimate.points, start.zoom), start.zoom * self._gap
-        shifts = step * (((start.start.centre - found.centre) / step).real + _SHIFTS)
+    def _profile(self, probe: Trace) -> tuple[Pose, np.ndarray, np.ndarray]:
+        """Where a probe puts the column at its start; and places before and after, with their support."""
+        searcher, estimate = self.part.searchers[0], probe.estimates[0]
+        found, step = self.part.shape.pose(estimate.points, probe.zoom), probe.start.zoom * self._gap
+        shifts = step * (((probe.start.centre - found.centre) / step).real + _SHIFTS)
         supports = searcher.support_at(estimate, estimate.points + shifts[:, None]).mean(axis=1)
         places = found.centre + shifts
         return Pose(found.zoom, places[STEPS // 2]), places, supports

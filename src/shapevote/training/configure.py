@@ -17,7 +17,7 @@ from shapevote.training.examples import TrainingSet
 MAX_AUTOMATIC_FRAME = 720
 # Past this many forests in a stage, points share them.
 _MAX_VOTERS = 80
-_AUGMENTATION = Augmentation(stretch=0.12, light=0.6, border=0.6)
+_AUGMENTATION = Augmentation(stretch=0.08, light=0.6, border=0.6)
 
 
 def configure(
