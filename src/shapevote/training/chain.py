@@ -50,10 +50,12 @@ def train_chain(
         partial(trials.search_near_labels, unseen[examples.folds[n]], examples, n) for n in numbers.tolist()
     ]
     traces = jobs.run("calibrating", 0.06 * share, near)
+    # Where images hold anything at all, the level of chance decides what is found, and so needs more trials.
+    tries = len(turns) * (15 if recipe.detector and not recipe.detector.only_object else 1)
     background = jobs.run(
         "calibrating",
         0.02 * share,
-        [partial(trials.search_background, detector, whole, examples, turn) for turn in turns],
+        [partial(trials.search_background, detector, whole, examples, turn, tries) for turn in range(tries)],
     )
     mirrored = jobs.run(
         "calibrating",
@@ -71,7 +73,9 @@ def train_chain(
     )
     if recipe.detector and not recipe.detector.only_object and not mirrors:
         # Any of several objects is a right answer, so the search need only be clear of chance.
-        confidence = replace(confidence, absent=max(confidence.absent, 0.22), sure=0.4)
+        confidence = replace(confidence, absent=max(confidence.absent, 0.2), sure=0.35)
+        # Nor can a stage of a few points condemn a fit: glasses are enough to hide two pupils.
+        confidence.hopeless[[len(stage.voted) < len(examples.shape.mean) for stage in stages]] = -100
     cascade = (
         Chain(examples.shape, stages, confidence, detector, mirrors)
         if detector

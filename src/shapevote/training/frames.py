@@ -128,6 +128,17 @@ def _alter(
             float(np.exp(rng.uniform(-1, 1) * strengths.light)),
         )
         frame *= cv2.exp(_smooth_field(frame.shape, object_size / 2, 1, rng) * (0.6 * strengths.light))
+    exposure = rng.random() / strengths.clutter if strengths.clutter else 1.0
+    if exposure < 0.2:
+        # A camera that exposes for a dark room burns out the object.
+        frame = np.minimum(frame, np.float32(np.quantile(frame[::3, ::3], 0.45 + 2.5 * exposure)))
+    elif exposure < 0.7:
+        # Against a window the object is dim, and its own contrast is slight beside that of its outline.
+        width, x, brightness = rng.random(3).tolist()
+        middle = frame.shape[1] / 2 + (x - 0.5) * 0.3 * object_size, frame.shape[0] / 2
+        outline = middle, (object_size * (1.3 + 0.5 * width), object_size * 2.3), 0
+        window = np.full(frame.shape, float(frame[::4, ::4].std()) * 2 * 12**brightness, np.float32)
+        frame += cv2.blur(cv2.ellipse(window, outline, 0, cv2.FILLED), (3, 3))
     if strengths.blur and blur < 0.5:
         frame = cv2.GaussianBlur(frame, (0, 0), 0.4 + 2 * blur * strengths.blur * object_size / 50)
     if strengths.noise and grain < 0.5:

@@ -56,10 +56,10 @@ def search_near_labels(searchers: list[Searcher], examples: TrainingSet, number:
 
 
 def search_background(
-    detector: Detector | None, searchers: list[Searcher], examples: TrainingSet, turn: int
+    detector: Detector | None, searchers: list[Searcher], examples: TrainingSet, turn: int, turns: int
 ) -> Trace | None:
     """The best fit to an image on its side or its head, where there is no object to find."""
-    number = turn * len(examples.views) // BACKGROUND_SEARCHES
+    number = turn * len(examples.views) // turns
     view, size = examples.views[number], abs(examples.poses[number].zoom)
     if detector is None:
         zoom, centre = examples.poses[number]
