@@ -23,15 +23,17 @@ class Changes:
     def __init__(self, rows: int, columns: int) -> None:
         self.now = 0
         self._cell_px = max(max(rows, columns) // _CELLS_ALONG, 1)
-        self._changed_at = np.zeros((-(-rows // self._cell_px), -(-columns // self._cell_px)), np.int64)
+        self._changed_at = np.zeros((-(-rows // self._cell_px), -(-columns // self._cell_px)), np.int32)
         self._before = np.full(self._changed_at.shape, np.inf, np.float32)
 
     def watch(self, frame: np.ndarray, followed: Iterable[Pose]) -> None:
         """Take the next frame, and the poses, in its own coordinates, of the objects known to be there."""
         self.now += 1
-        samples = frame[:: self._cell_px, :: self._cell_px]
-        samples = (samples[..., samples.shape[2] // 3] if samples.ndim == 3 else samples).astype(np.float32)
-        samples = samples if frame.dtype.kind != "f" else grey_pixels(samples)
+        cells = frame[:: self._cell_px, :: self._cell_px]
+        # Green stands in for grey.
+        samples = (cells[..., cells.shape[2] // 3] if cells.ndim == 3 else cells).astype(np.float32)
+        if frame.dtype.kind == "f":
+            samples = grey_pixels(samples)
         changed = cv2.absdiff(samples, self._before) > _LEAST_CHANGE * cv2.meanStdDev(samples)[1].item()
         for zoom, centre in followed:
             changed[self.cells(centre, _OWN_REACH * abs(zoom) * (1 + 1j))] = False
@@ -46,7 +48,7 @@ class Changes:
             max(int(low.real), 0), max(int(high.real), 0)
         )
 
-    def could_hide(self, cells: tuple[slice, slice], size_px: float, since: float) -> bool:
+    def could_hide(self, cells: tuple[slice, slice], size_px: float, since: int) -> bool:
         """Whether some cells have changed enough, after the frame `since`, for an object to appear."""
         if since < 0:
             return True

@@ -16,8 +16,6 @@ from shapevote.tracking.region import region_view, unmirrored
 
 # It takes a better quality to begin a track than to keep one: see Chain.quality.
 _BEGIN, _KEEP = 0.5, 0.15
-# A candidate whose quick, coarse fit is worse than this is not searched in full.
-_PROMISING = -0.05
 # A stage with this many trees in all casts enough votes from a 2 x 2 grid. Others get 3 x 3.
 _MANY_TREES = 80
 
@@ -70,14 +68,19 @@ class Follower:
         return self._judged(trace)
 
     def confirm(self, frame: np.ndarray, candidate: Candidate) -> Sighting | None:
-        """Try one of the detector's candidates quickly, and if it has promise, search as on a still."""
+        """Try one of the detector's candidates quickly, and if it beats chance, search as on a still."""
         trace = self._chain.begin(self._view(frame, candidate.pose, candidate.mirrored), candidate)
-        for searcher in self._quick[:2]:
-            trace = trace.through(searcher)
-        if self._chain.confidence.quality(len(trace.strengths) - 1, trace.strengths[-1]) < _PROMISING:
+        trace = trace.through(*self._quick[:2])
+        if trace.strengths[-1] < self._chain.confidence.chance[len(trace.strengths) - 1]:
             return None
         pose = self._chain.shape.pose(trace.points, trace.zoom)
-        best = self._chain.refine([Trace(self._view(frame, pose, candidate.mirrored), pose, trace.points)])
+        view = self._view(frame, pose, candidate.mirrored)
+        rivals = [Trace(view, pose, trace.points)]
+        if self._chain.mirrors:
+            # The mirror image of an object can pass for it, so that is tried as well.
+            opposite = Pose(pose.zoom.conjugate(), unmirrored(pose.centre, True))
+            rivals.append(Trace(view.flipped(), opposite, opposite.place(self._chain.shape.mean)))
+        best = self._chain.refine(rivals)
         return self._judged(best) if best else None
 
     def _view(self, frame: np.ndarray, pose: Pose, mirrored: bool) -> View:

@@ -1,6 +1,5 @@
 """Looking for new objects: a little on each frame, and mostly where the picture has changed."""
 
-import math
 from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -18,13 +17,14 @@ from shapevote.tracking.region import region_view, unmirrored
 # An object is large if the frame is at most this many of the detector's pixels long, at its size.
 _LARGE_SIDE = 270
 _TILE_SIDE, _LOCAL_SIDE = 168, 64
-_PEAKS, _CHECKS_A_SCAN = 6, 3
+_PEAKS, _CHECKS_A_SCAN = 6, 2
 # The frames that a round of the large, upright objects may take; with nothing in view it is quicker.
 _ROUND_FRAMES, _IDLE_ROUND_FRAMES = 8, 3
 # With something in view, small or tilted objects get one tile in this many frames.
 _RARE_FRAMES = 10
 # Even with no change, a tile is scanned after this many frames for each tile of its kind.
 _OVERDUE_FRAMES = 20
+_NEVER = -1000
 
 
 @dataclass
@@ -34,8 +34,8 @@ class _Beat:
     tile: Tile
     mirrored: bool
     cells: tuple[slice, slice]
-    last: float = -math.inf
-    before: float = -math.inf
+    last: int = _NEVER
+    before: int = _NEVER
 
 
 class Lookout:
@@ -62,13 +62,12 @@ class Lookout:
         common, rare = -(-len(self._common) // round_frames), now % _RARE_FRAMES == 0 if followed else 2
         if now == 1:
             common = len(self._common)
-        for beat in (
-            *self._due(self._common, common, round_frames),
-            *self._due(self._rare, rare, round_frames),
+        beats = self._due(self._common, common, round_frames) + self._due(self._rare, rare, round_frames)
+        scans = [(beat, self._scan(frame, beat.tile, beat.mirrored)) for beat in beats]
+        for beat, found in sorted(
+            scans, key=lambda scan: -max((each.strength for each in scan[1]), default=0)
         ):
-            yield filter(
-                partial(self._is_new, since=beat.before), self._scan(frame, beat.tile, beat.mirrored)
-            )
+            yield filter(partial(self._is_new, since=beat.before), found)
             beat.before, beat.last = beat.last, now
 
     def look_near(self, frame: np.ndarray, pose: Pose, mirrored: bool) -> list[Candidate]:
@@ -95,7 +94,7 @@ class Lookout:
             beat = beats[-1]
             waited = self._changes.now - beat.last
             if waited > _OVERDUE_FRAMES * len(beats):
-                beat.before = -math.inf
+                beat.before = _NEVER
             # A change counts for two scans, since the end of it may be too slight to count by itself.
             if waited >= round_frames - 1 and self._changes.could_hide(
                 beat.cells, abs(beat.tile.zoom), beat.before
@@ -105,7 +104,7 @@ class Lookout:
                 break
         return due
 
-    def _is_new(self, candidate: Candidate, since: float) -> bool:
+    def _is_new(self, candidate: Candidate, since: int) -> bool:
         zoom, centre = candidate.pose
         cells = self._changes.cells(unmirrored(centre, candidate.mirrored), abs(zoom) * (1 + 1j))
         return self._changes.could_hide(cells, abs(zoom), since)

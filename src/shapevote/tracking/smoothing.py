@@ -12,10 +12,10 @@ import numpy as np
 from shapevote.core.pose import Pose
 
 # The cutoff at rest in hertz, and its rise for each object size a second.
-_CENTRE = (1.0, 30.0)
-_ZOOM = (1.0, 15.0)
-_SHAPE = (0.8, 10.0)
-_SPEED_CUTOFF_HZ = 2.0
+_CENTRE = (0.5, 30.0)
+_ZOOM = (0.5, 10.0)
+_SHAPE = (0.5, 7.0)
+_SPEED_CUTOFF_HZ = 1.5
 
 
 class OneEuro:

@@ -1,0 +1,146 @@
+import csv
+import os
+import signal
+import subprocess
+import sys
+
+import cv2
+import numpy as np
+import pytest
+from click.testing import CliRunner
+from face_footage import face_model, frame_with, pupils_at, read_clip, write_clip
+
+import shapevote
+from shapevote import ShapevoteError
+from shapevote.cli import main
+
+
+def rows_of(path):
+    with path.open(encoding="utf-8", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def track(source, **options):
+    return shapevote.track(source, face_model(), window=False, **options)
+
+
+def test_the_command_writes_a_table_and_a_video(clip, tmp_path):
+    table, video = tmp_path / "new" / "faces.csv", tmp_path / "faces.MP4"
+    result = CliRunner().invoke(main, ["track", str(clip), "--no-window", "--csv", table, "--output", video])
+    assert result.exit_code == 0 and "30 frames, 20 with a face" in result.output
+    rows = rows_of(table)
+    assert ",".join(rows[0]) == "frame,time_s,face,point,name,x,y,x_raw,y_raw,score,yaw,pitch,roll"
+    assert len(rows) == 20 * 17 + 10
+    pupil = rows[10 * 17]
+    assert (pupil["frame"], pupil["time_s"], pupil["face"], pupil["name"]) == ("10", "0.4", "0", "left_pupil")
+    assert [float(pupil["x"]), float(pupil["y"])] == pytest.approx(pupils_at((210, 150))[0], abs=3)
+    assert abs(float(pupil["yaw"])) < 10
+    assert [value for value in rows[-1].values() if value] == ["29", "1.16"]
+    drawn, plain = read_clip(video), read_clip(clip)
+    assert len(drawn) == 30 and cv2.absdiff(drawn[10], plain[10])[130:190, 170:250].max() > 80
+
+
+@pytest.mark.parametrize("taken", ["csv", "output"])
+def test_an_earlier_recording_is_kept_and_nothing_is_left_behind(clip, tmp_path, taken):
+    paths = {"csv": tmp_path / "a.csv", "output": tmp_path / "a.mp4"}
+    paths[taken].write_text("earlier")
+    with pytest.raises(ShapevoteError, match="already exists"):
+        track(clip, **paths)
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["earlier"]
+
+
+def test_unwritable_outputs(clip, tmp_path):
+    for options in ({"csv": clip / "a.csv"}, {"output": clip / "a.mp4"}):
+        with pytest.raises(ShapevoteError, match="cannot be written"):
+            track(clip, **options)
+    with pytest.raises(ShapevoteError, match=r"must end in one of \.mp4"):
+        track(clip, output=tmp_path / "a.txt")
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="limits the size of files through setrlimit")
+@pytest.mark.parametrize(("option", "name"), [("--csv", "a.csv"), ("--output", "a.mp4")])
+def test_a_full_disk_gets_one_line_and_leaves_whole_frames(clip, tmp_path, option, name):
+    track(clip)  # compiles the kernels, which could not be stored under the limit
+    limit = "import resource, shapevote.cli; resource.setrlimit(resource.RLIMIT_FSIZE, (9000, 9000))"
+    command = [
+        sys.executable,
+        "-B",
+        "-c",
+        f"{limit}; shapevote.cli.main()",
+        "track",
+        clip,
+        "--no-window",
+        option,
+        tmp_path / name,
+    ]
+    result = subprocess.run(command, capture_output=True, text=True)
+    assert result.returncode == 1 and result.stderr.splitlines()[-1].startswith(
+        f"Error: {tmp_path / name}: c"
+    )
+    if option == "--csv":
+        assert (tmp_path / name).read_text().endswith("\n") and len(rows_of(tmp_path / name)) % 17 == 0
+
+
+def test_what_precedes_the_damage_in_a_video_is_saved(tmp_path):
+    path = write_clip(tmp_path / "cut.avi", [frame_with(((200, 150),))] * 100, codec="MJPG")
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 3])
+    with pytest.raises(ShapevoteError, match=r"cut.avi: is damaged or cut short: it ends after 3\d of 100"):
+        track(path, csv=tmp_path / "a.csv", output=tmp_path / "a.avi")
+    assert (
+        len({row["frame"] for row in rows_of(tmp_path / "a.csv")}) == len(read_clip(tmp_path / "a.avi")) >= 30
+    )
+
+
+def test_a_camera_that_stops_leaves_its_recording_at_true_speed(camera, tmp_path):
+    with pytest.raises(ShapevoteError, match="camera 0: stopped"):
+        track(0, csv=tmp_path / "a.csv", output=tmp_path / "a.mp4")
+    rows = rows_of(tmp_path / "a.csv")
+    assert rows[0]["face"] == "0" and rows[-1]["frame"] == "29"
+    assert len(read_clip(tmp_path / "a.mp4")) == pytest.approx(
+        25 * (float(rows[-1]["time_s"]) - float(rows[0]["time_s"])) + 1, abs=1
+    )
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_ctrl_c_leaves_whole_files(clip, tmp_path, number):
+    def interrupt(done, total, activity):
+        if done == 5:
+            signal.raise_signal(number)
+
+    earlier = signal.signal(number, signal.default_int_handler)
+    summary = track(clip, csv=tmp_path / "a.csv", output=tmp_path / "a.mp4", progress=interrupt)
+    assert signal.signal(number, earlier) is signal.default_int_handler
+    assert summary.interrupted and summary.frames == len(read_clip(tmp_path / "a.mp4")) == 5
+    assert len(rows_of(tmp_path / "a.csv")) == 5 * 17
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems always have a display")
+def test_no_display_gets_one_line(clip, tmp_path):
+    bare = {key: value for key, value in os.environ.items() if "DISPLAY" not in key and "QT_" not in key}
+    command = [sys.executable, "-m", "shapevote", "track", clip, "--csv", tmp_path / "a.csv"]
+    result = subprocess.run(command, env=bare, capture_output=True, text=True)
+    assert result.returncode == 1 and "no display" in result.stderr and "Traceback" not in result.stderr
+    assert not list(tmp_path.iterdir())
+
+
+def test_the_keys_show_votes_pause_and_quit(clip, monkeypatch):
+    keys, shown = iter([" ", None, "V", "v", " ", "q"]), []
+    monkeypatch.setattr(subprocess, "run", lambda *_, **__: subprocess.CompletedProcess([], 0))
+    for name in ("namedWindow", "destroyWindow", "getWindowProperty"):
+        monkeypatch.setattr(cv2, name, lambda *_: 1)
+    monkeypatch.setattr(cv2, "imshow", lambda _, picture: shown.append(picture))
+    monkeypatch.setattr(cv2, "waitKey", lambda _: ord(key) if (key := next(keys, None)) else -1)
+    summary = shapevote.track(clip, face_model())
+    assert summary.frames <= 2 and not summary.interrupted
+    playing, paused, with_votes, without = shown[:4]
+    assert np.array_equal(paused, without) and (paused != playing).any()
+    assert (with_votes != paused).any(axis=2).sum() > 500
+
+
+@pytest.mark.skipif(sys.platform == "linux" and "DISPLAY" not in os.environ, reason="needs a display")
+def test_a_real_window_plays_to_the_end(clip):
+    # OpenCV's Qt must not share a process with the viewer's, whose tests may run in this one.
+    result = subprocess.run(
+        [sys.executable, "-m", "shapevote", "track", clip], capture_output=True, text=True, timeout=120
+    )
+    assert result.returncode == 0 and "30 frames, 20 with a face" in result.stdout
