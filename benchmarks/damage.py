@@ -18,7 +18,7 @@ from shapevote.analysis.comparison import Evaluation
 from shapevote.core.dataset import Dataset, Example
 from shapevote.core.image import Image
 
-STRENGTHS = (0.25, 0.5, 0.75, 1.0)
+STRENGTHS = (0.1, 0.25, 0.5, 1.0)
 FAILURE_FACTOR = 3
 FAULTS = ("swapped", "mirrored", "out of order", "far off")
 

@@ -19,7 +19,10 @@ from threadpoolctl import threadpool_limits
 
 import shapevote
 from shapevote.analysis.comparison import Evaluation
-from shapevote.core.dataset import Dataset
+from shapevote.analysis.measurement import MeasuredObject
+from shapevote.core.dataset import Dataset, Example
+from shapevote.core.image import Image
+from shapevote.core.recipe import Recipe
 from shapevote.io.model_file import model_to_bytes
 from shapevote.simulate.spines import ScanOptions, read_outlines, spine_dataset
 
@@ -99,6 +102,11 @@ class Bench:
 Part = Callable[[Bench], Iterable[Row]]
 
 
+def with_points(dataset: Dataset, numbers: Sequence[int]) -> Dataset:
+    """The same images, with only some of their points."""
+    return Dataset(tuple(replace(each, points=each.points[list(numbers)]) for each in dataset))
+
+
 def first(dataset: Dataset, count: int | None) -> Dataset:
     return replace(dataset, examples=dataset.examples[:count])
 
@@ -110,6 +118,16 @@ def in_memory(dataset: Dataset) -> Dataset:
 
 def arrays(dataset: Dataset, count: int | None = None) -> list[np.ndarray]:
     return [each.load().pixels for each in first(dataset, count)]
+
+
+def compared(recipe: Recipe, dataset: Dataset, locate: Callable[[Image, Example], np.ndarray]) -> Evaluation:
+    """Score points that come from elsewhere than a model's own search, as `shapevote.evaluate` would."""
+    found, labelled = [], []
+    for example in dataset:
+        image = example.load()
+        labelled.append(MeasuredObject(example.name, "", example.points, spacing=image.spacing))
+        found.append(replace(labelled[-1], points=locate(image, example)))
+    return Evaluation(recipe, found, labelled)
 
 
 def megabytes(model: shapevote.Model) -> float:
