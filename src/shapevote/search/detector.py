@@ -1,5 +1,7 @@
 """The Hough forest that finds the object, swept over position, size and angle."""
 
+import cmath
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -85,9 +87,9 @@ class Detector:
         pixel = zoom / self.settings.frame_size
         margin = self._margin + self.settings.displacement // 2
         side = min(max(side, whole_blocks(2 * margin + 24)), TILE)
-        diagonals = np.array([view.size, view.size.conjugate()]) / pixel
-        spans = abs(diagonals.real).max(), abs(diagonals.imag).max()
-        across, down = (int(np.ceil(span / (side - 2 * margin))) for span in spans)
+        rising, falling = view.size / complex(pixel), view.size.conjugate() / complex(pixel)
+        spans = max(abs(rising.real), abs(falling.real)), max(abs(rising.imag), abs(falling.imag))
+        across, down = (math.ceil(span / (side - 2 * margin)) for span in spans)
         width, height = spans[0] / across, spans[1] / down
         columns, rows = (min(whole_blocks(length + 2 * margin), side) for length in (width, height))
         for row in range(down):
@@ -120,14 +122,15 @@ class Detector:
         peaks = np.flatnonzero((weights >= cv2.dilate(weights, _NEIGHBOURS)) & (weights > 0))
         peaks = peaks[np.argsort(-weights.ravel()[peaks])[:most]]
         full = 255 * len(roots) * ((2 * settings.displacement + 1) / settings.step) ** 2 / 4
-        found = []
-        for peak in peaks.tolist():
+        sums, found = cells.reshape(len(cells), -1)[:, peaks].T, []
+        outputs = sums[:, 1:] / (sums[:, :1] * SUBPIXELS)
+        for peak, weight, (growth, turn), rest in zip(
+            peaks.tolist(), sums[:, 0].tolist(), outputs[:, :2].tolist(), outputs[:, 2:], strict=True
+        ):
             row, column = divmod(peak, weights.shape[1])
-            weight = float(weights[row, column])
             centre = tile.first + complex(column, row) * settings.step * pixel
-            outputs = cells[1:, row, column] / (weight * SUBPIXELS)
-            zoom = tile.zoom * np.exp(complex(outputs[0], outputs[1]) / ZOOM_UNITS)
-            found.append(Candidate(weight / full, Pose(complex(zoom), centre), view.mirrored, outputs[2:]))
+            zoom = tile.zoom * cmath.exp(complex(growth, turn) / ZOOM_UNITS)
+            found.append(Candidate(weight / full, Pose(complex(zoom), centre), view.mirrored, rest))
         return found
 
     @property
