@@ -212,6 +212,8 @@ def test_training_leaves_the_labels_and_pixels_as_they_were():
             "film-3.png: point 0 .* far outside",
         ),
         (lambda: relabelled(knees(), lambda n, p: 0 * p + 50), "distinct points"),
+        (lambda: relabelled(knees(), lambda n, p: p / (256, 320)), "must be in pixels"),
+        (lambda: relabelled(knees(), lambda n, p: p[:1] / (256, 320)), "must be in pixels"),
         (lambda: without(knees(), lambda n: 7), "'7' is never labelled"),
         (lambda: without(knees(), lambda n: slice(6) if n % 2 else slice(6, 12)), "together with the others"),
     ],

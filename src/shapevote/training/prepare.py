@@ -10,6 +10,7 @@ from msgspec.structs import replace as amend
 
 from shapevote.core.dataset import SIDES, Dataset, Example
 from shapevote.core.errors import ShapevoteError
+from shapevote.core.image import as_image
 from shapevote.core.point_order import examples_for
 from shapevote.core.pose import extent
 from shapevote.core.pyramid import View
@@ -22,6 +23,7 @@ from shapevote.training.symmetry import faces_other_way, mirror_order
 MIN_EXAMPLES, MAX_EXAMPLES = 5, 100_000
 # Points that cannot give a pose stand in an object of this share of the image's longer side.
 _CONTEXT = 0.35
+_LEAST_OBJECT_PX = 6
 
 
 def checked(dataset: Dataset, recipe: Recipe) -> tuple[Dataset, Recipe]:
@@ -80,7 +82,7 @@ def read_views(
     finest = max((stage.frame_size for stage in recipe.stages), default=MAX_AUTOMATIC_FRAME)
 
     def read(examples: list[Example]) -> list[tuple[View, float | None]]:
-        image = examples[0].load()
+        image = as_image(examples[0].load())
         view, kept = View.of(image), []
         for example in examples:
             points = view.from_stored(example.points)
@@ -149,6 +151,13 @@ def align_examples(
     if len(kept) < MIN_EXAMPLES:
         raise ShapevoteError(
             f"{dataset.source}: fewer than {MIN_EXAMPLES} examples have two or more distinct points"
+        )
+    if np.nanmax(abs(shapes)) < 2 or not (
+        anchored or np.median([extent(shape) for shape in shapes[kept]]) >= _LEAST_OBJECT_PX
+    ):
+        raise ShapevoteError(
+            f"{dataset.source}: the labelled objects are under {_LEAST_OBJECT_PX} pixels across; "
+            "points must be in pixels, not shares of the image"
         )
     wholes, parts = np.divmod(kept, max(len(recipe.parts), 1))
     shapes, views = shapes[kept], [views[whole] for whole in wholes]
