@@ -140,16 +140,16 @@ class Benchmark:
                     f"frames to find a face that {event} {company}, simulated: "
                     f"median {np.median(counts):g}, most {max(counts)}"
                 )
-        # BioID shows each person many times, and LFPW's are nearly all different.
-        people = self._stills(
-            100,
-            [each.load().pixels for each in shapevote.read_dataset(self.options.data / "wild68" / "test")],
-        )
-        for gap in (0, 5):
-            passes = [scenes.id_passes(self.model, *pair, gap) for pair in pairwise(people)]
+        # BioID repeats its people. LFPW does not say who is who, and MUCT has four of each in a row.
+        for name, every in (("wild68/test", 1), ("muct/train", 4)):
+            examples = shapevote.read_dataset(self.options.data / name).examples[::every]
+            people = self._stills(100, [each.load().pixels for each in examples])
+            cut, gap = (
+                sum(scenes.id_passes(self.model, *pair, gap) for pair in pairwise(people)) for gap in (0, 5)
+            )
             print(
-                f"ids passed on when another person appears {gap} frames later, simulated: "
-                f"{sum(passes)} of {len(passes)}"
+                f"ids passed between {len(people) - 1} pairs of faces from {name}, simulated: "
+                f"{cut} at a cut, {gap} after 5 blank frames"
             )
 
     def faceless(self) -> None:

@@ -18,17 +18,15 @@ _OWN_REACH = 1.4
 
 
 class Changes:
-    """Watches one pixel in each cell of a coarse grid. `now` counts the frames."""
+    """Watches one pixel in each cell of a coarse grid."""
 
     def __init__(self, rows: int, columns: int) -> None:
-        self.now = 0
         self._cell_px = max(max(rows, columns) // _CELLS_ALONG, 1)
         self._changed_at = np.zeros((-(-rows // self._cell_px), -(-columns // self._cell_px)), np.int32)
         self._before = np.full(self._changed_at.shape, np.inf, np.float32)
 
-    def watch(self, frame: np.ndarray, followed: Iterable[Pose]) -> None:
-        """Take the next frame, and the poses, in its own coordinates, of the objects known to be there."""
-        self.now += 1
+    def watch(self, frame: np.ndarray, number: int, followed: Iterable[Pose]) -> None:
+        """Take a later frame, and the poses, in its own coordinates, of the objects known to be there."""
         cells = frame[:: self._cell_px, :: self._cell_px]
         # Green stands in for grey.
         samples = (cells[..., cells.shape[2] // 3] if cells.ndim == 3 else cells).astype(np.float32)
@@ -39,7 +37,7 @@ class Changes:
             changed[self.cells(centre, _OWN_REACH * abs(zoom) * (1 + 1j))] = False
         # A cell keeps its old value until it counts as changed, so that slow changes add up.
         np.copyto(self._before, samples, where=changed)
-        self._changed_at[changed] = self.now
+        self._changed_at[changed] = number
 
     def cells(self, centre: complex, half: complex) -> tuple[slice, slice]:
         """The rows and columns of the cells in a box that reaches `half` each way from `centre`."""

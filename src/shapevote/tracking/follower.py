@@ -15,7 +15,7 @@ from shapevote.tracking.likeness import thumbnail
 from shapevote.tracking.region import region_view, unmirrored
 
 # It takes a better quality to begin a track than to keep one: see Chain.quality.
-_BEGIN, _KEEP = 0.5, 0.15
+_BEGIN, _KEEP = 0.3, 0.1
 # A stage with this many trees in all casts enough votes from a 2 x 2 grid. Others get 3 x 3.
 _MANY_TREES = 80
 
@@ -48,9 +48,11 @@ class Follower:
     def __init__(self, chain: Chain) -> None:
         self._chain = chain
         self._quick = [_QuickSearcher(stage, chain.shape) for stage in chain.stages]
+        self._clear = max(_BEGIN, chain.confidence.absent + 0.1)
         self._finest = max(stage.settings.frame_size for stage in chain.stages)
-        self._reach = float(abs(chain.shape.mean).max()) + max(
-            stage.geometry[2] / stage.settings.frame_size for stage in chain.stages
+        self._reach = max(
+            float(abs(chain.shape.mean[stage.voted]).max()) + stage.geometry[2] / stage.settings.frame_size
+            for stage in chain.stages
         )
 
     def follow(self, frame: np.ndarray, points: np.ndarray, pose: Pose, mirrored: bool) -> Sighting | None:
@@ -68,14 +70,11 @@ class Follower:
         return self._judged(trace)
 
     def confirm(self, frame: np.ndarray, candidate: Candidate) -> Sighting | None:
-        """Try one of the detector's candidates quickly, and if it beats chance, search as on a still."""
-        trace = self._chain.begin(self._view(frame, candidate.pose, candidate.mirrored), candidate)
-        trace = trace.through(*self._quick[:2])
-        if trace.strengths[-1] < self._chain.confidence.chance[len(trace.strengths) - 1]:
-            return None
-        pose = self._chain.shape.pose(trace.points, trace.zoom)
-        view = self._view(frame, pose, candidate.mirrored)
-        rivals = [Trace(view, pose, trace.points)]
+        """Search from one of the detector's candidates, as on a still."""
+        # The detector may be well out, so the view leaves room for that.
+        pose = candidate.pose
+        view = self._view(frame, pose, candidate.mirrored, room=1.5)
+        rivals = [self._chain.begin(view, candidate)]
         if self._chain.mirrors:
             # The mirror image of an object can pass for it, so that is tried as well.
             opposite = Pose(pose.zoom.conjugate(), unmirrored(pose.centre, True))
@@ -83,9 +82,9 @@ class Follower:
         best = self._chain.refine(rivals)
         return self._judged(best) if best else None
 
-    def _view(self, frame: np.ndarray, pose: Pose, mirrored: bool) -> View:
+    def _view(self, frame: np.ndarray, pose: Pose, mirrored: bool, room: float = 1.0) -> View:
         size = abs(pose.zoom)
-        return region_view(frame, pose.centre, self._reach * size, size / self._finest, mirrored)
+        return region_view(frame, pose.centre, room * self._reach * size, size / self._finest, mirrored)
 
     def _judged(self, trace: Trace) -> Sighting | None:
         quality = self._chain.quality(trace)
@@ -95,7 +94,7 @@ class Follower:
         offset, half = pose.centre - trace.view.centre, trace.view.size / 2
         if abs(offset.real) > half.real or abs(offset.imag) > half.imag:
             return None
-        return Sighting(trace, pose, thumbnail(trace.view, pose), quality >= _BEGIN)
+        return Sighting(trace, pose, thumbnail(trace.view, pose), quality >= self._clear)
 
 
 class _QuickSearcher(Searcher):

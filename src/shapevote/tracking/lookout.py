@@ -1,9 +1,11 @@
 """Looking for new objects: a little on each frame, and mostly where the picture has changed."""
 
+import math
 from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,14 +19,21 @@ from shapevote.tracking.region import region_view, unmirrored
 # An object is large if the frame is at most this many of the detector's pixels long, at its size.
 _LARGE_SIDE = 270
 _TILE_SIDE, _LOCAL_SIDE = 168, 64
-_PEAKS, _CHECKS_A_SCAN = 6, 2
-# The frames that a round of the large, upright objects may take; with nothing in view it is quicker.
-_ROUND_FRAMES, _IDLE_ROUND_FRAMES = 8, 3
-# With something in view, small or tilted objects get one tile in this many frames.
-_RARE_FRAMES = 10
+_PEAKS = 6
 # Even with no change, a tile is scanned after this many frames for each tile of its kind.
 _OVERDUE_FRAMES = 20
 _NEVER = -1000
+
+
+class _Pace(NamedTuple):
+    frames: int  # from one turn of looking to the next
+    turns: int  # in which every tile for large, upright objects is considered
+    rest_frames: int  # the least between two scans of a tile
+    rare_tiles: int  # of those for small or tilted objects, how many are considered...
+    rare_frames: int  # ...and how often
+
+
+_IDLE, _BUSY = _Pace(1, 3, 3, 2, 1), _Pace(2, 2, 8, 1, 6)
 
 
 @dataclass
@@ -52,17 +61,22 @@ class Lookout:
         large = detector.sweep_sizes(self._views[0], (divide, greatest)).tolist()
         small = detector.sweep_sizes(self._views[0], (least, divide)).tolist() if least < divide else []
         tilted = np.outer(large, np.exp(1j * detector.angles[1:])).ravel().tolist()
+        self._frames = 0
         self._common = deque(self._beats(large))
         self._rare = deque(self._beats([*tilted, *small]))
 
     def look(self, frame: np.ndarray, followed: list[Pose]) -> Iterator[Iterable[Candidate]]:
         """Do one frame's share of the sweep, and give each tile's candidates, strongest first."""
-        self._changes.watch(frame, followed)
-        now, round_frames = self._changes.now, _ROUND_FRAMES if followed else _IDLE_ROUND_FRAMES
-        common, rare = -(-len(self._common) // round_frames), now % _RARE_FRAMES == 0 if followed else 2
-        if now == 1:
-            common = len(self._common)
-        beats = self._due(self._common, common, round_frames) + self._due(self._rare, rare, round_frames)
+        self._frames += 1
+        if followed and self._frames % _BUSY.frames:
+            return
+        self._changes.watch(frame, self._frames, followed)
+        now, pace = self._frames, _BUSY if followed else _IDLE
+        common = len(self._common) if now == 1 else math.ceil(len(self._common) / pace.turns)
+        rare = pace.rare_tiles if now % pace.rare_frames == 0 else 0
+        beats = self._due(self._common, common, pace.rest_frames) + self._due(
+            self._rare, rare, pace.rest_frames
+        )
         scans = [(beat, self._scan(frame, beat.tile, beat.mirrored)) for beat in beats]
         for beat, found in sorted(
             scans, key=lambda scan: -max((each.strength for each in scan[1]), default=0)
@@ -86,22 +100,20 @@ class Lookout:
                         tile, view.mirrored, self._changes.cells(unmirrored(centre, view.mirrored), half)
                     )
 
-    def _due(self, beats: deque[_Beat], most: int, round_frames: int) -> list[_Beat]:
-        """The next beats in turn that are worth a scan."""
-        due: list[_Beat] = []
-        for _ in range(min(len(beats), _CHECKS_A_SCAN * most)):
+    def _due(self, beats: deque[_Beat], count: int, rest_frames: int) -> list[_Beat]:
+        """Those of the next `count` beats that are worth a scan."""
+        due = []
+        for _ in range(min(len(beats), count)):
             beats.rotate(-1)
             beat = beats[-1]
-            waited = self._changes.now - beat.last
+            waited = self._frames - beat.last
             if waited > _OVERDUE_FRAMES * len(beats):
                 beat.before = _NEVER
             # A change counts for two scans, since the end of it may be too slight to count by itself.
-            if waited >= round_frames - 1 and self._changes.could_hide(
+            if waited >= rest_frames and self._changes.could_hide(
                 beat.cells, abs(beat.tile.zoom), beat.before
             ):
                 due.append(beat)
-            if len(due) == most:
-                break
         return due
 
     def _is_new(self, candidate: Candidate, since: int) -> bool:

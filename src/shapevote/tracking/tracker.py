@@ -109,10 +109,10 @@ class _Tracks:
                 track.advance(sighting)
         for track in self._tracks:
             if track.is_missed:
-                self._try(frame, self._lookout.look_near(frame, track.last.pose, track.last.mirrored))
+                self._try(frame, self._lookout.look_near(frame, track.last.pose, track.last.mirrored), 0.0)
         known = [track.last.frame_pose for track in self._in_view()]
         for candidates in self._lookout.look(frame, known):
-            self._try(frame, candidates, _STANDS_OUT * self._clutter if known else 0.0)
+            self._try(frame, candidates, self._clutter * (_STANDS_OUT if known else 1))
         self._tracks = [track for track in self._tracks if not track.is_forgotten]
         return [self._face(track) for track in self._in_view()]
 
@@ -125,13 +125,19 @@ class _Tracks:
     def _is_taken(self, pose: Pose, mirrored: bool) -> bool:
         return any(track.is_in_view and track.last.overlaps(pose, mirrored) for track in self._tracks)
 
-    def _try(self, frame: np.ndarray, candidates: Iterable[Candidate], least_strength: float = 0.0) -> None:
-        """Fit one scan's candidates, strongest first, until one comes to nothing."""
+    def _try(self, frame: np.ndarray, candidates: Iterable[Candidate], least_strength: float) -> None:
+        """Fit one scan's candidates, strongest first, until they grow too weak or two come to nothing."""
+        misses = 0
         for candidate in candidates:
-            if len(self._tracks) < MAX_OBJECTS and not self._is_taken(candidate.pose, candidate.mirrored):
-                sighting = candidate.strength > least_strength and self._follower.confirm(frame, candidate)
-                if not (sighting and self._admit(sighting)):
-                    self._clutter += 0.1 * (candidate.strength - self._clutter)
+            if len(self._tracks) >= MAX_OBJECTS or self._is_taken(candidate.pose, candidate.mirrored):
+                continue
+            is_strong = candidate.strength > least_strength
+            sighting = self._follower.confirm(frame, candidate) if is_strong else None
+            if not (sighting and self._admit(sighting)):
+                if not misses:
+                    self._clutter += (0.1 if self._clutter else 0.7) * (candidate.strength - self._clutter)
+                misses += 1
+                if misses == 2 or not is_strong:
                     return
 
     def _admit(self, sighting: Sighting) -> bool:
