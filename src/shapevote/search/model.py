@@ -136,5 +136,7 @@ class Model:
     def _standing_doubts(self) -> list[str]:
         doubts = ["the model was trained only on simulated images"] if self.recipe.simulated else []
         return doubts + (
-            [] if self.chain.confidence.calibrated else ["the model had too few examples to judge its fits"]
+            []
+            if self.chain.confidence.calibrated
+            else ["the model had too few examples, or learnt too little, to judge its fits"]
         )

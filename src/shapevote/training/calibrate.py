@@ -29,6 +29,8 @@ def fit_confidence(
     strengths = np.array([trace.strengths for trace in traces]) - flattery
     usual = np.median(strengths, axis=0)
     chance = np.percentile([trace.strengths for trace in background], 80, axis=0) if background else usual - 1
+    # Labels that nothing in the images explains give votes no better than background's.
+    learnt = bool((usual - chance)[-2:].mean() > 0)
     chance = np.minimum(chance, usual - 0.2)
     hopeless = np.minimum(chance - 0.2, np.percentile(strengths, 1, axis=0) - 0.1)
     regions = _regions(examples.shape)
@@ -48,7 +50,7 @@ def fit_confidence(
     terms, slopes = _fit_radius(
         np.array([radius_clues(final) for final in finals]), errors, examples.known[numbers]
     )
-    calibrated = held_out and examples.people >= MIN_PEOPLE
+    calibrated = held_out and learnt and examples.people >= MIN_PEOPLE
     confidence = Confidence(
         usual, chance, hopeless, 0.0, 0.0, regions, centre, scatter, limit, terms, slopes, calibrated
     )

@@ -23,7 +23,7 @@ from shapevote.training.trials import unseen_trees
 _MAX_TRIALS = 180
 # The trials use a quarter of the trees. Where they slip this often, the whole forests slip one time in ten.
 _SLIPS = 0.16
-_LEAST_QUALITY = (-0.6, 0.2)
+_LEAST_QUALITY = (-0.7, 0.2)
 
 
 def guide_examples(parts: TrainingSet, count: int) -> TrainingSet:
@@ -126,7 +126,7 @@ def _limits(trials: list[_Trial]) -> Limits:
     unnoticed = np.mean(slipped & [each.margin >= margin for each in trials])
     ratios = [each.errors / each.radii for each, wrong in zip(trials, slipped, strict=True) if not wrong]
     factor = np.quantile(np.concatenate(ratios), min(COVERAGE + unnoticed, 0.96)) if ratios else 1
-    quality = np.clip(np.percentile([each.quality for each in trials], 1) - 0.2, *_LEAST_QUALITY)
+    quality = np.clip(np.percentile([each.quality for each in trials], 1) - 0.35, *_LEAST_QUALITY)
     return Limits(float(quality), margin, float(np.clip(factor, 0.8, 3)))
 
 
