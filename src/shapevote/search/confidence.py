@@ -79,7 +79,9 @@ class Confidence:
 
     def doubt(self, estimates: Sequence[Estimate]) -> float:
         """By how many standard deviations the worst region's support falls short."""
-        return float(((self.region_usual - self.regions @ pooled_support(estimates)) / self.region_scatter).max())
+        return float(
+            ((self.region_usual - self.regions @ pooled_support(estimates)) / self.region_scatter).max()
+        )
 
     def score(self, estimates: Sequence[Estimate]) -> float:
         """From 0 to 1, and 0.5 where `ok` ends."""

@@ -160,7 +160,9 @@ class Sequence:
                 # A probe that settled here has already done the first stage's work.
                 misses = abs((found - column.centres[position]) / (column.zooms[position] * self._gap))
                 near = [probed[each] for each in np.flatnonzero(misses < 0.15)]
-                trace = max(near, key=lambda each: each.strengths, default=self._start(view, column, position))
+                trace = max(
+                    near, key=lambda each: each.strengths, default=self._start(view, column, position)
+                )
                 trace = trace.through(*self.part.searchers[len(trace.estimates) :])
                 if self.seen[part] == 1 or view.holds(trace.points, 0.05 * abs(trace.zoom)).all():
                     traces[part] = trace

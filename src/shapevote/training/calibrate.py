@@ -34,7 +34,9 @@ def fit_confidence(
     chance = np.minimum(chance, usual - 0.2)
     hopeless = np.minimum(chance - 0.2, np.percentile(strengths, 1, axis=0) - 0.1)
     regions = _regions(examples.shape)
-    support = np.array([pooled_support(trace.estimates) for trace in traces]) @ regions.T - flattery[-3:].mean()
+    support = (
+        np.array([pooled_support(trace.estimates) for trace in traces]) @ regions.T - flattery[-3:].mean()
+    )
     centre = np.median(support, axis=0)
     scatter = np.mean(abs(support - centre), axis=0) * 1.25
     share = len(traces) / (len(traces) + 10)
