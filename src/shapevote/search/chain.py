@@ -121,4 +121,6 @@ class Chain(Cascade):
         for part in np.array_split(sizes, 2 if len(sizes) > 3 else 1):
             yield self.sides(view), part.tolist()
         if len(detector.angles) > 1:
-            yield self.sides(view), np.outer(sizes, np.exp(1j * detector.angles[1:])).ravel().tolist()
+            # Small, tilted objects cost the most of all. Among many objects, `find_all` seeks those.
+            tilted = sizes if detector.settings.only_object else usual
+            yield self.sides(view), np.outer(tilted, np.exp(1j * detector.angles[1:])).ravel().tolist()

@@ -15,7 +15,7 @@ from shapevote.tracking.likeness import thumbnail
 from shapevote.tracking.region import region_view, unmirrored
 
 # It takes a better quality to begin a track than to keep one: see Chain.quality.
-_BEGIN, _KEEP = 0.3, 0.1
+_BEGIN, _KEEP = 0.42, 0.1
 # A stage with this many trees in all casts enough votes from a 2 x 2 grid. Others get 3 x 3.
 _MANY_TREES = 80
 

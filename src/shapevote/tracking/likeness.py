@@ -6,7 +6,7 @@ import numpy as np
 from shapevote.core.pose import Pose
 from shapevote.core.pyramid import View
 
-SAME = 0.8
+SAME = 0.75
 """Successive frames of one face nearly always pass this likeness, and different people hardly ever do."""
 _SIDE, _SIDE_IN_SIZES = 24, 1.3
 _LIGHT_BOX = (5, 5)
