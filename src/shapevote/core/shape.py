@@ -47,14 +47,14 @@ class ShapeModel:
         return count * (1 - 2 / (9 * count) + 2.0537 * (2 / (9 * count)) ** 0.5) ** 3
 
     @cached_property
-    def _zoom_weights(self) -> np.ndarray:
-        return self.mean / np.vdot(self.mean, self.mean).real
+    def _pose_weights(self) -> np.ndarray:
+        turning = self.mean.conj() / max(np.vdot(self.mean, self.mean).real, 1e-300)
+        return np.array([turning, np.full(len(turning), 1 / len(turning))])
 
     def pose(self, points: np.ndarray, zoom: complex) -> Pose:
         """The pose of a whole shape. Only an anchored model keeps the `zoom` that it is given."""
-        if not self.anchored:
-            zoom = complex(np.vdot(self._zoom_weights, points))
-        return Pose(zoom, complex(points.sum()) / len(points))
+        own_zoom, centre = self._pose_weights.dot(points).tolist()
+        return Pose(zoom if self.anchored else own_zoom, centre)
 
     def complete(self, points: np.ndarray, zoom: complex | None = None) -> np.ndarray:
         """Fill in the points that are NaN with their likeliest places."""

@@ -157,3 +157,29 @@ def sweep(
                             cells[uint64((kind * down + y) * across + x)] += weight * votes[leaf, 0, 2 + kind]
     smooth(cells, across, 1)
     return cells.reshape(kinds, down, across)
+
+
+@kernel
+def strongest_peaks(cells: np.ndarray, most: int) -> np.ndarray:
+    """A sweep's highest local maxima, best first: the weight, column and row, then the mean outputs."""
+    kinds, down, across = cells.shape
+    peaks, count = np.zeros((most + 1, kinds + 2), np.float64), 0
+    for row in range(down):
+        for column in range(across):
+            weight = highest = cells[0, row, column]
+            if weight <= peaks[most - 1, 0]:
+                continue
+            for j in range(max(row - 1, 0), min(row + 2, down)):
+                for i in range(max(column - 1, 0), min(column + 2, across)):
+                    highest = max(highest, cells[0, j, i])
+            if weight < highest:
+                continue
+            at, count = count, min(count + 1, most)
+            while at > 0 and peaks[at - 1, 0] < weight:
+                for k in range(kinds + 2):
+                    peaks[at, k] = peaks[at - 1, k]
+                at -= 1
+            peaks[at, 0], peaks[at, 1], peaks[at, 2] = weight, column, row
+            for kind in range(1, kinds):
+                peaks[at, kind + 2] = cells[kind, row, column] / weight
+    return peaks[:count]

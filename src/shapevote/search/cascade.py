@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ import numpy as np
 from shapevote.core.pose import Pose
 from shapevote.core.pyramid import View
 from shapevote.core.shape import ShapeModel
-from shapevote.search.confidence import Confidence, log_support
+from shapevote.search.confidence import Confidence
 from shapevote.search.stage import Estimate, Searcher, Stage
 
 # A rival is searched further only while its mean strength is this close to the leader's.
@@ -41,9 +42,7 @@ class Trace(NamedTuple):
             estimate = searcher.run(
                 self.view, trace.points, trace.zoom, trace.estimates[-1] if trace.estimates else None
             )
-            voted = searcher.stage.voted
-            strength = float(log_support(estimate)[voted].sum()) / len(voted)
-            trace = Trace(*self[:3], (*trace.estimates, estimate), (*trace.strengths, strength))
+            trace = Trace(*self[:3], (*trace.estimates, estimate), (*trace.strengths, estimate.strength))
         return trace
 
     def distance_to(self, other: "Trace") -> float:
@@ -76,7 +75,7 @@ class Cascade:
 
     def quality(self, trace: Trace) -> float:
         """0 for the best fit to background and 1 for a typical object, by the last two stages that ran."""
-        return float(self.confidence.quality(np.array(trace.strengths)))
+        return self.confidence.quality(trace.strengths)
 
     def is_object(self, trace: Trace) -> bool:
         return len(trace.estimates) == len(self.stages) and self.quality(trace) >= self.confidence.absent
@@ -89,9 +88,9 @@ class Cascade:
             )
             if not ranked or (give_up and ranked[0].strengths[-1] < hopeless):
                 return None
-            least, traces = np.mean(ranked[0].strengths) - _BEAM, ranked[:1]
+            least, traces = fmean(ranked[0].strengths) - _BEAM, ranked[:1]
             for rival in ranked[1:3]:
-                if np.mean(rival.strengths) > least and not any(_same_fit(rival, kept) for kept in traces):
+                if fmean(rival.strengths) > least and not any(_same_fit(rival, kept) for kept in traces):
                     traces = [*traces, rival]
         return traces[0]
 

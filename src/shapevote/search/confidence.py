@@ -1,5 +1,6 @@
 """From votes to a score, a status and a radius for each point."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -8,21 +9,14 @@ import numpy as np
 from shapevote.core.arrays import check_array
 from shapevote.search.stage import Estimate
 
-# A point with next to no votes is no worse than one with very few.
-_LEAST_SUPPORT = 3e-4
-
-
-def log_support(estimate: Estimate) -> np.ndarray:
-    return np.log(estimate.support + _LEAST_SUPPORT)
-
 
 def pooled_support(estimates: Sequence[Estimate]) -> np.ndarray:
     """Each point's mean log support over the last three stages, leaving out any that skip some points.
 
     The coarser stages are the steadier, and so the quicker to show that part of the object is hidden.
     """
-    whole = [each.support for each in estimates[-3:] if each.spread.all()]
-    return np.log(np.array(whole) + _LEAST_SUPPORT).sum(axis=0) / len(whole)
+    whole = [each.log_support for each in estimates[-3:] if len(each.corners) == len(each.points)]
+    return sum(whole[1:], whole[0]) / len(whole)
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,14 +62,11 @@ class Confidence:
         if not (self.usual > self.chance).all():
             raise ValueError("the calibration is inconsistent")
 
-    def quality(self, strengths: np.ndarray) -> np.ndarray:
-        """Rescale the last two of (..., stages so far) strengths: 0 is background's best and 1 a
-        typical object.
-        """
-        recent = slice(max(strengths.shape[-1] - 2, 0), strengths.shape[-1])
-        return (strengths[..., recent] - self.chance[recent]).sum(axis=-1) / (self.usual - self.chance)[
-            recent
-        ].sum()
+    def quality(self, strengths: Sequence[float]) -> float:
+        """Rescale the last two strengths so far: 0 is background's best, 1 a typical object."""
+        recent = slice(max(len(strengths) - 2, 0), len(strengths))
+        usual, chance = (sum(each.tolist()[recent]) for each in (self.usual, self.chance))
+        return (sum(strengths[recent]) - chance) / (usual - chance)
 
     def doubt(self, estimates: Sequence[Estimate]) -> float:
         """By how many standard deviations the worst region's support falls short."""
@@ -85,7 +76,7 @@ class Confidence:
 
     def score(self, estimates: Sequence[Estimate]) -> float:
         """From 0 to 1, and 0.5 where `ok` ends."""
-        return float(0.5 - 0.5 * np.tanh((self.doubt(estimates) - self.doubt_limit) / 2.5))
+        return 0.5 - 0.5 * math.tanh((self.doubt(estimates) - self.doubt_limit) / 2.5)
 
     def radius(self, estimate: Estimate) -> np.ndarray:
         """The distance, in the view's units, within which each point lies nine times in ten."""
@@ -95,4 +86,4 @@ class Confidence:
 
 
 def radius_clues(estimate: Estimate) -> np.ndarray:
-    return np.column_stack([np.log(estimate.spread), log_support(estimate)])
+    return np.column_stack([np.log(estimate.spread), estimate.log_support])

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 
 from shapevote.core.pose import Pose
@@ -15,7 +14,7 @@ from shapevote.core.pyramid import View
 from shapevote.core.settings import DetectorSettings
 from shapevote.forest.planes import PLANE_COUNT, fill_planes, whole_blocks
 from shapevote.forest.trees import Forest
-from shapevote.forest.vote import SUBPIXELS, sweep
+from shapevote.forest.vote import SUBPIXELS, strongest_peaks, sweep
 
 TILE = 256
 """A large image is swept in frames of at most this many pixels a side."""
@@ -26,12 +25,11 @@ _COVER = 0.8
 
 
 class Candidate(NamedTuple):
-    """A place where the object may be. `outputs` holds whatever the leaves predict beyond the pose."""
+    """A place where the object may be."""
 
     strength: float
     pose: Pose
     mirrored: bool
-    outputs: np.ndarray
 
 
 class Tile(NamedTuple):
@@ -53,7 +51,7 @@ class Detector:
     usual_sizes: tuple[float, float]
 
     def __post_init__(self) -> None:
-        if len(self.forest.sizes) != 1 or len(self.forest.weights) != 1 or len(self.forest.units) < 4:
+        if len(self.forest.sizes) != 1 or len(self.forest.weights) != 1 or len(self.forest.units) != 4:
             raise ValueError("the detector's forest has the wrong shape")
         if not all(0.002 <= low <= high <= 10 for low, high in (self.sizes, self.usual_sizes)):
             raise ValueError("the detector's sizes are out of range")
@@ -118,27 +116,17 @@ class Detector:
             settings.depth,
             self._votes,
         )
-        weights = cells[0]
-        peaks = np.flatnonzero((weights >= cv2.dilate(weights, _NEIGHBOURS)) & (weights > 0))
-        peaks = peaks[np.argsort(-weights.ravel()[peaks])[:most]]
         full = 255 * len(roots) * ((2 * settings.displacement + 1) / settings.step) ** 2 / 4
-        sums, found = cells.reshape(len(cells), -1)[:, peaks].T, []
-        outputs = sums[:, 1:] / (sums[:, :1] * SUBPIXELS)
-        for peak, weight, (growth, turn), rest in zip(
-            peaks.tolist(), sums[:, 0].tolist(), outputs[:, :2].tolist(), outputs[:, 2:], strict=True
-        ):
-            row, column = divmod(peak, weights.shape[1])
+        found = []
+        for weight, column, row, growth, turn in strongest_peaks(cells, most).tolist():
             centre = tile.first + complex(column, row) * settings.step * pixel
-            zoom = tile.zoom * cmath.exp(complex(growth, turn) / ZOOM_UNITS)
-            found.append(Candidate(weight / full, Pose(complex(zoom), centre), view.mirrored, rest))
+            zoom = tile.zoom * cmath.exp(complex(growth, turn) / (ZOOM_UNITS * SUBPIXELS))
+            found.append(Candidate(weight / full, Pose(complex(zoom), centre), view.mirrored))
         return found
 
     @property
     def _margin(self) -> int:
         return max(self.forest.reach, self.settings.patch // 2)
-
-
-_NEIGHBOURS = np.ones((3, 3), np.uint8)
 
 
 def distinct(candidates: list[Candidate], most: int) -> list[Candidate]:

@@ -19,7 +19,6 @@ from shapevote.core.shape import ShapeModel
 from shapevote.search.cascade import Cascade, Trace
 from shapevote.search.chain import Chain
 from shapevote.search.column import STEPS, Column, best_sequences, column_through
-from shapevote.search.confidence import log_support
 from shapevote.search.levels import LevelForest
 
 END_POSITIONS = 6 * STEPS
@@ -131,7 +130,7 @@ class Sequence:
         probes = shown[np.linspace(0, len(shown) - 1, 5).astype(int)]
         parts = np.mean([self._start(view, column, each).through(searcher).strengths[0] for each in probes])
         share, whole, part = in_view.mean(), guide.confidence, self.part.confidence
-        strength = share * log_support(trace.estimates[-1])[in_view].mean() + parts
+        strength = share * trace.estimates[-1].log_support[in_view].mean() + parts
         usual, chance = share * whole.usual[-1] + part.usual[0], share * whole.chance[-1] + part.chance[0]
         return float((strength - chance) / (usual - chance))
 

@@ -21,6 +21,8 @@ from shapevote.search.match import match
 _POSITION_SD, _ZOOM_SD = 0.5, 0.15
 # Accumulators have a rim this wide, and are smoothed this many times.
 _RIM = 2
+# A point with next to no votes is no worse than one with very few.
+_LEAST_SUPPORT = 3e-4
 _NOTHING_CARRIED = np.zeros((0, 3))
 
 
@@ -82,13 +84,16 @@ class Estimate(NamedTuple):
     """The points after one search, with the votes that placed them.
 
     `support` is the share of each point's votes at its place, and `spread` is their distance from it in frame
-    pixels. Both are zero for points that were not voted for. `frame` maps frame pixels to the view.
+    pixels. Both are zero for points that were not voted for. `strength` is the voted points' mean
+    `log_support`. `frame` maps frame pixels to the view.
     `carried` is what the search before this one said, if it counts: (N, 3) offsets and their spread.
     """
 
     points: np.ndarray
     zoom: complex
     support: np.ndarray
+    log_support: np.ndarray
+    strength: float
     spread: np.ndarray
     votes: np.ndarray
     corners: np.ndarray
@@ -208,7 +213,7 @@ class Searcher:
     ) -> Estimate:
         settings, shape = self.stage.settings, self.shape
         weighted = settings.matching == "weighted"
-        support, spread = match(
+        evidence = match(
             votes,
             self.stage.voted,
             corners,
@@ -223,10 +228,31 @@ class Searcher:
             settings.stiffness,
             carried,
         )
-        points = frame.place(offsets.view(np.complex128)[:, 0] + self._mean)
+        points, logs, strength = _gather(offsets, self._mean, *frame, evidence, self.stage.voted)
+        zoom = frame.zoom * settings.frame_size
         return Estimate(
-            points, frame.zoom * settings.frame_size, support, spread, votes, corners, frame, carried
+            points, zoom, evidence[0], logs, strength, evidence[1], votes, corners, frame, carried
         )
+
+
+@kernel
+def _gather(
+    offsets: np.ndarray,
+    mean: np.ndarray,
+    zoom: complex,
+    centre: complex,
+    evidence: np.ndarray,
+    voted: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray, float]:
+    """The fitted points in the view, each one's log support, and the voted ones' mean of that."""
+    points, logs = np.empty(len(mean), np.complex128), np.empty(len(mean), np.float64)
+    for p in range(len(mean)):
+        points[p] = (complex(offsets[p, 0], offsets[p, 1]) + mean[p]) * zoom + centre
+        logs[p] = np.log(evidence[0, p] + _LEAST_SUPPORT)
+    total = 0.0
+    for p in voted:
+        total += logs[p]
+    return points, logs, total / len(voted)
 
 
 @kernel

@@ -56,10 +56,8 @@ def fit_confidence(
     confidence = Confidence(
         usual, chance, hopeless, 0.0, 0.0, regions, centre, scatter, limit, terms, slopes, calibrated
     )
-    poorest = np.percentile(confidence.quality(strengths), [2, 25])
-    best_mirrored = max(
-        (confidence.quality(np.array(trace.strengths)) for trace in mirrored), default=-np.inf
-    )
+    poorest = np.percentile([confidence.quality(each) for each in strengths], [2, 25])
+    best_mirrored = max((confidence.quality(trace.strengths) for trace in mirrored), default=-np.inf)
     absent, sure = (
         np.clip(poorest[0] - 0.15, 0.1, 0.3),
         max(np.clip(poorest[1], 0.45, 0.6), best_mirrored + 0.15),
