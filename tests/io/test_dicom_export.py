@@ -111,3 +111,8 @@ def test_a_source_that_cannot_be_referred_to(tmp_path):
 
     refused(report, write_png(tmp_path / "a.png"), "not DICOM")
     refused(report, write_dicom(tmp_path / "a.dcm", StudyInstanceUID=""), "no StudyInstanceUID")
+
+
+def test_each_point_of_a_report_is_tracked_by_its_own_uid(tmp_path):
+    content = highdicom.sr.srread(BytesIO(export(structured_report, tmp_path)[1])).content
+    assert len({each.tracking_uid for each in content.get_planar_roi_measurement_groups()}) == 3

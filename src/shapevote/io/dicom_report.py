@@ -37,27 +37,28 @@ def build_report(image: Dataset, findings: Sequence[Finding]) -> Dataset:
             observer_device_context=sr.ObserverContext(_DEVICE, device)
         ),
         procedure_reported=_IMAGING_PROCEDURE,
-        imaging_measurements=[group for finding in findings for group in _groups(image, finding)],
+        imaging_measurements=[_point_group(image, findings[0])],
     )
-    return sr.ComprehensiveSR(
+    report = sr.ComprehensiveSR(
         evidence=[image],
         content=content,
         is_complete=True,
         coding_schemes=[CodingSchemeIdentificationItem(_SCHEME, name="Names from a shapevote recipe")],
         **new_instance(_SERIES_NUMBER, CAUTION),
     )
+    # highdicom copies and searches its content several times over, so it is given only a stand-in group.
+    groups = [group for finding in findings for group in _groups(image, finding)]
+    report.ContentSequence[-1].add_new("ContentSequence", "SQ", groups)
+    return report
 
 
-def _groups(image: Dataset, finding: Finding) -> Iterator[Any]:
-    frame = finding.frame_number(image)
-    reference = image.SOPClassUID, image.SOPInstanceUID, [frame] if frame else None
+def _groups(image: Dataset, finding: Finding) -> Iterator[Dataset]:
+    def label(name: str) -> str:
+        return f"{finding.object} {name}".strip()
 
-    def tracking(name: str) -> sr.TrackingIdentifier:
-        return sr.TrackingIdentifier(uid=generate_uid(None), identifier=f"{finding.object} {name}".strip())
-
-    yield sr.MeasurementsAndQualitativeEvaluations(
-        tracking_identifier=tracking("measurements"),
-        source_images=[sr.SourceImageForMeasurementGroup(*reference)],
+    yield from sr.MeasurementsAndQualitativeEvaluations(
+        tracking_identifier=sr.TrackingIdentifier(uid=generate_uid(None), identifier=label("measurements")),
+        source_images=[sr.SourceImageForMeasurementGroup(*_reference(image, finding))],
         qualitative_evaluations=[sr.QualitativeEvaluation(_code("status"), _code(finding.status))],
         measurements=[
             sr.Measurement(_code(each.name), float(f"{each.value:.8g}"), _UNITS.get(each.unit, _NO_UNITS))
@@ -65,13 +66,37 @@ def _groups(image: Dataset, finding: Finding) -> Iterator[Any]:
             if math.isfinite(each.value)
         ],
     )
+    # A region may be a POINT but not a MULTIPOINT, hence a group for each. They differ in three values.
+    (pattern,) = _point_group(image, finding)
+    identifier, uid, region = pattern.ContentSequence
     for name, point in zip(finding.names, finding.dicom_points(image), strict=True):
         if not np.isnan(point[0]):
-            # A region may be a POINT but not a MULTIPOINT, hence a group for each.
-            yield sr.PlanarROIMeasurementsAndQualitativeEvaluations(
-                tracking_identifier=tracking(name),
-                referenced_region=sr.ImageRegion("POINT", point[None], sr.SourceImageForRegion(*reference)),
-            )
+            items = [
+                _altered(identifier, "TextValue", label(name)),
+                _altered(uid, "UID", generate_uid(None)),
+                _altered(region, "GraphicData", point.tolist()),
+            ]
+            yield _altered(pattern, "ContentSequence", items)
+
+
+def _point_group(image: Dataset, finding: Finding) -> Any:
+    source = sr.SourceImageForRegion(*_reference(image, finding))
+    return sr.PlanarROIMeasurementsAndQualitativeEvaluations(
+        tracking_identifier=sr.TrackingIdentifier(uid=_DEVICE_UID, identifier="point"),
+        referenced_region=sr.ImageRegion("POINT", np.zeros((1, 2)), source),
+    )
+
+
+def _reference(image: Dataset, finding: Finding) -> tuple[str, str, list[int] | None]:
+    frame = finding.frame_number(image)
+    return image.SOPClassUID, image.SOPInstanceUID, [frame] if frame else None
+
+
+def _altered(item: Dataset, keyword: str, value: Any) -> Dataset:
+    """A copy that shares all its other elements."""
+    copy = Dataset(dict(item.items()))
+    copy.add_new(keyword, item[keyword].VR, value)
+    return copy
 
 
 def _code(name: str) -> Code:
