@@ -33,3 +33,10 @@ def test_points_are_matched_to_the_recipe_by_name():
 def test_too_few_unnamed_points_are_refused():
     with pytest.raises(ShapevoteError, match="films: has 3 points, but the recipe has 4"):
         examples_for(Recipe(points=tuple("wxyz")), named(["x"]))
+
+
+@pytest.mark.parametrize(("from_headers", "people"), [(False, ["stated", "2"]), (True, ["1", "2"])])
+def test_a_recipes_pattern_yields_to_a_stated_person_but_not_to_a_header(from_headers, people):
+    examples = Example("1-a", None, None, person="stated"), Example("2-a", None, None)
+    dataset = Dataset(examples, people_from_headers=from_headers).with_default_people(r"^(\d)-")
+    assert [each.person for each in dataset] == people

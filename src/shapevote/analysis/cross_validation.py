@@ -25,12 +25,12 @@ def cross_validate(
 ) -> Evaluation:
     """Test each example on a model trained without it, its image or its person.
 
-    People come from the examples or, where those name none, from the recipe's `person_pattern`.
+    People are as stated, or else come from the recipe's `person_pattern`, or else from DICOM headers.
     """
     from shapevote.training.train import train
 
-    if recipe and not any(each.person for each in dataset):
-        dataset = dataset.with_people(recipe.person_pattern)
+    if recipe:
+        dataset = dataset.with_default_people(recipe.person_pattern)
     people = len({each.person or each.name for each in dataset})
     splits = _split(dataset, folds, people, seed)
 

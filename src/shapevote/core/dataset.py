@@ -35,11 +35,15 @@ class Example:
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """Examples that all have the same points. `source` names them in error messages."""
+    """Examples that all have the same points.
+
+    `source` names them in error messages. `people_from_headers` means that nobody stated who is who.
+    """
 
     examples: tuple[Example, ...]
     point_names: tuple[str, ...] | None = None
     source: str = "the data set"
+    people_from_headers: bool = False
 
     def __len__(self) -> int:
         return len(self.examples)
@@ -64,7 +68,16 @@ class Dataset:
             match = compiled.search(example.name.rpartition("/")[2]) or compiled.search(example.name)
             return (match and ("/".join(filter(None, match.groups())) or match[0])) or example.person
 
-        return replace(self, examples=tuple(replace(each, person=person(each)) for each in self))
+        examples = tuple(replace(each, person=person(each)) for each in self)
+        return replace(self, examples=examples, people_from_headers=False)
+
+    def with_default_people(self, pattern: str) -> "Dataset":
+        """Apply a recipe's pattern, which yields to a person who was stated, but not to a header's id."""
+        matched = self.with_people(pattern)
+        if self.people_from_headers:
+            return matched
+        pairs = zip(self, matched, strict=True)
+        return replace(self, examples=tuple(old if old.person else new for old, new in pairs))
 
     def folds(self, count: int, seed: int = 0) -> np.ndarray:
         """Give each example a fold from 0 to `count` - 1, keeping a person's examples together."""

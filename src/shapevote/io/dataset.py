@@ -114,6 +114,7 @@ def _with_people(dataset: Dataset, person: str | None, images: ImageFinder) -> D
         people = {each.name: _patient(images.find(each.name)) for each in dataset}
         if len(set(people.values())) == 1:  # an anonymiser has given everyone the same id
             return dataset
+        dataset = replace(dataset, people_from_headers=True)
     return replace(
         dataset, examples=tuple(replace(each, person=people.get(each.name, "")) for each in dataset)
     )
