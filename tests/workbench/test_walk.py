@@ -85,3 +85,18 @@ def test_a_review_survives_a_rerun_and_reaches_every_table(project, knee_model, 
     for taken, cause in ((out, "overwrites nothing"), (project.folder / "tables", "among the images")):
         with pytest.raises(ShapevoteError, match=cause):
             export(project.folder, again, taken)
+
+
+def test_a_review_never_puts_the_models_points_over_a_landmark_file(project, knee_model, tmp_path):
+    labels = simulate_film(2)[1].round() + 9
+    write_landmarks(project.folder / "2.pts", [Landmarks("2.png", labels)])
+    save_model(knee_model, project.store.model_path)
+    results = annotate_folder(project.folder)
+    walk = ReviewWalk(project, results)
+    assert walk.left == 3
+    out = tmp_path / "out"
+    assert export(project.folder, results, out) == "1 labelled, 3 unreviewed"
+    assert column(out / "landmarks.csv", "origin", image="2.png") == ["file"] * 12
+    assert list(map(float, column(out / "landmarks.csv", "x", image="2.png"))) == labels[:, 0].tolist()
+    open_at(walk, walk.items.index(("2.png", ""))).accept()
+    np.testing.assert_array_equal(read_dataset(project.folder).examples[0].points, labels)

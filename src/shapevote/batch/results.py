@@ -10,7 +10,7 @@ import numpy as np
 
 from shapevote.batch.folder import is_batch_folder
 from shapevote.batch.job import image_name
-from shapevote.batch.store import FIRST_COPY, connect, read_fact
+from shapevote.batch.store import connect, read_fact, stored_rows
 from shapevote.batch.summary import doubt_order
 from shapevote.batch.tables import KEY_COLUMNS, unpack_points
 from shapevote.core.errors import ShapevoteError
@@ -75,13 +75,12 @@ def read_results(folder: str | Path, key: str | Path | None = None) -> Results:
     """Open the output of `annotate`. A run made with a key needs it to find its images."""
     folder = Path(folder)
     paths = {row["image"]: row["path"] for row in read_table(key, KEY_COLUMNS[:2])} if key else {}
-    query = f"""SELECT file, position, path, {FIRST_COPY}, frame, object, status, score, mirrored, message
-        FROM files CROSS JOIN objects USING (file) WHERE listed ORDER BY files.file, position"""
+    fields = "position", "frame", "object", "status", "score", "mirrored", "message"
     with connect(folder) as database:
-        stored = database.execute(query).fetchall()
+        stored = stored_rows(database, fields).fetchall()
         names, spacing_mm = read_fact(database, "point names"), read_fact(database, "spacing")
     root, rows = str(image_folder(folder)), []
-    for file, position, path, first_copy, frame, name, status, score, mirrored, message in stored:
+    for file, path, first_copy, position, frame, name, status, score, mirrored, message in stored:
         image, original = image_name(file, frame), image_name(first_copy, frame) if first_copy else ""
         location = f"{root}{os.sep}{os.fsdecode(path)}" if path else paths.get(image)
         facts = image, name, status, score, bool(mirrored), message, original

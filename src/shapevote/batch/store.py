@@ -32,7 +32,7 @@ CREATE TABLE objects (file TEXT, position INT, {", ".join(Found._fields)}, PRIMA
 PRAGMA user_version = {FORMAT_VERSION};
 COMMIT;
 """
-FIRST_COPY = """(
+_FIRST_COPY = """(
     SELECT min(other.file) FROM files other
     WHERE other.instance = files.instance AND other.listed = 1 AND other.file < files.file
 )"""
@@ -70,6 +70,14 @@ def connect(folder: Path, create: bool = False) -> Iterator[sqlite3.Connection]:
         passing = isinstance(error, sqlite3.OperationalError)
         advice = "; check the disk's free space, then run the same command again" if passing else ""
         raise ShapevoteError(f"{path}: {error}{advice}") from error
+
+
+def stored_rows(database: sqlite3.Connection, fields: Iterable[str]) -> sqlite3.Cursor:
+    """The latest run's rows in the tables' order: file, path (None under a key), first copy, `fields`."""
+    return database.execute(
+        f"""SELECT file, path, {_FIRST_COPY}, {", ".join(fields)}
+        FROM files CROSS JOIN objects USING (file) WHERE listed ORDER BY files.file, position"""
+    )
 
 
 def read_fact(database: sqlite3.Connection, name: str) -> Any:
@@ -156,7 +164,7 @@ class Store:
 
     def records(self) -> Iterator[Record]:
         """Every row of the listed files, in the order of the tables."""
-        query = f"""SELECT file, listing.path, {FIRST_COPY}, {", ".join(Found._fields)}
+        query = f"""SELECT file, listing.path, {_FIRST_COPY}, {", ".join(Found._fields)}
             FROM listing CROSS JOIN files USING (file) CROSS JOIN objects USING (file)
             ORDER BY listing.file, position"""
         for file, path, first_copy, *found in self._database.execute(query):

@@ -15,7 +15,7 @@ from shapevote.analysis.measurement import MeasuredObject
 from shapevote.batch.folder import IMAGES, LANDMARKS, MEASUREMENTS
 from shapevote.batch.job import Found
 from shapevote.batch.results import read_results
-from shapevote.batch.store import FIRST_COPY, Record, connect
+from shapevote.batch.store import Record, connect, stored_rows
 from shapevote.batch.tables import IMAGE_COLUMNS, LANDMARK_COLUMNS, image_rows, landmark_rows, unpack_points
 from shapevote.core.errors import ShapevoteError
 from shapevote.core.progress import Progress, ignore_progress
@@ -25,7 +25,7 @@ from shapevote.io.measurement_table import write_measurements
 from shapevote.io.own_labels import OwnLabels, image_folder, lay_over, remember_image_folder, split_frame
 from shapevote.io.table import write_table
 from shapevote.workbench.project import Project
-from shapevote.workbench.survey import batch_recipe, survey_folder
+from shapevote.workbench.survey import batch_recipe, labels_for_batch, survey_folder
 
 
 @dataclass(frozen=True)
@@ -59,31 +59,36 @@ class Findings:
         if results:
             self.recipe = project.with_own_measures(batch_recipe(results))
             self.count = len(read_results(results).rows)
+            self._given = labels_for_batch(project, self.recipe)
         else:
             self._survey = survey_folder(project.folder)
             project.adopt_points(self._survey.given_names)
             self.recipe, self.count = project.recipe, len(self._survey.images)
+            self._given = self._survey.given_for(self.recipe)
 
     def _records(self) -> Iterator[Record]:
         if not self._results:
             yield from self._labelled_records()
             return
-        query = f"""SELECT file, path, {FIRST_COPY}, {", ".join(Found._fields)}
-            FROM files CROSS JOIN objects USING (file) WHERE listed ORDER BY files.file, position"""
         with connect(self._results) as database:
-            for file, path, first_copy, *found in database.execute(query):
-                yield Record(file, os.fsdecode(path or file), first_copy, Found(*found))
+            for file, path, first_copy, *found in stored_rows(database, Found._fields):
+                record = Record(file, os.fsdecode(path or file), first_copy, Found(*found))
+                if (given := self._given.get(record.image, {}).get(record.found.object)) is not None:
+                    labelled = record.found._replace(
+                        status="ok", score=None, mirrored=None, message="", points=_pack(given)
+                    )
+                    record = record._replace(found=labelled)
+                yield record
 
     def _labelled_records(self) -> Iterator[Record]:
         names = self.recipe.point_names
-        from_files = self._survey.given_for(self.recipe)
         for image in self._survey.images:
-            given = from_files.get(image, {})
+            given = self._given.get(image, {})
             file, frame = split_frame(image)
             for name in dict.fromkeys([*given, *self._own.prefer(image, given, names)]):
                 source = open_image(self.folder / file)
                 spacing, origin = choose_spacing(source, self._spacing_mm)
-                packed = _pack(given[name], np.full(len(names), np.nan)) if name in given else None
+                packed = _pack(given[name]) if name in given else None
                 row_mm, column_mm = spacing or (None, None)
                 found = Found(
                     -1 if frame is None else frame, name, "ok" if packed else "review", points=packed
@@ -95,7 +100,6 @@ class Findings:
 
     def __iter__(self) -> Iterator[Entry]:
         names = self.recipe.point_names
-        untouched = ("model" if self._results else "file",) * len(names)
         for image, group in groupby(self._records(), key=lambda record: record.image):
             records = {record.found.object: record for record in group}
             values = {name: unpack_points(each.found.points, len(names)) for name, each in records.items()}
@@ -103,8 +107,10 @@ class Findings:
             first = next(iter(records.values()))
             for name in dict.fromkeys([*records, *labels]):
                 record, label = records.get(name, first), labels.get(name)
+                predicted = self._results and name not in self._given.get(image, ())
+                untouched = "model" if predicted else "file"
                 if label is None:
-                    yield Entry(record, untouched, "unreviewed" if self._results else "labelled")
+                    yield Entry(record, (untouched,) * len(names), "unreviewed" if predicted else "labelled")
                     continue
                 radius = values[name][:, 2] if name in values else np.nan
                 packed = _pack(label.points, np.where(label.by_person, np.nan, radius))
@@ -112,10 +118,10 @@ class Findings:
                 found = record.found._replace(object=name, status=status, points=packed)
                 review = "corrected" if {"placed", "missing"} & set(label.origins) else "accepted"
                 review = review if name in values and record.found.points else "labelled"
-                review = review if label.complete else "partly reviewed"
+                review = review if label.complete or name in self._given.get(image, ()) else "partly reviewed"
                 if label.rejection:
                     found, review = found._replace(status="review", points=None), "rejected"
-                origins = tuple(untouched[0] if each == "model" else each for each in label.origins)
+                origins = tuple(untouched if each == "model" else each for each in label.origins)
                 yield Entry(record._replace(found=found), origins, review, label.reader, label.rejection)
 
     def by_reader(self, images: Iterable[str]) -> dict[str, list[tuple[Any, ...]]]:
@@ -140,8 +146,8 @@ class Findings:
         return rows
 
 
-def _pack(points: np.ndarray, radius: np.ndarray) -> bytes:
-    return np.column_stack([points, radius]).astype("<f8").tobytes()
+def _pack(points: np.ndarray, radius: np.ndarray | float = np.nan) -> bytes:
+    return np.column_stack([points, np.broadcast_to(radius, len(points))]).astype("<f8").tobytes()
 
 
 def _landmarks(entries: Iterable[Entry], recipe: Recipe) -> Iterator[tuple[Any, ...]]:

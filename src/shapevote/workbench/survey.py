@@ -87,8 +87,20 @@ def survey_folder(folder: Path, progress: Progress = ignore_progress) -> Survey:
     if len(images) > MAX_IMAGES_TO_LABEL:
         problem = f"{folder}: Label lists its first {MAX_IMAGES_TO_LABEL} images; Review takes them all"
         return Survey(images[:-1], problem=problem)
+    return _read_landmark_files(Project(folder), images)
+
+
+def labels_for_batch(project: Project, recipe: Recipe) -> dict[str, dict[str, np.ndarray]]:
+    """The landmark files' points that stand in for a batch's. A run's object numbers mean nothing to them."""
+    return {
+        image: {name: points for name, points in objects.items() if not name.isdigit()}
+        for image, objects in _read_landmark_files(project, []).given_for(recipe).items()
+    }
+
+
+def _read_landmark_files(project: Project, images: list[str]) -> Survey:
     try:
-        dataset = Project(folder).dataset(own_labels=False)
+        dataset = project.dataset(own_labels=False)
     except ShapevoteError as error:
         return Survey(images, problem=str(error))
     given: dict[str, dict[str, np.ndarray]] = {}

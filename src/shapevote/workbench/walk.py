@@ -20,7 +20,7 @@ from shapevote.workbench.jobs import in_thread
 from shapevote.workbench.page import Page
 from shapevote.workbench.project import Project
 from shapevote.workbench.proposal import Proposal
-from shapevote.workbench.survey import Survey, batch_recipe
+from shapevote.workbench.survey import Survey, batch_recipe, labels_for_batch
 
 if TYPE_CHECKING:
     from shapevote.search.model import Model
@@ -142,7 +142,10 @@ class LabelWalk(Walk):
 
 
 class ReviewWalk(Walk):
-    """A batch's objects, the most doubtful first. Files that the batch could not read are only counted."""
+    """A batch's objects, the most doubtful first. Files that the batch could not read are only counted.
+
+    A landmark file's points are shown in place of the model's, or accepting would put a guess over a label.
+    """
 
     def __init__(self, project: Project, folder: Path) -> None:
         self.results = results = read_results(folder)
@@ -156,9 +159,12 @@ class ReviewWalk(Walk):
             [(row.image, row.object) for row in self.rows],
         )
         self._images = image_folder(results.folder)
+        self._given = labels_for_batch(project, self.recipe)
         self._by_image: dict[str, list[int]] = {}
         for position, row in enumerate(self.rows):
             self._by_image.setdefault(row.image, []).append(position)
+            if row.object in self._given.get(row.image, ()):
+                self.done.add(position)
         own, names = OwnLabels(self._images), self.recipe.point_names
         unknown = np.full((len(names), 2), np.nan)
         for image, positions in self._by_image.items():
@@ -169,7 +175,7 @@ class ReviewWalk(Walk):
                 merged = lay_over(labels, found, names)
                 for position in positions:
                     if label := merged.get(self.rows[position].object):
-                        self._set(position, label.complete, bool(label.rejection))
+                        self._set(position, label.complete or position in self.done, bool(label.rejection))
         self.position = self.next_waiting(-1) or 0
 
     def _found(self, image: str) -> dict[str, np.ndarray]:
@@ -184,7 +190,10 @@ class ReviewWalk(Walk):
         proposal = Proposal(points, radius, row.object, row.status, row.score or np.nan, row.message)
         proposal.model = model
         proposal.others = {name: each for name, each in self._found(row.image).items() if name != row.object}
-        if model and np.isfinite(points).any():
+        if (given := self._given.get(row.image, {}).get(row.object)) is not None:
+            others, proposal = proposal.others, Proposal.blank(len(given), row.object)
+            proposal.points, proposal.by_person, proposal.others = given.copy(), True, others
+        elif model and np.isfinite(points).any():
             fits = model.locate_objects(image, every=row.object.isdigit())
             proposal.fit = next((fit for fit in fits if fit.object == row.object), None)
         return page, proposal
