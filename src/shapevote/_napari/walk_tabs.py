@@ -210,6 +210,7 @@ class ReviewTab(_WalkTab):
 
     def __init__(self, bench: "Workbench") -> None:
         super().__init__(bench)
+        self._model_wanted = False
         self.run_button = button(
             "Run on all images", self.run, "A run that was stopped goes on where it was."
         )
@@ -253,8 +254,15 @@ class ReviewTab(_WalkTab):
     def _begin(self, walk: Any) -> None:
         super()._begin(walk)
         walk.project.adopt_recipe(walk.recipe)
-        ready = in_thread(lambda: make_ready(walk.results.load_model()))
-        self.bench.wait("review model", ready, lambda model: self._take_model(walk, model))
+        self._model_wanted = True
+
+    def _show(self, loaded: Any) -> None:
+        super()._show(loaded)
+        # Loading the model holds the interpreter, so it waits until there is an image to look at.
+        if (walk := self.walk) and self._model_wanted:
+            self._model_wanted = False
+            ready = in_thread(lambda: make_ready(walk.results.load_model()))
+            self.bench.wait("review model", ready, lambda model: self._take_model(walk, model))
 
     def _take_model(self, walk: Walk, model: "Model") -> None:
         if self.walk and self.walk is walk:

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from shapevote.core.errors import ShapevoteError
-from shapevote.io.image_finder import ImageFinder
+from shapevote.io.image_finder import LANDMARK_SUFFIXES, ImageFinder
 from shapevote.io.label_store import STORE_NAME
 from shapevote.io.landmark_formats.base import Context, Landmarks
 from shapevote.io.landmarks import read_with
@@ -58,7 +58,8 @@ def _label_files(source: Path, images: ImageFinder) -> Iterator[tuple[Path, str]
             for name in folders
             if name != STORE_NAME and name[0] != "." and not _holds_results(Path(directory, name))
         )
-        for name in sorted(files):
+        # An archive is nearly all images, and making a Path for each would be most of the work.
+        for name in sorted(name for name in files if name.lower().endswith(LANDMARK_SUFFIXES)):
             path = Path(directory, name)
             if name[0] != "." and _holds_labels(path, source, images):
                 yield path, path.relative_to(source).as_posix()

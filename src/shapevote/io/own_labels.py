@@ -151,7 +151,7 @@ class OwnLabels:
         name, frame = split_frame(image_name)
         path = os.path.normpath(os.path.join(self.folder, name))  # noqa: PTH118 - pathlib is too slow for 100,000
         indexes = self.indexes(os.path.dirname(path))  # noqa: PTH120
-        key = self._key(path, frame, indexes, decode) if indexes else None
+        key = self._key(path, frame, indexes, decode) if any(index.labels for index in indexes) else None
         return [labels for index in indexes for labels in index.labels.get(key or "", ())]
 
     def indexes(self, directory: str) -> tuple[_Index, ...]:
