@@ -11,6 +11,7 @@ from shapevote import Image, Recipe, ShapevoteError, read_image
 from shapevote.core.measures import Measure
 from shapevote.io.label_store import LabelStore, Mark, ObjectLabel, pixel_key
 from shapevote.io.measurement_table import measure_table
+from shapevote.io.table import read_table
 from shapevote.simulate.dicom_file import write_dicom
 
 RECIPE = Recipe(
@@ -182,3 +183,12 @@ def test_images_beside_a_bare_table_give_their_pixels_shape(tmp_path):
     write_dicom(Image(np.zeros((50, 50), np.uint8), (0.5, 0.25)), tmp_path / "p.dcm", "test")
     assert values(measured(tmp_path))["p", "bc"] == "80px"
     assert values(measured(tmp_path, spacing_mm=9))["p", "bc"] == "20mm"
+
+
+def test_a_row_of_totals_is_no_image(tmp_path):
+    (tmp_path / "a.csv").write_text("image,point,x,y\na,0,0,0\na,1,3,4\nTotal,1,3,4\n", "utf-8")
+    recipe = Recipe(points=("p", "q"), measures=(Measure(name="length", distance=("p", "q")),))
+    measure_table(tmp_path / "a.csv", recipe, tmp_path / "out.csv")
+    assert [(row["image"], row.number("value")) for row in read_table(tmp_path / "out.csv", ["image"])] == [
+        ("a", 5)
+    ]

@@ -22,7 +22,7 @@ from shapevote.core.recipe import MAX_POINTS, Recipe
 from shapevote.io.image import choose_spacing, open_image
 from shapevote.io.image_finder import ImageFinder
 from shapevote.io.landmark_formats.base import MAX_COORDINATE, shared_names
-from shapevote.io.landmark_formats.long_table import Numbering, object_name
+from shapevote.io.landmark_formats.long_table import Numbering, image_name, object_name
 from shapevote.io.landmarks import read_landmarks
 from shapevote.io.reading import file_error, naming
 from shapevote.io.table import Row, Table, read_table
@@ -137,6 +137,7 @@ def _spool_points(
             store(each.image, each.object, np.arange(len(each.points)), each.points, np.array(np.nan))
         return (shared_names(objects) or [""] * len(objects[0].points) if objects else ()), True
     numbering, numbers, spelling = Numbering("point"), np.empty(0), None
+    images = ImageFinder(path.parent)
     used = {name: table.positions[name] for name in (*_COLUMNS, *_OPTIONAL) if name in table.positions}
     width, owner = max(used.values()) + 1, itemgetter(used["image"], used.get("object", used["image"]))
 
@@ -147,8 +148,8 @@ def _spool_points(
 
     for _, run in groupby(table, owner_of):
         rows = list(islice(run, MAX_POINTS + 1))
-        if not rows[0]["image"]:
-            raise rows[0].error("names no image")
+        if not image_name(rows[0], "image", images.find):
+            continue
         cells = list(zip(*map(attrgetter("cells"), rows), strict=False))
         columns = {name: cells[position] for name, position in used.items()}
         if spelling != (spelling := (columns["point"], columns.get("name"))):

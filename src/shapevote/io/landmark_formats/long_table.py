@@ -1,7 +1,7 @@
 """The long table: one row for each point, with the columns image, point, x and y."""
 
 from array import array
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -42,7 +42,7 @@ def read(table: Table, context: Context) -> list[Landmarks]:
     numbering = Numbering(point_column)
     places, lines, coordinates = array("q"), array("q"), array("d")
     for row in table:
-        if not (image := image_name(row, image_column, context)):
+        if not (image := image_name(row, image_column, context.find)):
             continue
         number = objects.setdefault((image, object_name(row)), len(objects))
         if (person := row[context.person_column]) and people.setdefault(number, person) != person:
@@ -81,12 +81,12 @@ def write(path: Path, objects: Sequence[Landmarks], context: Context) -> None:
     write_table(path, ["image", "object", "point", "name", "x", "y", *person], rows())
 
 
-def image_name(row: Row, column: str, context: Context) -> str:
+def image_name(row: Row, column: str, find: Callable[[str], object]) -> str:
     """The image that a row is about, or "" for a spreadsheet's row of totals."""
     name = row[column]
     if not name:
         raise row.error("names no image")
-    return "" if name.lower().rstrip(":") in _SUMMARY_ROWS and not context.find(name) else name
+    return "" if name.lower().rstrip(":") in _SUMMARY_ROWS and not find(name) else name
 
 
 def object_name(row: Row) -> str:

@@ -46,7 +46,7 @@ def read(table: Table, context: Context) -> list[Landmarks]:
     image_column = first_of(IMAGE_COLUMNS, table.columns)
     objects: dict[tuple[str, str], Landmarks] = {}
     for row in table:
-        image, name = key = image_name(row, image_column, context), object_name(row)
+        image, name = key = image_name(row, image_column, context.find), object_name(row)
         if not image:
             continue
         if key in objects:
