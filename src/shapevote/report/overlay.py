@@ -87,7 +87,7 @@ def draw_points(
 def _circled(radius: np.ndarray, gap_px: float, part_count: int) -> np.ndarray:
     """Choose the radii to draw: all, or only each part's largest where circles would bury the outline."""
     drawn = np.flatnonzero(radius > 0)
-    if len(drawn) > _ALWAYS_CIRCLED and np.median(radius[drawn]) > gap_px / 3:
+    if len(drawn) > (0 if part_count > 1 else _ALWAYS_CIRCLED) and np.median(radius[drawn]) > gap_px / 3:
         by_part = radius.reshape(part_count, -1)
         return np.intersect1d(drawn, by_part.argmax(1) + np.arange(part_count) * by_part.shape[1])
     return drawn
