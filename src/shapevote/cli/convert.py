@@ -19,7 +19,7 @@ _FORMATS = ("csv", "wide", "coco", "pts", "bonefinder", "ibug", "slicer", "napar
 @options.spacing
 @click.option(
     "--pts-convention",
-    type=click.Choice(["pixels", "bonefinder", "ibug"], case_sensitive=False),
+    type=options.PTS_CONVENTIONS,
     help="Units of the .pts files read, if they state none; with no .pts to read, of those written.",
 )
 @click.option(

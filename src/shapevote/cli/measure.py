@@ -4,6 +4,8 @@ from typing import TYPE_CHECKING
 
 import click
 
+from shapevote.cli import options
+
 if TYPE_CHECKING:
     from shapevote.core.recipe import Recipe
 
@@ -25,7 +27,7 @@ def chosen_recipe(model: str | None, recipe: str | None) -> "Recipe | None":
 @click.option("--model", metavar="NAME|FILE", help="The model whose measurements to make.")
 @click.option("--recipe", metavar="NAME|FILE", help="A recipe to take them from instead.")
 @click.option("-o", "--output", required=True, metavar="FILE.csv", help="The table to write.")
-@click.option("--spacing", type=float, metavar="MM", help="Pixel size, where images.csv gives none.")
+@options.spacing
 @click.option("--wide", is_flag=True, help="One row for each image or object, not for each value.")
 def measure(
     landmarks: str, model: str | None, recipe: str | None, output: str, spacing: float | None, wide: bool

@@ -2,12 +2,14 @@
 
 import click
 
+PTS_CONVENTIONS = click.Choice(["pixels", "bonefinder", "ibug"], case_sensitive=False)
+
 spacing = click.option("--spacing", type=float, metavar="MM", help="Pixel size, for images that give none.")
 threads = click.option(
     "--threads", type=click.IntRange(1), metavar="N", help="By default, one for each core."
 )
 pts_convention = click.option(
     "--pts-convention",
-    type=click.Choice(["pixels", "bonefinder", "ibug"], case_sensitive=False),
+    type=PTS_CONVENTIONS,
     help="Units of .pts files that state none.",
 )
