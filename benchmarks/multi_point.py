@@ -29,8 +29,8 @@ L2 = slice(SIZE, 2 * SIZE)
 OUTER_CORNERS, START_SD_MM = (0, 10, 2 * SIZE + 19, 2 * SIZE + 29), 2.0
 # Searches start from given points, so the detector is never used. The least one keeps it out of the sizes.
 NO_DETECTOR = DetectorSettings(trees=1, depth=1, samples=200, frames=10)
-# Chosen on training spines alone, and the same for every K.
-_BOTH = StageSettings(trees=4, frames=160, samples=6000, iterations=2, scale=0.08, angle=6)
+# The paper's two stages and its matching. The sizes were chosen on training spines, and serve every K.
+_BOTH = StageSettings(trees=4, frames=160, samples=6000, iterations=2, matching="paper")
 LUMBAR_STAGES = (
     replace(_BOTH, name="coarse", frame_size=70, patch=25, displacement=8, search=6, samples=3000),
     replace(_BOTH, name="fine", frame_size=170, patch=31, displacement=7, search=5),
@@ -78,11 +78,12 @@ def lumbar(bench: Bench) -> Iterator[Row]:
         yield from _lumbar_rows(bench, f"depth {depth}", stages, sizes, judged)
 
 
-def finer(bench: Bench) -> Iterator[Row]:
-    """A frame as fine as the scans' pixels helps single points more than it helps groups."""
-    coarse, fine = (replace(stage, depth=max(DEPTHS)) for stage in LUMBAR_STAGES)
-    stages = coarse, replace(fine, frame_size=240, displacement=6, search=4)
-    yield from _lumbar_rows(bench, f"depth {max(DEPTHS)}, a finer frame", stages, (1, 6, 20), False)
+def weighted(bench: Bench) -> Iterator[Row]:
+    """Our default matching and a finer frame both lower the errors, but help single points the most."""
+    coarse, fine = (replace(stage, depth=max(DEPTHS), matching="weighted") for stage in LUMBAR_STAGES)
+    finer = replace(fine, frame_size=240, displacement=6, search=4)
+    for name, last in (("weighted matching", fine), ("weighted matching, a finer frame", finer)):
+        yield from _lumbar_rows(bench, name, (coarse, last), (1, 6, 20), False)
 
 
 def _lumbar_rows(bench: Bench, name: str, stages: tuple, sizes: tuple, judged: bool) -> Iterator[Row]:
@@ -172,4 +173,4 @@ def _pairs(costs: np.ndarray, count: int) -> tuple[tuple[int, int], ...]:
 
 
 if __name__ == "__main__":
-    run(__doc__, accuracy=[lumbar, finer, wild, pairs])
+    run(__doc__, accuracy=[lumbar, weighted, wild, pairs])

@@ -192,6 +192,8 @@ def training(bench: Bench) -> Iterator[Row]:
     measured = (
         f"{alone_s / shared_s:.2f} times as fast: {shared_s:.1f} s, {same} model of {megabytes(alone):.2f} MB"
     )
+    if bench.options.cpu_time:
+        measured = f"CPU time cannot tell the gain; {same} model"
     yield Row("Training on two threads, against one", measured, "1.7, identical", "1.9")
     few_s, all_s = (timed(dataset, None, 1)[1] for dataset in (_drawn(train, 10, 0), train))
     measured = f"{few_s / all_s:.2f} of the time: {few_s:.1f} and {all_s:.1f} s"
