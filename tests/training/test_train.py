@@ -235,3 +235,13 @@ def test_labels_that_cannot_be_trained_on_are_refused(data, cause):
 def test_a_recipe_that_does_not_fit_the_labels_is_refused(keys, cause):
     with pytest.raises(ShapevoteError, match=cause):
         train(knees(), small_recipe(**keys))
+
+
+def test_two_touching_points_on_a_large_film_are_not_lost_to_chance(shared_data):
+    films = shapevote.read_dataset(shared_data / "ceph" / "train").examples
+    incisors = [replace(each, points=each.points[[10, 11]]) for each in films[:70]]
+    model = train(Dataset(tuple(incisors[:40])))
+    errors_px = np.array(
+        [abs(model.locate(each.load()).points - each.points).max() for each in incisors[40:]]
+    )
+    assert np.mean(errors_px < 50) >= 0.9

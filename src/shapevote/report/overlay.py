@@ -46,7 +46,7 @@ def draw_overlay(
         draw_points(canvas, points, recipe, colour, fit.radius * scale[0])
         _name_parts(canvas, points, recipe.parts, colour)
         if fit.object and np.isfinite(points).any():
-            _write(canvas, fit.object, np.nanmin(points, 0) - (0, 10), colour)
+            write_text(canvas, fit.object, np.nanmin(points, 0) - (0, 10), colour)
     return np.vstack([canvas, *(_caption(fit, canvas.shape[1]) for fit in fits[:_MAX_CAPTIONS])])
 
 
@@ -115,10 +115,10 @@ def _name_parts(canvas: np.ndarray, points: np.ndarray, parts: Sequence[str], co
     for name, part in zip(parts, np.split(points, len(parts) or 1), strict=False):
         part = part[np.isfinite(part).all(1)]
         if len(part):
-            _write(canvas, name, np.array([part[:, 0].max() + 10, part[:, 1].mean() + 5]), colour)
+            write_text(canvas, name, np.array([part[:, 0].max() + 10, part[:, 1].mean() + 5]), colour)
 
 
-def _write(canvas: np.ndarray, text: str, position: np.ndarray, colour: Colour) -> None:
+def write_text(canvas: np.ndarray, text: str, position: np.ndarray, colour: Colour) -> None:
     (width, height), _ = cv2.getTextSize(text, _FONT, 0.5, 1)
     limit = (canvas.shape[1] - width - 2, canvas.shape[0] - 3)
     x, y = np.clip(position, (2, height + 2), limit).astype(int).tolist()

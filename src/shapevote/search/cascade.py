@@ -11,7 +11,7 @@ import numpy as np
 from shapevote.core.pose import Pose
 from shapevote.core.pyramid import View
 from shapevote.core.shape import ShapeModel
-from shapevote.search.confidence import Confidence
+from shapevote.search.confidence import Confidence, score_ceiling
 from shapevote.search.stage import Estimate, Searcher, Stage
 
 # A rival is searched further only while its mean strength is this close to the leader's.
@@ -76,6 +76,10 @@ class Cascade:
     def quality(self, trace: Trace) -> float:
         """0 for the best fit to background and 1 for a typical object, by the last two stages that ran."""
         return self.confidence.quality(trace.strengths)
+
+    def score(self, trace: Trace) -> float:
+        """From 0 to 1, and 0.5 where `ok` ends."""
+        return min(self.confidence.score(trace.estimates), score_ceiling(self.quality(trace)))
 
     def is_object(self, trace: Trace) -> bool:
         return len(trace.estimates) == len(self.stages) and self.quality(trace) >= self.confidence.absent

@@ -39,10 +39,14 @@ class Chain(Cascade):
 
     def guesses(self, view: View, give_up: bool = True) -> Iterator[Trace]:
         """The best fit of each round of the search, which tries the likeliest sizes and angles first."""
-        most = self.detector.settings.shortlist
+        most, strongest = self.detector.settings.shortlist, 0.0
+        # The votes for a few close points are easily matched by chance, so there the detector mostly decides.
+        share = 0.8 if self.shape.anchored else 0.4
         for views, zooms in self._rounds(view):
             found = distinct([each for side in views for each in self.sweep(side, zooms, most)], most)
-            starts = [self.begin(view, each) for each in found if each.strength > 0.4 * found[0].strength]
+            earlier = strongest if self.detector.settings.only_object else 0.0
+            strongest = max([earlier, *(each.strength for each in found)])
+            starts = [self.begin(view, each) for each in found if each.strength > share * strongest]
             # Where there may be many objects, candidates are not rivals, and the first sure one will do.
             contests = [starts] if self.detector.settings.only_object else [[start] for start in starts]
             yield from filter(None, (self.refine(rivals, give_up) for rivals in contests))

@@ -19,6 +19,11 @@ def pooled_support(estimates: Sequence[Estimate]) -> np.ndarray:
     return sum(whole[1:], whole[0]) / len(whole)
 
 
+def score_ceiling(quality: float) -> float:
+    """A fit that is little better than background's best cannot be `ok`, however much examples vary."""
+    return min(max(0.2 + quality, 0.01), 1.0)
+
+
 @dataclass(frozen=True, eq=False)
 class Confidence:
     """What the votes looked like on examples that the trees had not seen, and on background.

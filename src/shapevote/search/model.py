@@ -13,6 +13,7 @@ from shapevote.core.recipe import Recipe
 from shapevote.core.shape import ShapeModel
 from shapevote.search.cascade import Trace
 from shapevote.search.chain import Chain
+from shapevote.search.confidence import score_ceiling
 from shapevote.search.fit import Fit, GivenPoints, given_points
 from shapevote.search.sequence import Placing, Sequence
 
@@ -104,7 +105,7 @@ class Model:
 
     def report(self, trace: Trace) -> Fit:
         """Judge a finished trace."""
-        score = self.chain.confidence.score(trace.estimates)
+        score = self.chain.score(trace)
         doubts = ["the votes are weak for some of the points"] if score < 0.5 else []
         if not trace.view.holds(trace.points, 0.02 * abs(trace.zoom)).all():
             doubts.append("some points lie outside the image")
@@ -115,7 +116,7 @@ class Model:
         scores = {part: confidence.score(trace.estimates) for part, trace in traces.items()}
         # Among many parts one weak one is usual, and its radii say so.
         score = float(np.quantile(list(scores.values()), 0.2))
-        score = min(score, float(np.clip(0.2 + placing.quality, 0.01, 1)))
+        score = min(score, score_ceiling(placing.quality))
         weak = ", ".join(self.recipe.parts[part] for part, each in scores.items() if each < 0.5)
         doubts = [f"the votes are weak for {weak or 'the whole'}"] if score < 0.5 else []
         numbering = float(0.5 + 0.5 * np.tanh((placing.margin - sequence.limits.margin) / 3))

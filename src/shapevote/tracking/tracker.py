@@ -162,7 +162,7 @@ class _Tracks:
             track.id,
             points,
             raw_points,
-            self._model.chain.confidence.score(trace.estimates),
+            self._model.chain.score(trace),
             self._model.point_names,
         )
 

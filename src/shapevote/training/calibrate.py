@@ -32,7 +32,9 @@ def fit_confidence(
     # Labels that nothing in the images explains give votes no better than background's.
     learnt = bool((usual - chance)[-2:].mean() > 0)
     chance = np.minimum(chance, usual - 0.2)
-    hopeless = np.minimum(chance - 0.2, np.percentile(strengths, 1, axis=0) - 0.1)
+    # The strength of a few close points varies more than a few examples show.
+    slack = 0.5 if examples.shape.anchored else 0.1
+    hopeless = np.minimum(chance - 0.2, np.percentile(strengths, 1, axis=0) - slack)
     regions = _regions(examples.shape)
     support = (
         np.array([pooled_support(trace.estimates) for trace in traces]) @ regions.T - flattery[-3:].mean()
@@ -58,8 +60,9 @@ def fit_confidence(
     )
     poorest = np.percentile([confidence.quality(each) for each in strengths], [2, 25])
     best_mirrored = max((confidence.quality(trace.strengths) for trace in mirrored), default=-np.inf)
+    # A few vague points may be no stronger than background. Their fits are then doubted, not dropped.
     absent, sure = (
-        np.clip(poorest[0] - 0.15, 0.1, 0.3),
+        np.clip(poorest[0] - 0.3, -1.0, 0.3),
         max(np.clip(poorest[1], 0.45, 0.6), best_mirrored + 0.15),
     )
     return replace(confidence, absent=float(absent), sure=float(sure))

@@ -41,7 +41,7 @@ def _by_nearness(waiting: list[int], points: list[int], size: int, mean: np.ndar
     groups, pool = [], np.array(points)
     covered = np.full(len(mean), 2)
     covered[waiting] = 0
-    while not covered.all() or (size > 1 and covered[waiting].sum() < 1.5 * len(waiting)):
+    while not covered.all() or (size > 1 and covered[waiting].sum() < 2 * len(waiting) - size):
         least = np.flatnonzero(covered == covered.min())
         seed = least[abs(mean[least]).argmax()]
         distance = abs(mean[pool] - mean[seed]) * (1 + 0.3 * covered[pool]) - (pool == seed)

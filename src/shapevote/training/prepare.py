@@ -67,7 +67,7 @@ def checked(dataset: Dataset, recipe: Recipe) -> tuple[Dataset, Recipe]:
     if left & right and not (recipe.parts or recipe.detector):
         recipe = amend(recipe, paired=True)
     dataset = replace(dataset, examples=usable)
-    return (dataset.with_people(recipe.person_pattern) if recipe.person_pattern else dataset), recipe
+    return dataset.with_default_people(recipe.person_pattern), recipe
 
 
 def read_views(
@@ -129,7 +129,9 @@ def align_examples(
     )
     both_ways = False
     if recipe.symmetry != "symmetric":
-        flip = faces_other_way(shapes)
+        # Two or three points that nearly touch, such as the incisors' tips, may lie in either order.
+        touching = shapes.shape[1] < 4 and np.percentile(sizes, 10) < 0.01
+        flip = faces_other_way(shapes) & (not touching)
         # One or two may be slips of the labeller's. More show an object that faces either way.
         both_ways = flip.sum() >= max(0.15 * len(flip), 3)
         if recipe.paired and not flip.any():

@@ -6,8 +6,7 @@ import cv2
 import numpy as np
 
 from shapevote.core.recipe import Recipe
-from shapevote.report.overlay import STATUS_COLOURS, draw_points
-from shapevote.report.overlay import _write as write_text
+from shapevote.report.overlay import STATUS_COLOURS, draw_points, write_text
 from shapevote.search.fit import Fit
 from shapevote.tracking.tracker import Face
 
