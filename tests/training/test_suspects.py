@@ -1,7 +1,8 @@
 import numpy as np
-from engine_samples import automatic_run, knees, relabelled, small_recipe
+from engine_samples import automatic_run, dataset_of, knees, relabelled, small_recipe
 
 import shapevote
+from shapevote.simulate.films import simulate_film
 
 
 def plant_faults(number, points):
@@ -28,3 +29,11 @@ def test_each_planted_fault_is_listed_with_its_kind_and_points():
 
 def test_good_labels_raise_no_alarm():
     assert automatic_run().suspects == []
+
+
+def test_labels_in_reverse_among_nine_are_listed_first():
+    def reverse_one(number, points):
+        return points[[0, 2, 4, 5, 9]][:: -1 if number == 4 else 1]
+
+    films = dataset_of([simulate_film(seed) for seed in range(18, 27)])
+    assert shapevote.run_training(relabelled(films, reverse_one)).suspects[0].name == "film-4.png"

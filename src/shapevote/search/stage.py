@@ -250,8 +250,8 @@ def _gather(
         points[p] = (complex(offsets[p, 0], offsets[p, 1]) + mean[p]) * zoom + centre
         logs[p] = np.log(evidence[0, p] + _LEAST_SUPPORT)
     total = 0.0
-    for p in voted:
-        total += logs[p]
+    for number in range(len(voted)):
+        total += logs[voted[number]]
     return points, logs, total / len(voted)
 
 

@@ -8,12 +8,15 @@ from scipy.optimize import linear_sum_assignment
 from shapevote.core.dataset import Dataset, Example
 from shapevote.core.pyramid import View
 from shapevote.core.recipe import Recipe
+from shapevote.search.cascade import Trace
 from shapevote.search.chain import Chain
 from shapevote.training.chain import Trained
 from shapevote.training.examples import TrainingSet
 
 # A point is suspect this many 90% radii from where the trees put it.
 _RADII = 3.5
+# Labels that are wholly wrong scatter the votes, and the wide radii that follow must not excuse them.
+_WIDEST = 2.0
 Kind = Literal["swapped", "mirrored", "out of order", "far off"]
 
 
@@ -30,12 +33,18 @@ class Suspect(NamedTuple):
 def find_suspects(dataset: Dataset, recipe: Recipe, examples: TrainingSet, trained: Trained) -> list[Suspect]:
     """List the examples whose labels lie far from their held-out fits, worst first."""
     size, confidence = len(recipe.points), trained.cascade.confidence
+    usual = np.median([confidence.radius(trace.estimates[-1]) for trace in trained.traces], axis=0)
+
+    def radius_of(trace: Trace) -> np.ndarray:
+        radius = confidence.radius(trace.estimates[-1])
+        return radius / max(np.median(radius / usual) / _WIDEST, 1)
+
     fits: dict[int, tuple[int, np.ndarray, np.ndarray]] = {}
     for number, trace in zip(trained.numbers, trained.traces, strict=True):
         empty = np.full(len(recipe.point_names), np.nan)
         _, found, radius = fits.setdefault(examples.origins[number], (number, empty + 0j, empty))
         own = slice(examples.parts[number] * size, (examples.parts[number] + 1) * size)
-        found[own], radius[own] = trace.points, confidence.radius(trace.estimates[-1])
+        found[own], radius[own] = trace.points, radius_of(trace)
     worst = {
         origin: float(
             np.nanmax(
@@ -59,7 +68,7 @@ def find_suspects(dataset: Dataset, recipe: Recipe, examples: TrainingSet, train
             and (afresh := cast(Chain, unseen).find(view._replace(mirrored=False)))
             and confidence.score(afresh.estimates) > 0.1
         ):
-            view, found, radius = afresh.view, afresh.points, confidence.radius(afresh.estimates[-1])
+            view, found, radius = afresh.view, afresh.points, radius_of(afresh)
         suspects.append(_diagnose(dataset.examples[origin], recipe.point_names, view, found, radius))
     return [each for each in suspects if each]
 
