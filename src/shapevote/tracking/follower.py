@@ -14,19 +14,22 @@ from shapevote.search.stage import Estimate, Searcher, Stage
 from shapevote.tracking.likeness import thumbnail
 from shapevote.tracking.region import region_view, unmirrored
 
-# It takes a better quality to begin a track than to keep one: see Chain.quality.
+# A fit of this quality begins a track at once, and one of this keeps it: see Chain.quality.
 _BEGIN, _KEEP = 0.42, 0.1
 # A stage with this many trees in all casts enough votes from a 2 x 2 grid. Others get 3 x 3.
 _MANY_TREES = 80
 
 
 class Sighting(NamedTuple):
-    """A fit that passed for the object. Only one that `is_clear` may begin a track."""
+    """A fit that passed for the object.
+
+    `evidence` is 0 where a still would only just count it as found, and 1 where it may begin a track alone.
+    """
 
     trace: Trace
     pose: Pose
     thumbnail: np.ndarray
-    is_clear: bool
+    evidence: float
 
     @property
     def mirrored(self) -> bool:
@@ -48,7 +51,8 @@ class Follower:
     def __init__(self, chain: Chain) -> None:
         self._chain = chain
         self._quick = [_QuickSearcher(stage, chain.shape) for stage in chain.stages]
-        self._clear = max(_BEGIN, chain.confidence.absent + 0.1)
+        self._absent = max(chain.confidence.absent, _KEEP)
+        self._clear = max(_BEGIN, self._absent + 0.1)
         self._finest = max(stage.settings.frame_size for stage in chain.stages)
         self._reach = max(
             float(abs(chain.shape.mean[stage.voted]).max()) + stage.geometry[2] / stage.settings.frame_size
@@ -94,7 +98,8 @@ class Follower:
         offset, half = pose.centre - trace.view.centre, trace.view.size / 2
         if abs(offset.real) > half.real or abs(offset.imag) > half.imag:
             return None
-        return Sighting(trace, pose, thumbnail(trace.view, pose), quality >= self._clear)
+        evidence = (quality - self._absent) / (self._clear - self._absent)
+        return Sighting(trace, pose, thumbnail(trace.view, pose), evidence)
 
 
 class _QuickSearcher(Searcher):

@@ -31,7 +31,7 @@ class OneEuro:
         share = 1 - 1 / (1 + turn * _SPEED_CUTOFF_HZ)
         self._velocity = self._velocity * (1 - share) + change * (share / interval_s)
         inertia = abs(self._velocity) * (turn * self._rise_hz / unit) + (1 + turn * self._rest_hz)
-        self._value = value - change / inertia
+        self._value = value - change * (1 / inertia)
         return self._value
 
 

@@ -18,6 +18,7 @@ from shapevote.tracking.follower import Follower, Sighting
 from shapevote.tracking.head_pose import HeadPose, head_pose
 from shapevote.tracking.likeness import SAME
 from shapevote.tracking.lookout import Lookout
+from shapevote.tracking.probation import Probation
 from shapevote.tracking.smoothing import Smoother
 from shapevote.tracking.track import Track
 
@@ -97,6 +98,7 @@ class _Tracks:
         if frame.shape[:2] != self._size:
             self._size, self._tracks = frame.shape[:2], []
             self._lookout = Lookout(self._model.chain, *self._size)
+            self._probation = Probation(self._follower)
         followed = []
         for track in self._tracks:
             track.wait(interval_s)
@@ -107,6 +109,8 @@ class _Tracks:
         for likeness, track, sighting in sorted(followed, key=itemgetter(0), reverse=True):
             if likeness >= SAME and not self._is_taken(sighting.pose, sighting.mirrored):
                 track.advance(sighting)
+        for sighting in self._probation.review(frame):
+            self._admit(sighting)
         for track in self._tracks:
             if track.is_missed:
                 self._try(frame, self._lookout.look_near(frame, track.last.pose, track.last.mirrored), 0.0)
@@ -151,9 +155,12 @@ class _Tracks:
         )
         if owner and likeness >= SAME:
             owner.advance(sighting)
-        elif sighting.is_clear:
+        elif sighting.evidence >= 1:
             self._tracks.append(Track(next(self._ids), sighting))
-        return likeness >= SAME or sighting.is_clear
+        else:
+            self._probation.add(sighting)
+            return False
+        return True
 
     def _face(self, track: Track) -> Face:
         trace = track.last.trace
