@@ -74,16 +74,17 @@ def implant(bench: Bench) -> Iterator[Row]:
 def labels(bench: Bench) -> Iterator[Row]:
     """Spine-ap is left out: its labels are coarse, so a listed one is not known to be a false alarm."""
     for name in (name for name in ("ceph", "hand") if name in bench.options.sets):
-        dataset, planted = damage.plant_faults(bench.dataset(name, "train"))
-        suspects = shapevote.run_training(
-            dataset, shapevote.load_recipe(name), threads=bench.threads
-        ).suspects
-        listed = {each.name: each.kind for each in suspects}
-        named = sum(listed.get(example) == kind for example, kind in planted.items())
-        missed = "".join(f"; missed one {kind}" for example, kind in planted.items() if example not in listed)
-        measured = f"{share_text([each in listed for each in planted])}, {named} as the right kind{missed}"
-        yield Row(f"Planted label faults that are listed, {name}", measured, "90%", "all")
-        alarms = [each.name in listed for each in dataset if each.name not in planted]
+        faults, alarms = [], []
+        for seed in range(1 if bench.quick else 3):
+            dataset, planted = damage.plant_faults(bench.dataset(name, "train"), seed=seed)
+            trained = shapevote.run_training(dataset, shapevote.load_recipe(name), threads=bench.threads)
+            listed = {each.name: each.kind for each in trained.suspects}
+            faults += [(kind, listed.get(example)) for example, kind in planted.items()]
+            alarms += [each.name in listed for each in dataset if each.name not in planted]
+        named = sum(kind == found for kind, found in faults)
+        missed = "".join(f"; missed one {kind}" for kind, found in faults if not found)
+        measured = f"{share_text([bool(found) for _, found in faults])}, {named} as the right kind{missed}"
+        yield Row(f"Planted label faults that are listed, {name}, over three draws", measured, "90%", "all")
         yield Row(f"Untouched examples that are listed, {name}", share_text(alarms), "few")
 
 

@@ -13,8 +13,8 @@ load_model = cache(shapevote.load_model)
 
 
 @cache
-def films(folder):
-    return [(each.load(), each.points) for each in shapevote.read_dataset(folder / "test").examples[:8]]
+def films(folder, count=8):
+    return [(each.load(), each.points) for each in shapevote.read_dataset(folder / "test").examples[:count]]
 
 
 def hand_error_mm(fit, points):
@@ -60,7 +60,16 @@ def test_the_wrong_anatomy_is_never_ok(shared_data, name, other):
 
 def test_spine_ap(shared_data):
     errors = []
-    for image, points in films(shared_data / "spine-ap"):
+    for image, points in films(shared_data / "spine-ap", 30):
         width = np.linalg.norm(points[::2] - points[1::2], axis=1).mean()
         errors.append(error_px(load_model("spine-ap").locate(image), points) / width)
-    assert np.sort(errors)[3] < 0.15
+    assert np.median(np.nan_to_num(errors, nan=np.inf)) < 0.2
+
+
+def test_a_plate_over_three_vertebrae_is_not_ok(shared_data):
+    for image, points in films(shared_data / "spine-ap"):
+        left, top = np.maximum(points[32:44].min(axis=0) - 30, 0).astype(int)
+        right, bottom = (points[32:44].max(axis=0) + 30).astype(int)
+        pixels = image.pixels.copy()
+        pixels[top:bottom, left:right] = pixels.max()
+        assert load_model("spine-ap").locate(pixels).status != "ok"

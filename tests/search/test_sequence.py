@@ -51,6 +51,14 @@ def test_refit_moves_only_the_pinned_part(model):
     assert np.flatnonzero(moved).tolist() == [8, 9, 10, 11]
 
 
+def test_a_part_of_an_unlikely_size_stands_out(model):
+    sequence, points = model.sequence, spine_films(3, seed=1)[0][1]
+    parts = dict(enumerate((points @ [1, 1j]).reshape(len(LEVELS), -1)))
+    assert sequence.oddness(parts).max() < sequence.limits.oddness
+    parts[2] = parts[2] * 1.7
+    assert np.flatnonzero(sequence.oddness(parts) > sequence.limits.oddness).tolist() == [2]
+
+
 def test_other_images_are_not_found(model):
     noise = np.random.default_rng(0).random((220, 150))
     for pixels in (np.zeros((220, 150)), np.ones((1, 1)), noise, noise[:2], unseen_knee()[0]):

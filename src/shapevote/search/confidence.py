@@ -11,11 +11,11 @@ from shapevote.search.stage import Estimate
 
 
 def pooled_support(estimates: Sequence[Estimate]) -> np.ndarray:
-    """Each point's mean log support over the last three stages, leaving out any that skip some points.
+    """Each point's mean log support over the stages, leaving out any that skip some points.
 
     The coarser stages are the steadier, and so the quicker to show that part of the object is hidden.
     """
-    whole = [each.log_support for each in estimates[-3:] if len(each.corners) == len(each.points)]
+    whole = [each.log_support for each in estimates if len(each.corners) == len(each.points)]
     return sum(whole[1:], whole[0]) / len(whole)
 
 

@@ -17,6 +17,9 @@ from shapevote.search.confidence import score_ceiling
 from shapevote.search.fit import Fit, GivenPoints, given_points
 from shapevote.search.sequence import Placing, Sequence
 
+# Where the numbering is in doubt, the radius covers a slip by one part, across the longer gaps too.
+_SLIP_RADIUS = 1.25
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Model:
@@ -119,6 +122,10 @@ class Model:
         score = min(score, score_ceiling(placing.quality))
         weak = ", ".join(self.recipe.parts[part] for part, each in scores.items() if each < 0.5)
         doubts = [f"the votes are weak for {weak or 'the whole'}"] if score < 0.5 else []
+        oddness = sequence.oddness({part: trace.points for part, trace in traces.items()})
+        sizing = float(0.5 - 0.5 * np.tanh((oddness.max() - sequence.limits.oddness) / 0.1))
+        if sizing < 0.5:
+            doubts.append(f"the size of {self.recipe.parts[list(traces)[oddness.argmax()]]} is unlikely")
         numbering = float(0.5 + 0.5 * np.tanh((placing.margin - sequence.limits.margin) / 3))
         if numbering < 0.5:
             doubts.append("the levels may be counted wrongly")
@@ -126,13 +133,11 @@ class Model:
             sequence.part,
             traces,
             len(self.recipe.parts),
-            min(score, numbering),
+            min(score, sizing, numbering),
             doubts + self._standing_doubts(),
         )
-        return replace(
-            fit,
-            radius=np.hypot(fit.radius * sequence.limits.radius, sequence.slip(placing) * (numbering < 0.5)),
-        )
+        slip = _SLIP_RADIUS * sequence.slip(placing) * (numbering < 0.5)
+        return replace(fit, radius=np.hypot(fit.radius * sequence.limits.radius, slip))
 
     def _standing_doubts(self) -> list[str]:
         doubts = ["the model was trained only on simulated images"] if self.recipe.simulated else []

@@ -5,7 +5,7 @@ parts, votes along that line; the level forest says what each stretch of it look
 programming places all the parts at once.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -41,13 +41,14 @@ class Placing(NamedTuple):
 
 
 class Limits(NamedTuple):
-    """The least quality that is a row at all, the least margin that is trusted, and a factor for the
-    radii.
+    """The least quality that is a row at all, the least margin that is trusted, a factor for the radii,
+    and the greatest oddness of size that is trusted.
     """
 
     quality: float = -1e3
     margin: float = 0.0
     radius: float = 1.0
+    oddness: float = 1e3
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,6 +107,15 @@ class Sequence:
     def slip(self, placing: Placing) -> float:
         """How far the points are wrong if the parts are numbered one out."""
         return float(np.median([abs(trace.zoom * self._gap) for trace in placing.traces.values()]))
+
+    def oddness(self, parts: Mapping[int, np.ndarray]) -> np.ndarray:
+        """How far each of these parts' log size lies from what the others imply.
+
+        A part that is hidden swells to the edges of what hides it, and may find strong votes there.
+        """
+        usual = self.whole.mean.reshape(len(self.seen), -1)[list(parts)]
+        logs = np.log((np.std(list(parts.values()), axis=1) + 1e-9) / (usual.std(axis=1) + 1e-9))
+        return abs(logs - np.median(logs))
 
     def _guesses(self, guide: Chain, view: View, given: np.ndarray | None) -> Iterator[Trace]:
         if given is not None:

@@ -36,9 +36,7 @@ def fit_confidence(
     slack = 0.5 if examples.shape.anchored else 0.1
     hopeless = np.minimum(chance - 0.2, np.percentile(strengths, 1, axis=0) - slack)
     regions = _regions(examples.shape)
-    support = (
-        np.array([pooled_support(trace.estimates) for trace in traces]) @ regions.T - flattery[-3:].mean()
-    )
+    support = np.array([pooled_support(trace.estimates) for trace in traces]) @ regions.T - flattery.mean()
     centre = np.median(support, axis=0)
     scatter = np.mean(abs(support - centre), axis=0) * 1.25
     share = len(traces) / (len(traces) + 10)

@@ -70,36 +70,14 @@ def render(
             darkest, brightest = view.value_range()
             fill = darkest + (brightest - darkest) * max(rng.uniform(-1.5, 1), 0)
         frame = view.resample(centre + first.real * across + first.imag * down, across, down, *shape, fill)
-        if augmentation.elastic:
-            frame, points[number] = _bend(frame, points[number], object_size, augmentation.elastic, rng)
         fill_planes(_alter(frame, object_size, augmentation, noise, rng), planes[number])
     return planes, points
 
 
-def _smooth_field(
-    shape: tuple[int, ...], spacing: float, channels: int, rng: np.random.Generator
-) -> np.ndarray:
-    knots = rng.standard_normal(
-        (int(shape[0] / spacing) + 2, int(shape[1] / spacing) + 2, channels), np.float32
-    )
+def _smooth_field(shape: tuple[int, ...], spacing: float, rng: np.random.Generator) -> np.ndarray:
+    knots = rng.standard_normal((int(shape[0] / spacing) + 2, int(shape[1] / spacing) + 2), np.float32)
     coarse = cv2.resize(knots, None, fx=4, fy=4, interpolation=cv2.INTER_CUBIC)
     return cv2.resize(coarse, (shape[1], shape[0]))
-
-
-def _bend(
-    frame: np.ndarray, points: np.ndarray, object_size: float, strength: float, rng: np.random.Generator
-) -> tuple[np.ndarray, np.ndarray]:
-    spacing = object_size / 5
-    shift = _smooth_field(frame.shape, spacing, 2, rng)
-    shift *= np.float32(0.2 * strength * spacing)
-    lookup, moved = shift.view(np.complex64)[..., 0], points
-    # The field says where each new pixel comes from, so a point's new place is found by iteration.
-    for _ in range(4):
-        rows = np.minimum(np.maximum(moved.imag + 0.5, 0), frame.shape[0] - 1).astype(int)
-        columns = np.minimum(np.maximum(moved.real + 0.5, 0), frame.shape[1] - 1).astype(int)
-        moved = points - lookup[rows, columns]
-    flags = cv2.INTER_LINEAR | cv2.WARP_RELATIVE_MAP
-    return cv2.remap(frame, shift, None, flags, borderMode=cv2.BORDER_REPLICATE), moved  # type: ignore[call-overload]
 
 
 def _alter(
@@ -127,7 +105,7 @@ def _alter(
             np.maximum(frame - np.float32(darkest), 0) / (brightest - darkest + 1e-12),
             float(np.exp(rng.uniform(-1, 1) * strengths.light)),
         )
-        frame *= cv2.exp(_smooth_field(frame.shape, object_size / 2, 1, rng) * (0.6 * strengths.light))
+        frame *= cv2.exp(_smooth_field(frame.shape, object_size / 2, rng) * (0.6 * strengths.light))
     exposure = rng.random() / strengths.clutter if strengths.clutter else 1.0
     if exposure < 0.2:
         # A camera that exposes for a dark room burns out the object.

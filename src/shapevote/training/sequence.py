@@ -1,5 +1,6 @@
 """Learning how repeated parts follow one another."""
 
+from collections import defaultdict
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple, cast
@@ -20,10 +21,12 @@ from shapevote.training.levels import LevelTrainer
 from shapevote.training.shape_model import model_shapes
 from shapevote.training.trials import unseen_trees
 
-_MAX_TRIALS = 180
+_MAX_TRIALS = 400
 # The trials use a quarter of the trees. Where they slip this often, the whole forests slip one time in ten.
 _SLIPS = 0.16
 _LEAST_QUALITY = (-0.7, 0.2)
+# Fits vary more in size than labels do, so this much oddness is allowed however alike the labels are.
+_LEAST_ODDNESS = 0.37
 
 
 def guide_examples(parts: TrainingSet, count: int) -> TrainingSet:
@@ -81,6 +84,7 @@ def train_sequence(
         for n in numbers[:: len(numbers) // _MAX_TRIALS + 1]
     ]
     limits = _limits([each for each in jobs.run("calibrating", 0.1 * share, trials) if each])
+    limits = limits._replace(oddness=_oddness_limit(sequence, parts))
     return cast(Chain, guide.cascade), replace(sequence, limits=limits), trained
 
 
@@ -128,6 +132,14 @@ def _limits(trials: list[_Trial]) -> Limits:
     factor = np.quantile(np.concatenate(ratios), min(COVERAGE + unnoticed, 0.96)) if ratios else 1
     quality = np.clip(np.percentile([each.quality for each in trials], 1) - 0.35, *_LEAST_QUALITY)
     return Limits(float(quality), margin, float(np.clip(factor, 0.8, 3)))
+
+
+def _oddness_limit(sequence: Sequence, parts: TrainingSet) -> float:
+    rows: dict[int, dict[int, np.ndarray]] = defaultdict(dict)
+    for whole, part, points in zip(parts.wholes, parts.parts, parts.points, strict=True):
+        rows[whole][part] = points
+    worst = [sequence.oddness(row).max() for row in rows.values()]
+    return max(float(np.quantile(worst, 0.99)), _LEAST_ODDNESS)
 
 
 def _by_whole(parts: TrainingSet, count: int, points: np.ndarray) -> np.ndarray:
