@@ -98,12 +98,12 @@ class Benchmark:
                 lambda pair: self.predictor(*pair),
                 [pair for pair in zip(greys, boxes, strict=True) if pair[1]],
             )
+            count = np.mean([len(faces) for faces in seen])
             print(
                 f"{name}, {len(frames)} frames: {np.mean([bool(faces) for faces in seen]):.2%} tracked, "
-                f"{np.mean([len(faces) for faces in seen]):.2f} faces a frame, "
-                f"ids {sorted({face.id for faces in seen for face in faces})}\n"
-                f"  update {ours_ms:.3f} ms; dlib's landmarks alone {dlib_ms:.3f} ms for one face, "
-                f"{dlib_ms / ours_ms:.2f} times as long"
+                f"{count:.2f} faces a frame, ids {sorted({face.id for faces in seen for face in faces})}\n"
+                f"  update {ours_ms:.3f} ms; dlib's landmarks alone {dlib_ms:.3f} ms for each face, "
+                f"{count * dlib_ms / ours_ms:.2f} times as long for as many"
             )
             if name == CLIPS[0]:
                 smooth, raw = (
