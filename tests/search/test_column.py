@@ -18,8 +18,8 @@ def test_viterbi_agrees_with_trying_every_sequence(seed, parts):
         if own[1][-1] < length:
             worth = gains[own].sum() + links[np.arange(parts - 1), gaps[:-1], gaps[1:]].sum()
             expected[own] = np.maximum(expected[own], worth)
-    found = _max_marginals(gains, links, shortest)
-    np.testing.assert_allclose(np.where(found < -1e20, -np.inf, found), expected)
+    found = _max_marginals(gains.astype(np.float32), links.astype(np.float32), shortest)
+    np.testing.assert_allclose(np.where(found < -1e20, -np.inf, found), expected, atol=1e-5)
 
 
 def test_an_unseen_part_is_placed_between_its_neighbours():

@@ -64,40 +64,44 @@ def best_sequences(gains: np.ndarray, log_gaps: np.ndarray) -> np.ndarray:
     alone = -2 * np.log1p((logs / 0.6) ** 2)
     links = alone[:, None, :].repeat(len(_GAPS), axis=1)
     links[1:] -= 2 * np.log1p(((logs[1:, None, :] - logs[:-1, :, None]) / 0.16) ** 2)
-    return _max_marginals(np.ascontiguousarray(gains), links, int(_GAPS[0]))
+    return _max_marginals(np.ascontiguousarray(gains, np.float32), links.astype(np.float32), int(_GAPS[0]))
+
+
+@kernel
+def _raise(best: np.ndarray, offered: np.ndarray, bonus: np.float32) -> None:
+    """Keep the greater at each position. Unlike `max`, this comparison becomes vector instructions."""
+    for p in range(min(len(best), len(offered))):
+        value = offered[p] + bonus
+        best[p] = value if value > best[p] else best[p]
 
 
 @kernel
 def _max_marginals(gains: np.ndarray, links: np.ndarray, shortest: int) -> np.ndarray:
     """Viterbi's passes, forward and back. links[part, a, b] scores gap b after a part that gap a led to."""
     (count, length), choices = gains.shape, links.shape[1]
-    forward, backward = (
-        np.zeros((count, choices, length), np.float64),
-        np.zeros((count, choices, length), np.float64),
-    )
-    for part in range(count - 1):
+    # Both include the gain of their own part.
+    forward = np.zeros((count, choices, length), np.float32)
+    backward = np.zeros((count, choices, length), np.float32)
+    best = np.empty(length, np.float32)
+    for part in range(count):
+        opposite = count - 1 - part
         for gap in range(choices):
-            for position in range(length):
-                forward[part + 1, gap, position] = backward[part, gap, position] = -1e30
-    for part in range(count - 1):
-        for before in range(choices):
-            for gap in range(choices):
-                reached, link = forward[part + 1, gap, shortest + gap :], links[part, before, gap]
-                for p in range(len(reached)):
-                    reached[p] = max(reached[p], forward[part, before, p] + gains[part, p] + link)
-    for part in range(count - 2, -1, -1):
-        for before in range(choices):
-            for gap in range(choices):
-                later, gain = backward[part + 1, gap, shortest + gap :], gains[part + 1, shortest + gap :]
-                for p in range(len(later)):
-                    backward[part, before, p] = max(
-                        backward[part, before, p], later[p] + gain[p] + links[part, before, gap]
-                    )
-    worth = np.zeros((count, length), np.float64)
+            for p in range(length):
+                best[p] = -1e30 if part else 0
+            for before in range(choices if part else 0):
+                _raise(best[shortest + gap :], forward[part - 1, before], links[part - 1, before, gap])
+            for p in range(length):
+                forward[part, gap, p] = best[p] + gains[part, p]
+                best[p] = -1e30 if part else 0
+            for after in range(choices if part else 0):
+                _raise(best, backward[opposite + 1, after, shortest + after :], links[opposite, gap, after])
+            for p in range(length):
+                backward[opposite, gap, p] = best[p] + gains[opposite, p]
+    worth = np.empty((count, length), np.float32)
     for part in range(count):
         for p in range(length):
-            best = -1e30
+            most = np.float32(-1e30)
             for gap in range(choices):
-                best = max(best, forward[part, gap, p] + backward[part, gap, p])
-            worth[part, p] = best + gains[part, p]
+                most = max(most, forward[part, gap, p] + backward[part, gap, p])
+            worth[part, p] = most - gains[part, p]
     return worth

@@ -29,7 +29,7 @@ class LevelForest:
         reach = self.settings.displacement // 2
         side = whole_blocks(2 * (max(self.forest.reach, self.settings.patch // 2) + reach) + 2)
         line = side // 2 + np.array([-reach, 0, reach])
-        odds = self.forest.votes(np.eye(len(self.forest.units))[None])[:, 0, 1:]
+        odds = self.forest.votes(np.eye(len(self.forest.units))[None])[:, 0, 1:].copy()
         return side, self.forest.nodes(side * side, side), odds, (line[:, None] * side + line).ravel()
 
     def odds(self, view: View, pose: Pose) -> np.ndarray:
@@ -43,5 +43,5 @@ class LevelForest:
         roots = self.forest.roots[0]
         reached = np.empty((len(roots), len(grid)), np.uint32)
         walk(planes.ravel(), nodes, roots, self.settings.depth, np.zeros(1, np.int64), grid, reached)
-        total = odds[reached.ravel()].sum(axis=0).clip(0)
+        total = np.maximum(odds.take(reached.ravel(), axis=0).sum(axis=0), 0)
         return total / max(total.sum(), 1)

@@ -7,6 +7,7 @@ programming places all the parts at once.
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -83,7 +84,7 @@ class Sequence:
         if sizes != (len(self.seen),) * 2 or not 0.01 < abs(self._gap) < 100:
             raise ValueError("the sequence of parts is inconsistent")
 
-    @property
+    @cached_property
     def _gap(self) -> complex:
         return complex(*self.gap)
 
@@ -184,7 +185,7 @@ class Sequence:
         searcher, estimate = self.part.searchers[0], probe.estimates[0]
         found, step = self.part.shape.pose(estimate.points, probe.zoom), probe.start.zoom * self._gap
         shifts = step * (((probe.start.centre - found.centre) / step).real + _SHIFTS)
-        supports = searcher.support_at(estimate, estimate.points + shifts[:, None]).mean(axis=1)
+        supports = searcher.support_if_moved(estimate, shifts)
         places = found.centre + shifts
         return Pose(found.zoom, places[STEPS // 2]), places, supports
 
@@ -214,7 +215,8 @@ _TAPER = np.hanning(STEPS + 3)[1:-1] ** 1.5
 def _response(column: Column, in_view: np.ndarray, places: np.ndarray, supports: np.ndarray) -> np.ndarray:
     """Merge the probes' supports along the column, as a log that is zero at each peak."""
     shown = np.flatnonzero(in_view)
-    nearest = shown[abs(places.reshape(-1, 1) - column.centres[shown]).argmin(axis=1)]
+    offsets = places.reshape(-1, 1).astype(np.complex64) - column.centres[shown].astype(np.complex64)
+    nearest = shown[(offsets.real**2 + offsets.imag**2).argmin(axis=1)]
     evidence = np.log(supports / supports.mean(axis=1, keepdims=True).clip(1e-9) + 0.3)
     sums, weights = (
         np.convolve(np.bincount(nearest, (each * _TAPER).ravel(), len(in_view)), [1, 2, 1], "same")

@@ -195,11 +195,10 @@ class Searcher:
         """Where each accumulator's first cell lies in the frame."""
         return to_complex(estimate.corners) + self._mean[self.stage.voted]
 
-    def support_at(self, estimate: Estimate, points: np.ndarray) -> np.ndarray:
-        """The share of each voted point's votes near other places, (..., N), that it might have taken."""
-        cells = to_pairs(estimate.frame.remove(points[..., self.stage.voted]) - self.vote_corners(estimate))
-        cells = (cells + 0.5).clip(0, estimate.votes.shape[1] - 1).astype(int)
-        return estimate.votes[np.arange(len(estimate.votes)), cells[..., 1], cells[..., 0]]
+    def support_if_moved(self, estimate: Estimate, shifts: np.ndarray) -> np.ndarray:
+        """The voted points' mean support, had they all been moved by each of the shifts."""
+        cells = estimate.frame.remove(estimate.points[self.stage.voted]) - self.vote_corners(estimate)
+        return _mean_votes(estimate.votes, cells, shifts / estimate.frame.zoom)
 
     def _match(
         self,
@@ -233,6 +232,17 @@ class Searcher:
         return Estimate(
             points, zoom, evidence[0], logs, strength, evidence[1], votes, corners, frame, carried
         )
+
+
+@kernel
+def _mean_votes(votes: np.ndarray, cells: np.ndarray, shifts: np.ndarray) -> np.ndarray:
+    means, last = np.zeros(len(shifts), np.float64), votes.shape[1] - 1
+    for s in range(len(shifts)):
+        for v in range(len(votes)):
+            cell = cells[v] + shifts[s] + (0.5 + 0.5j)
+            means[s] += votes[v, min(max(int(cell.imag), 0), last), min(max(int(cell.real), 0), last)]
+        means[s] /= len(votes)
+    return means
 
 
 @kernel

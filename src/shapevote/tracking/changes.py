@@ -7,6 +7,7 @@ import numpy as np
 
 from shapevote.core.image import grey_pixels
 from shapevote.core.pose import Pose
+from shapevote.forest.jit import kernel
 
 _CELLS_ALONG = 48
 # A change counts if it is over this share of the picture's standard deviation.
@@ -51,10 +52,23 @@ class Changes:
         if since < 0:
             return True
         side = max(round(size_px / self._cell_px), 1)
-        changed, least = self._changed_at[cells] > since, _LEAST_SHARE * side**2
-        if np.count_nonzero(changed) <= least:
-            return False
-        counts = cv2.boxFilter(
-            changed.view(np.uint8), cv2.CV_32F, (side, side), None, (-1, -1), False, cv2.BORDER_CONSTANT
+        rows, columns = cells
+        most = _most_changed(
+            self._changed_at, rows.start, rows.stop, columns.start, columns.stop, side, since
         )
-        return cv2.minMaxLoc(counts)[1] > least
+        return most > _LEAST_SHARE * side**2
+
+
+@kernel
+def _most_changed(
+    changed_at: np.ndarray, top: int, bottom: int, left: int, right: int, side: int, since: int
+) -> int:
+    """The most cells that changed after `since` in any square of this side, by a summed-area table."""
+    cells = changed_at[top:bottom, left:right]
+    sums, most = np.zeros((cells.shape[0] + 1, cells.shape[1] + 1), np.int64), 0
+    for j in range(1, len(sums)):
+        for i in range(1, sums.shape[1]):
+            sums[j, i] = (cells[j - 1, i - 1] > since) + sums[j - 1, i] + sums[j, i - 1] - sums[j - 1, i - 1]
+            up, back = max(j - side, 0), max(i - side, 0)
+            most = max(most, sums[j, i] - sums[up, i] - sums[j, back] + sums[up, back])
+    return most
