@@ -73,12 +73,13 @@ def _serve(reply: Callable[..., None]) -> None:
 
 
 def _import_engine() -> None:
-    """Leave out two optional imports that take a fifth of the time for one film. None marks one as absent.
+    """Leave out optional imports that take a fifth of the time for one film. None marks one as absent.
 
     This suits only a process that runs nothing but our tasks, so it has no place in the library.
     """
     modules: dict[str, Any] = sys.modules
     modules.setdefault("requests", None)  # with which pydicom would download its examples
+    modules.setdefault("tqdm", None)  # and show the download's progress
     modules.setdefault("scipy.linalg", None)  # which this module of numba's only wants for np.correlate
     with suppress(ImportError):
         import_module("numba.np.arraymath")

@@ -1,5 +1,7 @@
 """The `shapevote` command. Each subcommand is a module that imports the library only when it runs."""
 
+import atexit
+import gc
 from importlib import import_module
 from typing import Any
 
@@ -36,3 +38,6 @@ class _Commands(click.Group):
 @click.version_option(__version__)
 def main() -> None:
     """Place landmarks on images. For research only: this is not a medical device."""
+    # Imports make many objects and little garbage, so collecting often, or at the exit, only takes time.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
