@@ -36,6 +36,24 @@ def test_slices_are_frames_and_a_spacing_of_one_is_unknown(tmp_path):
     assert np.array_equal(frames["#1"].pixels, -PIXELS) and frames["#1"].spacing is None
 
 
+@pytest.mark.parametrize(
+    ("suffix", "line", "spacing"),
+    [
+        (".nrrd", 'space units: "microns" "microns"', (0.003, 0.002)),
+        (".nrrd", 'space units: "cm" "cm"', (30, 20)),
+        (".nrrd", 'space units: "mm" "mm"', (3, 2)),
+        (".nrrd", 'space units: "pixel" "pixel"', None),
+        (".nrrd", 'space units: "mm" "cm"', None),
+        (".mha", "DistanceUnits = um", (0.003, 0.002)),
+    ],
+)
+def test_a_headers_unit_is_heeded(tmp_path, suffix, line, spacing):
+    path = write(tmp_path / f"a{suffix}", PIXELS, (2, 3))
+    field = b"\nencoding" if suffix == ".nrrd" else b"\nDimSize"
+    path.write_bytes(path.read_bytes().replace(field, b"\n" + line.encode() + field, 1))
+    assert read_image(path).spacing == pytest.approx(spacing)
+
+
 def test_a_zipped_nifti_is_not_mistaken_for_its_namesake(tmp_path):
     write(tmp_path / "a.nii", -PIXELS)
     assert np.array_equal(read_image(write(tmp_path / "a.nii.gz", PIXELS)).pixels, PIXELS)

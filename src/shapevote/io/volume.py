@@ -3,6 +3,7 @@
 import gzip
 import math
 import os
+import re
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -19,6 +20,14 @@ from shapevote.io.reading import inflated_size
 _READERS = {"MetaImage": "MetaImageIO", "NRRD": "NrrdImageIO", "NIfTI": "NiftiImageIO"}
 _ZLIB_OR_GZIP = 47
 _NIFTI_COLOUR_TYPES = ("128", "2304")  # their bits per voxel already count every channel
+_UNITS_FIELD = re.compile(rb"^(?:space units:|units:|DistanceUnits\s*=)(.*)", re.MULTILINE | re.IGNORECASE)
+_HEADER_END = re.compile(rb"\n\r?\n|\nElementDataFile")
+_MM_PER_UNIT = (
+    (r"mm|millimet(er|re)s?", 1.0),
+    (r"cm|centimet(er|re)s?", 10.0),
+    (r"m|met(er|re)s?", 1000.0),
+    (r"[uµμ]m|microns?|micromet(er|re)s?", 0.001),
+)
 
 
 def open_volume(path: Path, format: str) -> ImageSource:
@@ -48,9 +57,22 @@ def open_volume(path: Path, format: str) -> ImageSource:
         return slices()[frame, ..., 2::-1], None
 
     # These formats have no way to say "unknown", and every writer puts 1 instead.
-    known, origin = (None, None) if spacing == (1, 1) else (spacing, f"{format} header")
+    unit_mm = 1.0 if format == "NIfTI" else _stated_unit_mm(path)
+    is_known = unit_mm and (*spacing, unit_mm) != (1, 1, 1)
+    known = (spacing[0] * unit_mm, spacing[1] * unit_mm) if is_known else None
+    origin = f"{format} header" if known else None
     frames = math.prod(size) // max(rows * columns, 1)
     return ImageSource(path, format, rows, columns, frames, decode, known, origin, spacing[0] / spacing[1])
+
+
+def _stated_unit_mm(path: Path) -> float:
+    """The millimetres in a header's unit, or 0 for an unknown one. ITK heeds only NIfTI's."""
+    with path.open("rb") as file:
+        field = _UNITS_FIELD.search(_HEADER_END.split(file.read(2**20), maxsplit=1)[0])
+    # The first two serve the plane. A colour axis has none, and a later axis may be time.
+    units = re.findall(r"[^\s\"?]+", field[1].decode(errors="replace").lower())[:2] if field else []
+    sizes = {next((mm for names, mm in _MM_PER_UNIT if re.fullmatch(names, unit)), 0.0) for unit in units}
+    return 0.0 if len(sizes) > 1 else next(iter(sizes), 1.0)
 
 
 def _read_nifti(path: Path, reader: sitk.ImageFileReader) -> sitk.Image:
