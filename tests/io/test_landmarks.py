@@ -94,7 +94,7 @@ def test_round_trip_on_pixels_that_are_not_square(film_folder, format, name, con
         ("all.csv", "image,point,name,x,y\na,0,tip,10,20\na,1,end,30,8\nTotal,2,,40,28\n", {}),
         ("all.csv", "image,x0,y0,x1,y1\na,10,20,30,8\nMean,10,20,30,8\n", {}),
         ("all.csv", "File;Landmark;X;Y\na;sella;10,0;20\na;nasion;30;8\n", {}),
-        ("all.csv", "image,index,year,x10,y10,x2,y2\na,1,2000,30,8,10,20\n", {}),
+        ("all.csv", "image,index,year,x2,y2,x1,y1\na,1,2000,30,8,10,20\n", {}),
         ("all.tsv", "Image\tSella X\tSella Y\tNasion Y\tNasion X\na\t10\t20\t8\t30\n", {}),
     ],
 )

@@ -120,8 +120,8 @@ class Run:
         store.take_listing(named())
         if store.has_results() and not store.knows_a_listed_image():
             raise ShapevoteError(
-                f"{places.output}: holds the results of other images, none of which is under {places.root}; "
-                "give the same paths as before, or another output folder"
+                f"{places.output}: holds the results of other images, or of these under another folder than "
+                f"{places.root}; give the same paths as before, or another output folder"
             )
         self.summary.read_now = store.plan()
         if self.job.overlays:

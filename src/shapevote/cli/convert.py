@@ -16,6 +16,7 @@ _FORMATS = ("csv", "wide", "coco", "pts", "bonefinder", "ibug", "slicer", "napar
     help="The format, if OUTPUT's suffix does not tell.",
 )
 @click.option("--images", metavar="FOLDER", help="Where the images are, if not beside SOURCE.")
+@click.option("--recipe", metavar="NAME|FILE", help="Name the points, and put them in this recipe's order.")
 @options.spacing
 @click.option(
     "--pts-convention",
@@ -30,6 +31,7 @@ def convert(
     output: str,
     to: str | None,
     images: str | None,
+    recipe: str | None,
     spacing: float | None,
     pts_convention: str | None,
     imagej_units: str | None,
@@ -41,6 +43,7 @@ def convert(
     """
     from shapevote.cli.progress import progress_bar
     from shapevote.io.convert import convert as convert_files
+    from shapevote.io.recipe_file import load_recipe
 
     with progress_bar() as progress:
         written = convert_files(
@@ -51,6 +54,7 @@ def convert(
             spacing_mm=spacing,
             pts_convention=pts_convention,
             imagej_units=imagej_units,
+            recipe=load_recipe(recipe) if recipe else None,
             progress=progress,
         )
     click.echo(f"Wrote {written[0]}" if len(written) == 1 else f"Wrote {len(written)} files to {output}")

@@ -57,5 +57,14 @@ def point_places(names: Sequence[str], recipe: Recipe, ordered: bool = True) -> 
     raise ShapevoteError(f"has {len(names)} points, but {whose} has {len(known)}{hint}")
 
 
+def check_has_order(names: Sequence[str]) -> None:
+    """Refuse to number points whose names seem to have been sorted, which loses their own order."""
+    are_words = all(len(name) > 1 for name in names) and not all(name[-1].isdigit() for name in names)
+    if len(names) > 4 and are_words and list(names) in (sorted(names), sorted(names, key=str.casefold)):
+        raise ShapevoteError(
+            "has its points in alphabetical order, which may not be their own; give --recipe to order them"
+        )
+
+
 def _loose(name: str) -> str:
     return "_".join(name.casefold().split())

@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path, PureWindowsPath
 
 from shapevote.core.dataset import Dataset, Example
+from shapevote.core.point_order import check_has_order, examples_for
 from shapevote.core.progress import Progress, ignore_progress
 from shapevote.core.recipe import Curve, Recipe
 from shapevote.io.dataset import images_for
@@ -17,7 +18,7 @@ from shapevote.io.landmark_formats.base import Context, Landmarks
 from shapevote.io.landmark_formats.curves import read_curves, write_curves
 from shapevote.io.landmarks import MANY_OBJECT_FORMATS, ONE_OBJECT_FORMATS, format_for, write_with
 from shapevote.io.own_labels import prefer_own_labels
-from shapevote.io.reading import file_error
+from shapevote.io.reading import file_error, naming
 from shapevote.io.recipe_file import load_recipe, save_recipe
 
 _CURVE_SUFFIXES = (".crvs", ".curves")
@@ -33,6 +34,7 @@ def convert(
     spacing_mm: float | None = None,
     pts_convention: str | None = None,
     imagej_units: str | None = None,
+    recipe: Recipe | None = None,
     progress: Progress = ignore_progress,
 ) -> list[Path]:
     """Convert a landmark file or a folder of them, and give the files written. Nothing is overwritten.
@@ -40,6 +42,7 @@ def convert(
     `output` is a file if it has a landmark suffix, and otherwise a folder. `to` names the format where that
     suffix does not. `images` is their folder, if they are not beside the source. `pts_convention` is that of
     the .pts files read or, if there are none, of those written. Labels made in the workbench come first.
+    A `recipe` names the points and puts them in its order.
     """
     source, output = Path(source), Path(output)
     if {source.suffix.lower(), output.suffix.lower()} & set(_CURVE_SUFFIXES):
@@ -49,7 +52,7 @@ def convert(
     finder = ImageFinder(images) if images else images_for(source)
     options = Context(lambda _: None, spacing_mm, pts_convention, imagej_units)
     labels = gather_labels(source, finder, options, need_images=False)
-    objects = _with_own_labels([each for _, each in labels], finder, add_images=source.is_dir())
+    objects = _with_own_labels([each for _, each in labels], finder, source, recipe)
     if not objects:
         raise file_error(source, "holds no labels")
 
@@ -58,6 +61,9 @@ def convert(
         options, pts_convention=to if to in _PTS_FORMATS else None if reads_pts else pts_convention
     )
     format = "pts" if to in _PTS_FORMATS else to or format_for(output)
+    if format == "pts" and not recipe:
+        with naming(source):
+            check_has_order(objects[0].names)
     files = _plan(objects, output, format)
     for path in files:
         if path.exists():
@@ -75,17 +81,23 @@ def convert(
     return written
 
 
-def _with_own_labels(objects: list[Landmarks], finder: ImageFinder, add_images: bool) -> list[Landmarks]:
+def _with_own_labels(
+    objects: list[Landmarks], finder: ImageFinder, source: Path, recipe: Recipe | None
+) -> list[Landmarks]:
     people = {each.image: each.person for each in objects}
     examples = tuple(
         Example(each.image, each.points, partial(read_image, finder.folder / each.image), each.object)
         for each in objects
     )
-    dataset = prefer_own_labels(Dataset(examples, objects[0].names if objects else None), finder.folder)
+    dataset = prefer_own_labels(
+        Dataset(examples, objects[0].names if objects else None, str(source)), finder.folder
+    )
+    if recipe and len(dataset):
+        dataset = Dataset(tuple(examples_for(recipe, dataset)), recipe.point_names or dataset.point_names)
     return [
         Landmarks(each.name, each.points, each.object, dataset.point_names or (), people.get(each.name, ""))
         for each in dataset
-        if add_images or each.name in people
+        if source.is_dir() or each.name in people
     ]
 
 

@@ -16,7 +16,7 @@ from shapevote.io.image_finder import FoundImage, ImageFinder
 from shapevote.io.image_source import Spacing
 from shapevote.io.label_folder import TABLE_NAME, gather_labels
 from shapevote.io.landmark_formats.base import Context
-from shapevote.io.own_labels import image_folder, prefer_own_labels
+from shapevote.io.own_labels import DATABASE, image_folder, prefer_own_labels
 from shapevote.io.reading import file_error, naming
 from shapevote.io.table import column_name
 
@@ -59,6 +59,8 @@ def read_dataset(
         dataset = prefer_own_labels(dataset, images.folder, spacing_mm)  # type: ignore[arg-type]
         if not dataset.examples:
             hint = f"; each image needs a landmark file beside it, or rows in {TABLE_NAME}" * source.is_dir()
+            if (source / DATABASE).exists():
+                hint = f", only results; review them, or name its {TABLE_NAME} to take them as they are"
             raise file_error(source, f"holds no labels{hint}")
     with naming(source):
         return _with_people(dataset, person, images)

@@ -1,6 +1,7 @@
 """Gathering the labels in a folder, or in one file, into a set that agrees with itself."""
 
 import os
+import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
@@ -9,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from shapevote.core.errors import ShapevoteError
-from shapevote.io.image_finder import LANDMARK_SUFFIXES, ImageFinder
+from shapevote.io.image_finder import LANDMARK_SUFFIXES, ImageFinder, loosely
 from shapevote.io.label_store import STORE_NAME
 from shapevote.io.landmark_formats.base import Context, Landmarks
 from shapevote.io.landmarks import read_with
@@ -18,6 +19,8 @@ from shapevote.io.reading import file_error, naming
 
 TABLE_NAME = "landmarks.csv"
 _SAME_POINT_PX = 0.01
+# The first lines that napari, shapevote and ImageJ give to a table of points.
+_VIEWER_HEADER = re.compile(rb"index,axis-0|N,X,Y,Unit| [,\t](.*[,\t])?X[,\t]Y\b")
 
 Sourced = tuple[Path, Landmarks]
 
@@ -26,8 +29,8 @@ def gather_labels(source: Path, images: ImageFinder, options: Context, need_imag
     """Give each labelled object once, with the file that it came from. All have the same points."""
     found: dict[tuple[str, str], Sourced] = {}
     for path, relative in _label_files(source, images):
-        # Predictions among the images are no labels. Only `convert`, which needs no images, may want them.
-        predicted = path != source and path.name == TABLE_NAME and _annotated_in_place(path.parent)
+        # Predictions are no labels. Only `convert`, which needs no images, may want them.
+        predicted = path != source and path.name == TABLE_NAME and (path.parent / DATABASE).exists()
         if predicted and (need_images or path.parent != source):
             continue
         for each in _read(path, relative, images, options, need_images):
@@ -84,7 +87,7 @@ def _holds_labels(path: Path, source: Path, images: ImageFinder) -> bool:
     with naming(path):
         named_after_image = images.find_for(path.relative_to(source).as_posix())[0] is not None
         with path.open("rb") as file:
-            return named_after_image or file.read(12).startswith((b"index,axis-0", b"N,X,Y,Unit"))
+            return named_after_image or bool(_VIEWER_HEADER.match(file.readline(1000)))
 
 
 def _read(
@@ -117,12 +120,29 @@ def _in_one_order(labels: list[Sourced]) -> list[Sourced]:
     namings = Counter(each.names for _, each in labels if each.names)
     names = namings.most_common(1)[0][0] if namings else ()
     orders = {}
-    for other in namings:
-        if set(other) == set(names):
-            position = {name: number for number, name in enumerate(other)}
-            orders[other] = [position[name] for name in names]
+    for other, path in {each.names: path for path, each in labels if each.names}.items():
+        if (order := _order_of(names, other)) is not None:
+            orders[other] = order
+        elif not (_are_counted(names) and _are_counted(other)):
+            odd, lacking = min(set(other) - set(names)), min(set(names) - set(other))
+            raise file_error(path, f"has a point {odd[:40]!r}, and lacks the {lacking[:40]!r} of most labels")
     shared = names if len(orders) == len(namings) else ()
     return [
         (path, replace(each, points=each.points[orders.get(each.names, slice(None))], names=shared))
         for path, each in labels
     ]
+
+
+def _order_of(names: tuple[str, ...], other: tuple[str, ...]) -> list[int] | None:
+    """Where each of the names is among the others, which may differ in case unless that is ambiguous."""
+    for spelt in (str, loosely):
+        position = {spelt(name): number for number, name in enumerate(other)}
+        if len(position) == len(other) and position.keys() == set(map(spelt, names)):
+            return [position[spelt(name)] for name in names]
+    return None
+
+
+def _are_counted(names: tuple[str, ...]) -> bool:
+    """Slicer calls points F-1, F-2 and so on, with a prefix that may differ from file to file."""
+    prefix = names[0].removesuffix("1")
+    return all(name == f"{prefix}{number}" for number, name in enumerate(names, 1))

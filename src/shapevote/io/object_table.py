@@ -30,6 +30,7 @@ from shapevote.io.table import Row, Table, read_table
 IMAGES_TABLE = "images.csv"
 _COLUMNS = ("image", "point", "x", "y")
 _OPTIONAL = ("object", "name", "radius")
+_ROUNDING = 0.003
 _POINT = np.dtype([("number", "u2"), ("xy", "f8", 2), ("radius", "f8")])
 _SCHEMA = """
     PRAGMA journal_mode = OFF;
@@ -138,6 +139,7 @@ def _spool_points(
         return (shared_names(objects) or [""] * len(objects[0].points) if objects else ()), True
     numbering, numbers, spelling = Numbering("point"), np.empty(0), None
     images = ImageFinder(path.parent)
+    shows_aspect = {"x_mm", "y_mm"} <= set(table.columns) and not (path.parent / IMAGES_TABLE).is_file()
     used = {name: table.positions[name] for name in (*_COLUMNS, *_OPTIONAL) if name in table.positions}
     width, owner = max(used.values()) + 1, itemgetter(used["image"], used.get("object", used["image"]))
 
@@ -154,9 +156,24 @@ def _spool_points(
         columns = {name: cells[position] for name, position in used.items()}
         if spelling != (spelling := (columns["point"], columns.get("name"))):
             numbers = np.array([numbering.number(row) for row in rows])
-        store(rows[0]["image"], object_name(rows[0]), numbers, *_coordinates(rows, columns))
+        image, name, (xy, radius) = rows[0]["image"], object_name(rows[0]), _coordinates(rows, columns)
+        store(image, name, numbers, xy, radius)
+        if shows_aspect:
+            facts = image, name, _pixel_aspect(rows, xy)
+            spool.execute("INSERT OR IGNORE INTO facts VALUES (?, ?, '', NULL, NULL, '', ?)", facts)
         reached(rows[-1].line)
     return numbering.names() if spelling else (), not numbering.by_name
+
+
+def _pixel_aspect(rows: list[Row], xy: np.ndarray) -> float:
+    """A table that was copied away from its images.csv still shows the pixels' shape, in x_mm and y_mm."""
+    some = slice(None, None, len(rows) // 16 + 1)
+    with np.errstate(all="ignore"):
+        pixel_mm = np.array([(row.number("x_mm"), row.number("y_mm")) for row in rows[some]]) / xy[some]
+        aspects = pixel_mm[:, 1] / pixel_mm[:, 0]
+    aspects = aspects[np.isfinite(aspects) & (aspects > 0)]
+    aspect = float(np.median(aspects)) if len(aspects) else 1.0
+    return aspect if abs(aspect - 1) > _ROUNDING else 1.0
 
 
 def _coordinates(rows: list[Row], columns: dict[str, tuple[str, ...]]) -> tuple[np.ndarray, np.ndarray]:
@@ -165,7 +182,8 @@ def _coordinates(rows: list[Row], columns: dict[str, tuple[str, ...]]) -> tuple[
         with suppress(ValueError):
             cells = (columns.get(name, [""] * len(rows)) for name in ("x", "y", "radius"))
             values = np.array([[float(cell or "nan") for cell in column] for column in cells])
-            if not (np.abs(values) > MAX_COORDINATE).any() and np.array_equal(*np.isnan(values[:2])):
+            is_odd = (np.abs(values) > MAX_COORDINATE) | (values == -1)
+            if not is_odd.any() and np.array_equal(*np.isnan(values[:2])):
                 return values[:2].T, values[2]
     values = np.array([(*row.point("x", "y"), row.number("radius")) for row in rows])
     if len(far := np.flatnonzero((np.abs(values) > MAX_COORDINATE).any(1))):

@@ -171,13 +171,13 @@ class Row:
         return int(value)
 
     def point(self, x_column: str, y_column: str) -> tuple[float, float]:
-        """Read a pair of coordinates, of which both or neither may be missing."""
+        """Read a pair of coordinates, of which both or neither may be missing. So is (-1, -1)."""
         x, y = self.number(x_column), self.number(y_column)
         if math.isnan(x) and len(self.cells) <= self.table.positions[x_column]:
             raise self.error(f"is cut short: it ends before {x_column}")
         if math.isnan(x) != math.isnan(y):
             raise self.error(f"has only one of {x_column} and {y_column}")
-        return x, y
+        return (math.nan, math.nan) if x == y == -1 else (x, y)
 
     def error(self, cause: str) -> ShapevoteError:
         """Make the error for a fault in this row."""

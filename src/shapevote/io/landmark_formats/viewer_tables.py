@@ -55,6 +55,11 @@ def read_imagej(table: Table, context: Context) -> list[Landmarks]:
     for image, rows in images.items():
         if len({row["slice"] for row in rows}) > 1:
             raise ShapevoteError("has points on several slices; save one table for each")
+        # The first column holds the row numbers, which stay with their points if the table is sorted.
+        if table.headings[0].strip().lower() in ("", "n") and all(
+            row.cells[0].strip().isdecimal() for row in rows
+        ):
+            rows.sort(key=lambda row: float(row.cells[0]))
         points = _points(rows, "x", "y")
         if _imagej_units(rows[0], points, image, context) == "mm":
             points /= context.required_pixel_mm(image)

@@ -39,6 +39,11 @@ def read(table: Table, context: Context) -> list[Landmarks]:
             raise ShapevoteError(f"has only one of the x and y columns of {name!r}")
     numbered = all(re.fullmatch(r"[0-9]{1,9}", name) for name in columns)
     order = sorted(columns, key=int) if numbered else list(columns)
+    for expected, name in enumerate(order if numbered else (), min(int(order[0]), 1) if numbered else 0):
+        if int(name) != expected:
+            raise ShapevoteError(
+                f"has columns for point {name} but none for the point before; give a missing point empty ones"
+            )
     names, pairs = (
         () if numbered else tuple(order),
         [(columns[name]["x"], columns[name]["y"]) for name in order],
