@@ -15,10 +15,7 @@ from shapevote.search.cascade import Trace
 from shapevote.search.chain import Chain
 from shapevote.search.confidence import score_ceiling
 from shapevote.search.fit import Fit, GivenPoints, given_points
-from shapevote.search.sequence import Placing, Sequence
-
-# Where the numbering is in doubt, the radius covers a slip by one part, across the longer gaps too.
-_SLIP_RADIUS = 1.25
+from shapevote.search.sequence import SLIP_RADIUS, Placing, Sequence
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -136,7 +133,7 @@ class Model:
             min(score, sizing, numbering),
             doubts + self._standing_doubts(),
         )
-        slip = _SLIP_RADIUS * sequence.slip(placing) * (numbering < 0.5)
+        slip = SLIP_RADIUS * sequence.slip(placing) * (placing.margin < sequence.limits.slip_margin)
         return replace(fit, radius=np.hypot(fit.radius * sequence.limits.radius, slip))
 
     def _standing_doubts(self) -> list[str]:

@@ -25,6 +25,8 @@ from shapevote.search.levels import LevelForest
 END_POSITIONS = 6 * STEPS
 GUIDE_POINTS = np.array([-0.5, 0.5])
 """The guide has these two points of each part, in the part's own units."""
+SLIP_RADIUS = 1.25
+"""A radius that covers a slip is this many typical gaps, since some gaps are longer."""
 # A row of this quality ends the search.
 _SURE = 0.5
 # What a part's votes count for, beside the level forest and the gaps.
@@ -42,14 +44,21 @@ class Placing(NamedTuple):
 
 
 class Limits(NamedTuple):
-    """The least quality that is a row at all, the least margin that is trusted, a factor for the radii,
-    and the greatest oddness of size that is trusted.
+    """What calibration found for whole rows.
+
+    Attributes
+    ----------
+    quality : the least that is a row at all
+    margin, oddness : the least margin, and the greatest oddness of size, that may be `ok`
+    radius : a factor for the radii
+    slip_margin : under this margin, the radii also cover a slip by one part
     """
 
     quality: float = -1e3
     margin: float = 0.0
     radius: float = 1.0
     oddness: float = 1e3
+    slip_margin: float = 0.0
 
 
 @dataclass(frozen=True, eq=False)

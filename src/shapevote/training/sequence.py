@@ -12,7 +12,7 @@ from shapevote.core.errors import ShapevoteError
 from shapevote.core.recipe import Recipe
 from shapevote.search.chain import Chain
 from shapevote.search.column import STEPS
-from shapevote.search.sequence import END_POSITIONS, GUIDE_POINTS, Limits, Sequence
+from shapevote.search.sequence import END_POSITIONS, GUIDE_POINTS, SLIP_RADIUS, Limits, Sequence
 from shapevote.training.calibrate import COVERAGE
 from shapevote.training.chain import Trained, train_chain
 from shapevote.training.examples import TrainingSet
@@ -22,8 +22,8 @@ from shapevote.training.shape_model import model_shapes
 from shapevote.training.trials import unseen_trees
 
 _MAX_TRIALS = 400
-# The trials use a quarter of the trees. Where they slip this often, the whole forests slip one time in ten.
-_SLIPS = 0.16
+# A numbering is trusted at the margins where no more than this share of the trials slip.
+_SLIPS = 0.12
 _LEAST_QUALITY = (-0.7, 0.2)
 # Fits vary more in size than labels do, so this much oddness is allowed however alike the labels are.
 _LEAST_ODDNESS = 0.37
@@ -120,7 +120,7 @@ def _trial(
 def _limits(trials: list[_Trial]) -> Limits:
     """Trust the margins at which most numberings are right, then widen the radii until they hold."""
     if not trials:
-        return Limits(_LEAST_QUALITY[1], 1e3)
+        return Limits(_LEAST_QUALITY[1], 1e3, slip_margin=1e3)
     trials = sorted(trials, key=lambda each: -each.margin)
     slipped = np.array([each.errors.mean() > 0.35 for each in trials])
     trusted = np.flatnonzero(np.cumsum(slipped) <= _SLIPS * np.arange(1, len(trials) + 1))
@@ -130,8 +130,21 @@ def _limits(trials: list[_Trial]) -> Limits:
     unnoticed = np.mean(slipped & [each.margin >= margin for each in trials])
     ratios = [each.errors / each.radii for each, wrong in zip(trials, slipped, strict=True) if not wrong]
     factor = np.quantile(np.concatenate(ratios), min(COVERAGE + unnoticed, 0.96)) if ratios else 1
+    factor = float(np.clip(factor, 0.8, 3))
     quality = np.clip(np.percentile([each.quality for each in trials], 1) - 0.35, *_LEAST_QUALITY)
-    return Limits(float(quality), margin, float(np.clip(factor, 0.8, 3)))
+    return Limits(float(quality), margin, factor, slip_margin=max(margin, _slip_margin(trials, factor)))
+
+
+def _slip_margin(trials: list[_Trial], factor: float) -> float:
+    """The least margin that gives the coverage if all radii under it take in a slip. Best trials first."""
+    narrow, wide = (
+        np.array([np.mean(each.errors <= np.hypot(each.radii * factor, slip)) for each in trials])
+        for slip in (0, SLIP_RADIUS)
+    )
+    covered = wide.mean() - np.cumsum(wide - narrow) / len(trials)
+    # A row's points are right or wrong together, so the count of rows sets how sure the coverage is.
+    enough = np.flatnonzero(covered >= COVERAGE + np.sqrt(COVERAGE * (1 - COVERAGE) / len(trials)))
+    return trials[enough[-1]].margin if len(enough) else trials[0].margin + 1
 
 
 def _oddness_limit(sequence: Sequence, parts: TrainingSet) -> float:
