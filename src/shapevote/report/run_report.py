@@ -2,6 +2,7 @@
 
 import base64
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -12,6 +13,7 @@ import jinja2
 import numpy as np
 
 from shapevote import __version__
+from shapevote.core.cache import cache_folder
 from shapevote.core.recipe import Recipe
 from shapevote.io.atomic import atomic_path
 from shapevote.report.histogram import Histogram
@@ -58,11 +60,20 @@ class RunReport:
     overlay_of: Callable[[str], Path] | None = None
 
 
+class _CompiledTemplates(jinja2.FileSystemBytecodeCache):
+    """Saves a twentieth of the time for one film, so a folder that cannot be written is no fault."""
+
+    def dump_bytecode(self, bucket: jinja2.bccache.Bucket) -> None:
+        with suppress(OSError):
+            super().dump_bytecode(bucket)
+
+
 @cache
 def report_template() -> jinja2.Template:
     """Compiled once. A caller with time on its hands may ask for it early."""
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("shapevote.report", "."),
+        bytecode_cache=_CompiledTemplates(str(cache_folder())),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
