@@ -184,3 +184,10 @@ def test_a_model_of_parts_is_located_on_each_frame():
     seen = [tracker.update(np.zeros((20, 20))) for _ in fits]
     assert list(map(ids, seen)) == [[0], [0], [0], [0], [], [1]]
     np.testing.assert_allclose(seen[3][0].points, cropped.points, atol=1e-9)
+
+
+def test_a_face_that_changes_as_it_tilts_is_still_followed(shared_data):
+    tracker = Tracker(face_model())
+    with closing(VideoFile(shared_data / "video" / "two-faces.gif")) as video:
+        counts = [len(tracker.update(frame.pixels, frame.time_s)) for frame in video]
+    assert counts.count(2) > 0.9 * len(counts)

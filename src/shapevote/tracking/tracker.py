@@ -109,7 +109,9 @@ class _Tracks:
         for likeness, track, sighting in sorted(followed, key=itemgetter(0), reverse=True):
             if likeness >= SAME and not self._is_taken(sighting.pose, sighting.mirrored):
                 track.advance(sighting)
-        for sighting in self._probation.review(frame):
+        # What is unlike its track may be another object, and the detector might be slow to find it.
+        unlike = [sighting for likeness, _, sighting in followed if likeness < SAME]
+        for sighting in [*unlike, *self._probation.review(frame)]:
             self._admit(sighting)
         for track in self._tracks:
             if track.is_missed:
