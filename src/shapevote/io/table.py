@@ -171,7 +171,7 @@ class Row:
         return int(value)
 
     def point(self, x_column: str, y_column: str) -> tuple[float, float]:
-        """Read a pair of coordinates, of which both or neither may be missing. So is (-1, -1)."""
+        """Read a pair of coordinates, of which both or neither may be missing. (-1, -1) means missing."""
         x, y = self.number(x_column), self.number(y_column)
         if math.isnan(x) and len(self.cells) <= self.table.positions[x_column]:
             raise self.error(f"is cut short: it ends before {x_column}")

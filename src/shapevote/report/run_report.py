@@ -61,7 +61,11 @@ class RunReport:
 
 
 class _CompiledTemplates(jinja2.FileSystemBytecodeCache):
-    """Saves a twentieth of the time for one film, so a folder that cannot be written is no fault."""
+    """Saves a twentieth of the time for one film, so a folder that cannot be used is no fault."""
+
+    def load_bytecode(self, bucket: jinja2.bccache.Bucket) -> None:
+        with suppress(OSError):
+            super().load_bytecode(bucket)
 
     def dump_bytecode(self, bucket: jinja2.bccache.Bucket) -> None:
         with suppress(OSError):

@@ -20,7 +20,7 @@ class Probation:
             self._watched.append((sighting, _FRAMES))
 
     def review(self, frame: np.ndarray) -> list[Sighting]:
-        """Follow each into this frame, and give up those whose evidence has now reached 1."""
+        """Follow each into this frame, and hand over those whose evidence has now reached 1."""
         watched, self._watched, proven = self._watched, [], []
         for last, frames_left in watched:
             sighting = self._follower.follow(frame, last.trace.points, last.pose, last.mirrored)

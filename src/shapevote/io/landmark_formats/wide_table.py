@@ -39,11 +39,8 @@ def read(table: Table, context: Context) -> list[Landmarks]:
             raise ShapevoteError(f"has only one of the x and y columns of {name!r}")
     numbered = all(re.fullmatch(r"[0-9]{1,9}", name) for name in columns)
     order = sorted(columns, key=int) if numbered else list(columns)
-    for expected, name in enumerate(order if numbered else (), min(int(order[0]), 1) if numbered else 0):
-        if int(name) != expected:
-            raise ShapevoteError(
-                f"has columns for point {name} but none for the point before; give a missing point empty ones"
-            )
+    if numbered:
+        _check_no_gaps([int(name) for name in order])
     names, pairs = (
         () if numbered else tuple(order),
         [(columns[name]["x"], columns[name]["y"]) for name in order],
@@ -67,6 +64,14 @@ def write(path: Path, objects: Sequence[Landmarks], context: Context) -> None:
     keys = ["image", "object", *(["person"] if any(each.person for each in objects) else [])]
     rows = ([*(getattr(each, key) for key in keys), *each.points.ravel().tolist()] for each in objects)
     write_table(path, [*keys, *(f"{name}_{axis}" for name in names for axis in "xy")], rows)
+
+
+def _check_no_gaps(numbers: list[int]) -> None:
+    for expected, number in enumerate(numbers, min(numbers[0], 1)):
+        if number != expected:
+            raise ShapevoteError(
+                f"has columns for point {number} but none for the point before; add empty ones"
+            )
 
 
 def _coordinate(heading: str) -> re.Match[str] | None:
