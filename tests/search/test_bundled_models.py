@@ -63,7 +63,7 @@ def test_spine_ap(shared_data):
     for image, points in films(shared_data / "spine-ap", 30):
         width = np.linalg.norm(points[::2] - points[1::2], axis=1).mean()
         errors.append(error_px(load_model("spine-ap").locate(image), points) / width)
-    assert np.median(np.nan_to_num(errors, nan=np.inf)) < 0.2
+    assert np.median(np.nan_to_num(errors, nan=np.inf)) < 0.15
 
 
 def test_a_plate_over_three_vertebrae_is_not_ok(shared_data):

@@ -22,7 +22,6 @@ class Augmentation(Settings, frozen=True):
     """How strongly training images are altered. Zero turns an effect off."""
 
     stretch: Share = 0.08
-    elastic: Share = 0.0
     border: Share = 0.0
     light: Share = 0.0
     blur: Share = 0.0

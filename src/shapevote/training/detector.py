@@ -56,17 +56,9 @@ class DetectorTrainer:
         shown = (
             self._cluttered(placements, is_object, side, rng) if self._augmentation.clutter else placements
         )
-        planes, centres = render(
-            shown,
-            firsts,
-            np.zeros((len(chosen), 1), complex),
-            (side, side),
-            settings.frame_size,
-            self._augmentation,
-            rng,
-        )
+        planes = render(shown, firsts, (side, side), settings.frame_size, self._augmentation, rng)
         frame = np.arange(settings.samples) * len(chosen) // settings.samples
-        places = centres[frame, 0] + rng.uniform(-1, 1, (settings.samples, 2)) @ [1, 1j] * (
+        places = -firsts[frame] + rng.uniform(-1, 1, (settings.samples, 2)) @ [1, 1j] * (
             settings.displacement + 0.5
         )
         x, y = (
@@ -78,7 +70,7 @@ class DetectorTrainer:
             np.log(np.array([examples.poses[n].zoom for n in chosen]) / (pixels * settings.frame_size))
             * ZOOM_UNITS
         )
-        back = centres[frame, 0] - (x + 1j * y)
+        back = -firsts[frame] - (x + 1j * y)
         targets = np.stack([back.real, back.imag, zooms.real[frame], zooms.imag[frame]], axis=1).astype(
             np.float32
         )

@@ -49,18 +49,16 @@ def perturbed(
 def render(
     placements: Sequence[Placement],
     firsts: np.ndarray,
-    points: np.ndarray,
     shape: tuple[int, int],
     object_size: float,
     augmentation: Augmentation,
     rng: np.random.Generator,
-) -> tuple[np.ndarray, np.ndarray]:
+) -> np.ndarray:
     """Resample and alter each frame, whose first pixel is the frame point in `firsts`.
 
-    Returns the planes, (frames, PLANE_COUNT, pixels), and the (frames, N) frame `points` as pixels of them.
+    Returns the planes, (frames, PLANE_COUNT, pixels).
     """
     planes = scratch.take("frames", (len(placements), PLANE_COUNT, shape[0] * shape[1]))
-    points = points - firsts[:, None]
     noise = rng.standard_normal(2 * planes.shape[2], np.float32) if augmentation.noise else np.empty(0)
     for number, (view, centre, across, down) in enumerate(placements):
         first = complex(firsts[number])
@@ -71,7 +69,7 @@ def render(
             fill = darkest + (brightest - darkest) * max(rng.uniform(-1.5, 1), 0)
         frame = view.resample(centre + first.real * across + first.imag * down, across, down, *shape, fill)
         fill_planes(_alter(frame, object_size, augmentation, noise, rng), planes[number])
-    return planes, points
+    return planes
 
 
 def _smooth_field(shape: tuple[int, ...], spacing: float, rng: np.random.Generator) -> np.ndarray:

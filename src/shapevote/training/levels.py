@@ -60,15 +60,7 @@ class LevelTrainer:
             placements.append(perturbed(view, pose, settings, self._augmentation.stretch, rng))
         side = whole_blocks(settings.patch + 2 * settings.displacement + 2)
         firsts = np.full(len(chosen), -complex(side // 2, side // 2))
-        planes, _ = render(
-            placements,
-            firsts,
-            np.zeros((len(chosen), 1), complex),
-            (side, side),
-            settings.patch,
-            self._augmentation,
-            rng,
-        )
+        planes = render(placements, firsts, (side, side), settings.patch, self._augmentation, rng)
         frame = np.arange(settings.samples) * len(chosen) // settings.samples
         x, y = side // 2 + rng.integers(
             -settings.displacement, settings.displacement + 1, (2, settings.samples)

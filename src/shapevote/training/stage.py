@@ -69,14 +69,9 @@ class StageTrainer:
         )
         count = min(len(chosen), max(FRAME_BUDGET // (PLANE_COUNT * rows * columns), 8))
         firsts = ((low + high - (columns, rows)) / 2 + rng.random(low.shape))[:count] @ [1, 1j]
-        planes, points = render(
-            placements[:count],
-            firsts,
-            points[:count],
-            (rows, columns),
-            settings.frame_size,
-            self._augmentation,
-            rng,
+        points = points[:count] - firsts[:, None]
+        planes = render(
+            placements[:count], firsts, (rows, columns), settings.frame_size, self._augmentation, rng
         )
         frames = planes.reshape(count, PLANE_COUNT, rows, columns)
         return [
