@@ -52,3 +52,13 @@ def test_measures_repeat_over_parts_unless_they_name_them(tmp_path):
         *("P.ab", "P.turn", "P.gap", "Q.ab", "Q.turn", "Q.gap", "R.ab", "R.turn"),
         *("span", "widest"),
     ]
+
+
+def test_a_curve_is_refused_where_a_point_is_wanted(tmp_path):
+    path = tmp_path / "own.toml"
+    path.write_text(
+        'points = ["a","b","c"]\ncurves = [{name="rim", points=[0,1,2]}]\n'
+        'measures = [{name="m", distance=["rim","a"]}]'
+    )
+    with pytest.raises(ShapevoteError, match="cannot take the curve 'rim'"):
+        load_recipe(path)

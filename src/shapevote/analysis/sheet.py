@@ -6,14 +6,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shapevote.analysis.geometry import fit_circle, turn_deg
-from shapevote.core.measures import ANGLE, LENGTH, POINT, Step, plan_measures
+from shapevote.analysis.geometry import extent_along, fit_circle, least_gap, turn_deg
+from shapevote.core.measures import ANGLE, AREA, CURVE, LENGTH, POINT, Step, plan_measures
 from shapevote.core.recipe import Recipe
+from shapevote.outlines.curves import signed_area, smooth
 
 # A height of exactly 80% must meet a threshold of 20% loss, though 1 - 0.8 is a little under 0.2 in binary.
 _GRADE_DECIMALS = 9
 _PASSES = {"at_least": operator.ge, "over": operator.gt, "at_most": operator.le, "under": operator.lt}
+# Enough to follow a curve to within a thousandth of its area, where many objects are measured at once.
+_SAMPLES_PER_SPAN = 4
 _UNDEFINED = {
+    "to_line": "the line's points coincide or leave its sign open",
+    "extent": "the points of its direction coincide",
     "angle": "its points coincide or leave its sign open",
     "ratio": "it divides by zero",
     "circle_centre": "its points lie on a line",
@@ -28,7 +33,7 @@ class Value(NamedTuple):
     Attributes
     ----------
     value : NaN where it cannot be measured
-    unit : "mm", "px", "deg", "ratio" or "grade"
+    unit : "mm", "px", "mm2", "px2", "deg", "ratio" or "grade"
     radius : the largest 90% radius in pixels among the points it depends on, or NaN
     note : which member of a set it was, or why it is empty
     """
@@ -42,7 +47,7 @@ class Value(NamedTuple):
 
 def measured_steps(recipe: Recipe) -> list[Step]:
     """The steps that are reported, in the order of `measure`'s values: each part's, then the whole's."""
-    steps = plan_measures(recipe.measures, recipe.points, recipe.parts)
+    steps = plan_measures(recipe.measures, recipe.points, recipe.parts, recipe.curve_points)
     shown = [step for step in steps if step.kind != POINT and not step.measure.hidden]
     return sorted(shown, key=lambda step: len(recipe.parts) if step.part is None else step.part)
 
@@ -55,14 +60,17 @@ class Plan:
     """What is the same for every object. `used` lists each output's points, cut at `starts`."""
 
     def __init__(self, recipe: Recipe) -> None:
-        self.steps = plan_measures(recipe.measures, recipe.points, recipe.parts)
+        self.steps = plan_measures(recipe.measures, recipe.points, recipe.parts, recipe.curve_points)
         self.outputs = measured_steps(recipe)
         self.point_names, self.parts = recipe.point_names, recipe.parts
         self.names = [step.name for step in self.outputs]
         self.used = np.array([point for step in self.outputs for point in sorted(step.points)], int)
         self.starts = np.cumsum([0] + [len(step.points) for step in self.outputs])[:-1]
         self.units = {
-            in_mm: [{LENGTH: length, ANGLE: "deg"}.get(step.kind, step.kind) for step in self.outputs]
+            in_mm: [
+                {LENGTH: length, AREA: f"{length}2", ANGLE: "deg"}.get(step.kind, step.kind)
+                for step in self.outputs
+            ]
             for in_mm, length in ((True, "mm"), (False, "px"))
         }
 
@@ -115,6 +123,10 @@ class Sheet:
     def _get(self, operand: Step | float) -> np.ndarray:
         if isinstance(operand, float):
             return np.full(len(self.in_mm), operand)
+        if operand.kind == CURVE and operand not in self.results:
+            points = np.array([self._get(each) for each in operand.operands])
+            line = smooth(points, operand.operation == "loop", _SAMPLES_PER_SPAN)
+            self.results[operand] = np.concatenate([line, line[:1]]) if operand.operation == "loop" else line
         return self.results[operand] if operand.operation else self.positions[min(operand.points)]
 
     def _compute(self, step: Step, inputs: list[np.ndarray]) -> np.ndarray:
@@ -128,7 +140,15 @@ class Sheet:
             case "distance":
                 return np.abs(inputs[1] - inputs[0])
             case "path":
-                return np.abs(np.diff(inputs, axis=0)).sum(0)
+                return np.abs(np.diff(np.vstack(inputs), axis=0)).sum(0)
+            case "to_line":
+                return self._to_line(step, *inputs)
+            case "extent":
+                return extent_along(np.vstack(inputs[:-2]), inputs[-1] - inputs[-2], step.measure.image_axis)
+            case "gap":
+                return least_gap(*map(np.atleast_2d, inputs))
+            case "area":
+                return np.abs(signed_area(np.vstack(inputs)))
             case "angle":
                 return self._angle(step, inputs)
             case "greatest_angle":
@@ -148,8 +168,16 @@ class Sheet:
         turn = turn_deg(b - a, d - c)
         if step.extra is None:
             return np.abs(turn)
-        side = np.sign(((self._get(step.extra) - a) * (b - a).conj()).imag)
-        return np.where(side == 0, np.nan, turn * side)
+        return turn * self._side(step.extra, a, b)
+
+    def _to_line(self, step: Step, point: np.ndarray, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        across = ((point - a) * (b - a).conj()).imag / np.abs(b - a)
+        return np.abs(across) if step.extra is None else across * self._side(step.extra, a, b)
+
+    def _side(self, point: Step, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        """1 or -1 by the side of the line from a to b that a point is on, and NaN if it is on the line."""
+        side = np.sign(((self._get(point) - a) * (b - a).conj()).imag)
+        return np.where(side == 0, np.nan, side)
 
     def _greatest_angle(self, step: Step, ends: np.ndarray) -> np.ndarray:
         count = len(self.plan.parts)
@@ -194,7 +222,7 @@ class Sheet:
         """Follow the empty operands back to the first thing that could not be had."""
         while step.operation:
             inputs = (each for each in (*step.operands, step.extra) if isinstance(each, Step))
-            cause = next((each for each in inputs if np.isnan(self._get(each)[column])), None)
+            cause = next((each for each in inputs if np.isnan(self._get(each)[..., column]).any()), None)
             if cause is None:
                 if step.needs_spacing and not self.in_mm[column]:
                     return f"{step.name} needs the pixel spacing"

@@ -8,6 +8,7 @@ import numpy as np
 
 from shapevote.core.errors import ShapevoteError
 from shapevote.core.image import Image
+from shapevote.core.outline import Outline
 
 SIDES = ("left", "right")
 """The objects of a pair, named by their side of the image."""
@@ -24,6 +25,7 @@ class Example:
     load : reads the image
     object : tells apart several objects in one image, and is otherwise empty
     person : examples that share it stay in one fold; empty means that only the image is shared
+    outlines : polygons or masks' borders, from which training makes points; `points` may then be (0, 2)
     """
 
     name: str
@@ -31,6 +33,7 @@ class Example:
     load: Callable[[], Image]
     object: str = ""
     person: str = ""
+    outlines: tuple[Outline, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import NamedTuple
 
 from shapevote.core.settings import PointRef, Settings
 
@@ -10,6 +11,7 @@ MAX_STEPS = 20_000
 MAX_PAIRED_PARTS = 100
 
 POINT, LENGTH, ANGLE, RATIO, GRADE = "point", "length", "angle", "ratio", "grade"
+AREA, CURVE = "area", "curve"
 
 # Each operation's fewest and most operands, and what it gives. None means that it works on other measures.
 _OPERATIONS: dict[str, tuple[int, int | None, str | None]] = {
@@ -18,6 +20,10 @@ _OPERATIONS: dict[str, tuple[int, int | None, str | None]] = {
     "circle_radius": (3, None, LENGTH),
     "distance": (2, 2, LENGTH),
     "path": (2, None, LENGTH),
+    "to_line": (3, 3, LENGTH),
+    "extent": (1, None, LENGTH),
+    "gap": (2, 2, LENGTH),
+    "area": (1, None, AREA),
     "angle": (3, 4, ANGLE),
     "greatest_angle": (4, 4, ANGLE),
     "sum": (1, None, None),
@@ -29,13 +35,26 @@ _OPERATIONS: dict[str, tuple[int, int | None, str | None]] = {
 }
 _THRESHOLDS = ("at_least", "over", "at_most", "under")
 _OPTIONS = {
-    "towards": ("angle",),
+    "towards": ("angle", "to_line"),
+    "along": ("extent",),
+    "image_axis": ("extent",),
     "before": ("greatest_angle",),
     "after": ("greatest_angle",),
     "skip_missing": ("least", "greatest"),
 } | dict.fromkeys(_THRESHOLDS, ("grade",))
 _SETS = ("sum", "least", "greatest")
+# In these a curve or a stretch stands for its points. In the next it stands for the smooth line through them.
+_ON_POINTS_OF_CURVES = ("midpoint", "circle_centre", "circle_radius")
+_ON_CURVES = ("path", "extent", "gap", "area")
 _NEIGHBOURS = {"previous": -1, "next": 1}
+
+
+class CurvePoints(NamedTuple):
+    """A curve that measures may name, with the positions of its points."""
+
+    name: str
+    points: tuple[int, ...]
+    closed: bool
 
 
 class Measure(Settings, frozen=True):
@@ -50,6 +69,12 @@ class Measure(Settings, frozen=True):
     circle_radius: tuple[PointRef, ...] = ()
     distance: tuple[PointRef, ...] = ()
     path: tuple[PointRef, ...] = ()
+    to_line: tuple[PointRef, ...] = ()
+    extent: tuple[PointRef, ...] = ()
+    along: tuple[PointRef, ...] = ()
+    image_axis: bool = False
+    gap: tuple[PointRef, ...] = ()
+    area: tuple[PointRef, ...] = ()
     angle: tuple[PointRef, ...] = ()
     towards: PointRef | None = None
     greatest_angle: tuple[PointRef, ...] = ()
@@ -78,6 +103,7 @@ class Step:
     operands : earlier steps, or constants
     points : the positions of all the model's points that the quantity depends on
     extra : the point that signs an angle, or the greatest angle that bounds another
+    operation : a measure's key; or "loop" or "line" for a smooth curve through the operands
     needs_spacing : whether a length meets a constant, which is in millimetres
     part : the position of its part, or None for a measure of the whole object
     """
@@ -93,18 +119,23 @@ class Step:
     measure: Measure = Measure("")  # noqa: RUF009 (frozen)
 
 
-def check_measures(measures: Sequence[Measure], points: Sequence[str], parts: Sequence[str]) -> None:
+def check_measures(
+    measures: Sequence[Measure], points: Sequence[str], parts: Sequence[str], curves: Sequence[CurvePoints]
+) -> None:
     """Raise ValueError, naming the key, where a measure cannot be computed."""
     if measures:
-        plan_measures(tuple(measures), tuple(points), tuple(parts))
+        plan_measures(tuple(measures), tuple(points), tuple(parts), tuple(curves))
 
 
 @lru_cache(maxsize=16)
 def plan_measures(
-    measures: tuple[Measure, ...], points: tuple[str, ...], parts: tuple[str, ...]
+    measures: tuple[Measure, ...],
+    points: tuple[str, ...],
+    parts: tuple[str, ...],
+    curves: tuple[CurvePoints, ...],
 ) -> tuple[Step, ...]:
     """Expand measures into steps, each after those it depends on."""
-    planner = _Planner(points, parts)
+    planner = _Planner(points, parts, curves)
     steps: list[Step] = []
     for number, measure in enumerate(measures):
         try:
@@ -129,19 +160,26 @@ def _operation(measure: Measure) -> tuple[str, tuple]:
         raise ValueError(f"`grade` needs thresholds, in {', '.join(_THRESHOLDS)}")
     if measure.before and measure.after:
         raise ValueError("takes `before` or `after`, not both")
-    references = (measure.grade,) if measure.grade else getattr(measure, operation)
+    if operation == "extent" and len(measure.along) != 2:
+        raise ValueError("`extent` needs `along`: two points that give its direction")
+    return operation, (measure.grade,) if measure.grade else getattr(measure, operation)
+
+
+def _check_count(operation: str, count: int) -> None:
     fewest, most, _ = _OPERATIONS[operation]
-    if not fewest <= len(references) <= (most or MAX_STEPS):
+    if not fewest <= count <= (most or MAX_STEPS):
         wanted = fewest if most == fewest else f"{fewest} or {most or 'more'}"
-        raise ValueError(f"`{operation}` takes {wanted} entries, not {len(references)}")
-    return operation, references
+        raise ValueError(f"`{operation}` takes {wanted} entries, not {count}")
 
 
 class _Planner:
     """Resolves names. What each part has is a list by part, with None where a neighbour is lacking."""
 
-    def __init__(self, points: tuple[str, ...], parts: tuple[str, ...]) -> None:
-        self.parts = parts
+    def __init__(
+        self, points: tuple[str, ...], parts: tuple[str, ...], curves: tuple[CurvePoints, ...]
+    ) -> None:
+        self.points, self.parts, self.curves = points, parts, curves
+        self.curve_steps: dict[tuple[str, int | None], Step] = {}
         self.whole: dict[PointRef, Step] = {}
         self.by_part: dict[PointRef, list[Step | None]] = {}
         for number, name in enumerate(points):
@@ -157,9 +195,13 @@ class _Planner:
         if not measure.name.strip() or measure.name in self.whole or measure.name in self.by_part:
             raise ValueError("`name` must differ from those of the points and the other measures")
         operation, references = _operation(measure)
+        if not any(self._curve(each) for each in references):
+            _check_count(operation, len(references))
         if operation == "greatest_angle":
             step = self._over_pairs(measure)
-        elif any(self._is_relative(each, operation) for each in (*references, measure.towards)):
+        elif any(
+            self._is_relative(each, operation) for each in (*references, *measure.along, measure.towards)
+        ):
             steps = [self._step(measure, operation, references, place) for place in range(len(self.parts))]
             self.by_part[measure.name] = steps
             return [step for step in steps if step]
@@ -174,40 +216,90 @@ class _Planner:
         if not isinstance(reference, str):
             return bool(self.parts and _OPERATIONS[operation][2]) and reference is not None
         is_neighbour = reference.partition(".")[0] in _NEIGHBOURS and reference not in self.whole
-        return bool(self.parts) and (reference in self.by_part or is_neighbour)
+        return bool(self.parts) and (
+            reference in self.by_part or is_neighbour or bool(self._curve(reference))
+        )
+
+    def _curve(self, reference: PointRef | float) -> CurvePoints | None:
+        """The curve of this name, or the stretch ``first:last`` of one, unless a point or measure has it."""
+        if not isinstance(reference, str) or reference in self.whole or reference in self.by_part:
+            return None
+        ends = [self.points.index(end) for end in reference.split(":") if end in self.points]
+        for curve in self.curves:
+            if curve.name == reference:
+                return curve
+            if len(ends) == 2 and set(ends) <= set(curve.points):
+                first, last = map(curve.points.index, ends)
+                if first <= last:
+                    return CurvePoints(reference, curve.points[first : last + 1], False)
+                onward = curve.points[first:] + curve.points[: last + 1]
+                return CurvePoints(
+                    reference, onward if curve.closed else curve.points[last : first + 1], False
+                )
+        return None
+
+    def _find_curve(self, curve: CurvePoints, place: int | None, key: str) -> list[Step | None]:
+        points = [self.whole[n] if place is None else self.by_part[n][place] for n in curve.points]
+        if key in _ON_POINTS_OF_CURVES or len(points) == 1:
+            return points
+        if key not in _ON_CURVES:
+            raise ValueError(f"`{key}` cannot take the curve {curve.name!r}")
+        known = tuple(filter(None, points))
+        used = frozenset().union(*(each.points for each in known))
+        step = Step(curve.name, CURVE, used, "loop" if curve.closed else "line", known)
+        return [self.curve_steps.setdefault((curve.name, place), step)]
 
     def _find(self, reference: PointRef, place: int | None, key: str) -> list[Step | None]:
         if reference in self.whole:
             return [self.whole[reference]]
         if reference in self.by_part and place is not None:
             return [self.by_part[reference][place]]
+        if curve := self._curve(reference):
+            return self._find_curve(curve, place, key)
         prefix, _, name = str(reference).partition(".")
+        if prefix in (*self.parts, *_NEIGHBOURS) and (curve := self._curve(name)):
+            other = self.parts.index(prefix) if prefix in self.parts else (place or 0) + _NEIGHBOURS[prefix]
+            return self._find_curve(curve, other, key) if 0 <= other < len(self.parts) else [None]
         if steps := self.by_part.get(name):
             if prefix in self.parts:
                 return [steps[self.parts.index(prefix)]]
             if prefix in _NEIGHBOURS and place is not None:
                 neighbour = place + _NEIGHBOURS[prefix]
                 return [steps[neighbour] if 0 <= neighbour < len(steps) else None]
-            if prefix == "*" and key in (*_SETS, "midpoint", "path", "circle_centre", "circle_radius"):
+            if prefix == "*" and key in (
+                *_SETS,
+                "midpoint",
+                "path",
+                "circle_centre",
+                "circle_radius",
+                "extent",
+            ):
                 return [step for step in steps if step]
-        raise ValueError(f"`{key}` names {reference!r}, which is no point or earlier measure")
+        raise ValueError(f"`{key}` names {reference!r}, which is no point, curve or earlier measure")
 
     def _step(self, measure: Measure, operation: str, references: tuple, place: int | None) -> Step | None:
         kind = _OPERATIONS[operation][2]
         found: list[Step | float | None] = []
         for each in references:
             found += self._find(each, place, operation) if kind or isinstance(each, str) else [float(each)]
+        is_curve = [isinstance(each, Step) and each.kind == CURVE for each in found]
+        if operation in ("gap", *_ON_POINTS_OF_CURVES):
+            _check_count(operation, len(found))
+        if operation == "area" and not any(is_curve) and len(found) < 3:
+            raise ValueError("`area` takes a curve, or 3 or more points")
+        for each in measure.along:
+            found += self._find(each, place, "along")
         extras = [] if measure.towards is None else self._find(measure.towards, place, "towards")
         inputs = [each for each in (*found, *extras) if isinstance(each, Step)]
         if None in (*found, *extras) and not (inputs and operation in ("least", "greatest")):
             return None
         for each in inputs:
-            if (each.kind == POINT) != bool(kind):
+            if (each.kind in (POINT, CURVE)) != bool(kind):
                 wanted = "points" if kind else "measures"
                 raise ValueError(f"`{operation}` works on {wanted}, and {each.name!r} is not one")
         meets_constant = operation == "grade" or any(isinstance(each, float) for each in found)
         kind = kind or _result_kind(operation, inputs, found)
-        in_mm = meets_constant and inputs[0].kind == LENGTH and operation != "ratio"
+        in_mm = meets_constant and inputs[0].kind in (LENGTH, AREA) and operation != "ratio"
         return Step(
             name=measure.name if place is None else f"{self.parts[place]}.{measure.name}",
             kind=kind,

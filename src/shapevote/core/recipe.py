@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from shapevote.core.measures import Measure, check_measures
+from shapevote.core.measures import CurvePoints, Measure, check_measures
 from shapevote.core.settings import (
     Augmentation,
     DetectorSettings,
@@ -17,14 +17,37 @@ from shapevote.core.settings import (
 )
 
 MAX_POINTS = 5000
+PIECE_MARK = "#"
+"""Numbers the curves of a region that is in several pieces, as in `lungs#2`."""
 
 
 class Curve(Settings, frozen=True):
-    """Points that lie in order along an outline."""
+    """Points that lie in order along an outline.
+
+    With `sliding`, only the curve matters, and a point that has moved along it is no worse for that. With
+    `to_edge`, it is the open part of a region that runs off the image.
+    """
 
     points: Annotated[tuple[PointRef, ...], Meta(min_length=2)]
     name: str = ""
     closed: bool = False
+    sliding: bool = False
+    to_edge: bool = False
+
+    def __post_init__(self) -> None:
+        if self.closed and self.to_edge:
+            raise ValueError("a curve is either `closed` or runs `to_edge`")
+
+    @property
+    def encloses(self) -> bool:
+        """Whether it is the border of a region, which can be given as a mask."""
+        return (self.closed or self.to_edge) and len(self.points) > 2
+
+
+def region_of(curve_name: str) -> str:
+    """A curve's name without the number of its piece."""
+    region, mark, piece = curve_name.rpartition(PIECE_MARK)
+    return region if mark and region and piece.isdigit() else curve_name
 
 
 class Reference(Settings, frozen=True):
@@ -55,6 +78,7 @@ class Recipe(Settings, frozen=True):
     person_pattern: str = ""
     reference: Reference | None = None
     curves: tuple[Curve, ...] = ()
+    template: tuple[tuple[float, float], ...] = ()
     augmentation: Augmentation | None = None
     detector: DetectorSettings | None = None
     sequence: SequenceSettings | None = None
@@ -76,6 +100,8 @@ class Recipe(Settings, frozen=True):
             raise ValueError("`sequence` needs `parts`")
         if self.sequence:
             Recipe(points=self.guide_points)._check_stages(self.sequence.guide, "sequence.guide")
+        if self.template and len(self.template) != len(self.point_names):
+            raise ValueError(f"`template` needs a place for each of the {len(self.point_names)} points")
         if self.points:
             self._check_references()
 
@@ -86,7 +112,7 @@ class Recipe(Settings, frozen=True):
         for number, curve in enumerate(self.curves):
             self.indices(curve.points, f"curves[{number}].points")
         self._check_stages(self.stages, "stages")
-        check_measures(self.measures, self.points, self.parts)
+        check_measures(self.measures, self.points, self.parts, self.curve_points)
 
     def _check_stages(self, stages: tuple[StageSettings, ...], key: str) -> None:
         for number, stage in enumerate(stages):
@@ -122,10 +148,38 @@ class Recipe(Settings, frozen=True):
         return tuple(map(str, range(2 * len(self.parts))))
 
     @property
+    def curve_points(self) -> tuple[CurvePoints, ...]:
+        """The curves of one part. A curve with no name is called after its place, as `curve_1`."""
+        return tuple(
+            CurvePoints(curve.name or f"curve_{number}", tuple(self.indices(curve.points)), curve.closed)
+            for number, curve in enumerate(self.curves, 1)
+        )
+
+    @property
+    def named_curves(self) -> list[tuple[str, list[int], Curve]]:
+        """Each curve of each part, as (its name, positions in `point_names`, its settings)."""
+        curves = list(zip(self.curve_points, self.curves, strict=True)) if self.points else []
+        return [
+            (
+                f"{part}.{own.name}" if part else own.name,
+                [at * len(self.points) + n for n in own.points],
+                curve,
+            )
+            for at, part in enumerate(self.parts or [""])
+            for own, curve in curves
+        ]
+
+    @property
     def outlines(self) -> list[tuple[list[int], bool]]:
         """Each curve of each part, as (positions in `point_names`, whether it is closed)."""
-        return [
-            ([part * len(self.points) + point for point in self.indices(curve.points)], curve.closed)
-            for part in range(max(len(self.parts), 1))
-            for curve in self.curves
-        ]
+        return [(indices, curve.closed) for _, indices, curve in self.named_curves]
+
+    @property
+    def sliding_curves(self) -> list[tuple[list[int], bool]]:
+        """Those of `outlines` whose points slide along them."""
+        return [(indices, curve.closed) for _, indices, curve in self.named_curves if curve.sliding]
+
+    @property
+    def regions(self) -> list[str]:
+        """The names of the masks that its curves enclose."""
+        return list(dict.fromkeys(region_of(name) for name, _, curve in self.named_curves if curve.encloses))

@@ -21,6 +21,8 @@ _DEVICE_UID = "2.25.176218346410937725104912847561930284517"
 _UNITS = {
     "mm": Code("mm", "UCUM", "millimeter"),
     "px": Code("{pixels}", "UCUM", "pixels"),
+    "mm2": Code("mm2", "UCUM", "square millimeter"),
+    "px2": Code("{pixels}", "UCUM", "pixels"),
     "deg": Code("deg", "UCUM", "degree"),
     "ratio": Code("{ratio}", "UCUM", "ratio"),
 }

@@ -18,28 +18,36 @@ _VISIBLE = 2
 class _Image(Struct):
     id: int | str
     file_name: str
+    width: int | None = None
+    height: int | None = None
 
 
 class _Annotation(Struct):
     image_id: int | str
     category_id: int | str = 0
     keypoints: list[float] = []
+    segmentation: list[list[float] | float] | dict[str, Any] | None = None
     object: str | None = None  # ours: COCO has no name for an object
 
 
 class _Category(Struct):
     id: int | str
+    name: str = ""
     keypoints: list[str | int] = []
 
 
-class _File(Struct):
+class CocoFile(Struct):
     images: list[_Image]
     annotations: list[_Annotation]
     categories: list[_Category] = []
 
 
+def read_coco(path: Path) -> CocoFile:
+    return read_json(path, CocoFile, MAX_FILE_MB)
+
+
 def read(path: Path, context: Context) -> list[Landmarks]:
-    file = read_json(path, _File, MAX_FILE_MB)
+    file = read_coco(path)
     images = {image.id: image.file_name for image in file.images}
     if len(images) < len(file.images):
         raise ShapevoteError("two of its images share an id")

@@ -1,0 +1,1 @@
+"""Outlines: smooth curves through points, masks, and corresponding points from polygons."""
