@@ -23,6 +23,12 @@ def sample_data():
 
 
 @pytest.fixture(scope="session")
+def inputs():
+    """Small files as other programs write them."""
+    return ROOT / "tests" / "inputs"
+
+
+@pytest.fixture(scope="session")
 def knee_model(sample_data):
     import shapevote
     from shapevote.simulate.films import simulated_dataset

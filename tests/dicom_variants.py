@@ -126,6 +126,8 @@ def make_variants(image, spacing, out, only=()) -> dict:
             ),
             None,
         )
+        if source and ds.get("PixelSpacing") == ds.get("ImagerPixelSpacing") is not None:
+            source = "ImagerPixelSpacing"
         manifest["files"][path.name] = {
             "spacing": [float(v) for v in ds[source].value] if source else None,
             "spacing_source": source,

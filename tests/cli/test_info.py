@@ -1,4 +1,7 @@
 import json
+import os
+import subprocess
+import sys
 import zipfile
 
 import pytest
@@ -64,3 +67,13 @@ def test_a_bad_file_gets_one_line_that_names_it(tmp_path, name, write, cause):
     result = info(tmp_path / name)
     (line,) = result.output.splitlines()
     assert result.exit_code == 1 and name in line and cause in line
+
+
+def test_a_console_that_is_not_utf_8():
+    program = (
+        "import shapevote.cli, shapevote.report.model_text as text;"
+        "text.as_text = lambda facts: '\\u0160tern'; shapevote.cli.main(['info', 'face'])"
+    )
+    environment = os.environ | {"PYTHONIOENCODING": "cp437"}
+    run = subprocess.run([sys.executable, "-c", program], capture_output=True, env=environment)
+    assert (run.returncode, run.stdout.strip()) == (0, rb"\u0160tern")

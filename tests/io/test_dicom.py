@@ -1,6 +1,10 @@
+import shutil
+import subprocess
+import sys
 import tracemalloc
 import zlib
 
+import cv2
 import numpy as np
 import pydicom
 import pytest
@@ -9,10 +13,10 @@ from format_samples import grey8, refused, texture, write_dicom
 from pydicom import encaps, uid
 
 from shapevote import ShapevoteError
+from shapevote.core.image import as_image, at_detector
 from shapevote.io import dicom_header
 from shapevote.io.image import NotAnImage, describe_image, read_frames, read_image
 
-# pytest undoes the filter with which the reader keeps these quiet.
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 COMPRESSED = (
@@ -219,3 +223,87 @@ def test_header_alone(variants):
         header = dicom_header.read_header(folder / name)
         assert header.Modality == "DX" and "PixelData" not in header
     assert dicom_header.read_header(folder / "manifest.json") is None
+
+
+@pytest.mark.skipif(not shutil.which("dcm2pnm"), reason="needs DCMTK")
+@pytest.mark.parametrize("name", ["high-bit-15", "modality-lut-signed"])
+def test_pixels_are_those_that_dcmtk_shows(inputs, tmp_path, name):
+    path = inputs / "dicom-read" / f"{name}.dcm"
+    subprocess.run(["dcm2pnm", "+Wm", path, tmp_path / "a.pgm"], check=True)
+    shown = cv2.imread(str(tmp_path / "a.pgm"), 0)
+    assert np.corrcoef(read_image(path).pixels.ravel(), shown.ravel())[0, 1] > 0.9999
+
+
+def test_a_false_high_bit_costs_no_depth(tmp_path):
+    pixels = grey8().astype(np.uint16) * 16 + 3
+    assert np.array_equal(read_image(write_dicom(tmp_path / "a", pixels, BitsStored=12)).pixels, pixels)
+
+
+@pytest.mark.parametrize("photometric", ["MONOCHROME1", "MONOCHROME2"])
+def test_a_raw_image_is_inverted_once_by_its_sign(inputs, tmp_path, photometric):
+    raw = pydicom.dcmread(inputs / "dicom-read" / "raw-sign-plus.dcm")
+    raw.PhotometricInterpretation = photometric
+    assert np.array_equal(read_image(raw).pixels, read_image(inputs / "dicom-read" / "calibrated.dcm").pixels)
+
+
+@pytest.mark.parametrize(
+    ("name", "digest"),
+    [("high-bit-15", 2869507565), ("modality-lut-signed", 3809558567), ("raw-sign-plus", 1318758286)],
+)
+def test_labels_keep_the_key_that_release_0_1_0_gave_them(inputs, name, digest):
+    image = read_image(inputs / "dicom-read" / f"{name}.dcm")
+    assert zlib.crc32(image.key_pixels.tobytes()) == digest != zlib.crc32(image.pixels.tobytes())
+
+
+def test_magnification_is_taken_out_of_uncalibrated_spacing_only(inputs):
+    images = [read_image(inputs / "dicom-read" / f"{name}.dcm") for name in ("uncalibrated", "calibrated")]
+    assert [each.spacing for each in images] == [pytest.approx((0.125, 0.125))] * 2
+    assert [each.spacing_source for each in images] == [
+        "ImagerPixelSpacing / magnification 1.2",
+        "PixelSpacing",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("factor", "stated", "spacing", "is_at_detector"),
+    [
+        (1.1, None, 0.2, False),
+        (1.1, 0.21, 0.21, False),
+        (None, 0.22, 0.22, True),
+        (0, None, 0.22, True),
+        (110, None, 0.22, True),
+    ],
+)
+def test_spacing_at_the_detector(tmp_path, factor, stated, spacing, is_at_detector):
+    tags = {"EstimatedRadiographicMagnificationFactor": factor, "PixelSpacing": stated and [stated] * 2}
+    image = read_image(write_dicom(tmp_path / "a", ImagerPixelSpacing=[0.22, 0.22], **tags))
+    assert (image.spacing[0], at_detector(image.spacing_source)) == (pytest.approx(spacing), is_at_detector)
+
+
+def test_each_frame_has_its_own_spacing(inputs):
+    frames = read_frames(inputs / "dicom-read" / "perframe-spacing.dcm")
+    assert [image.spacing[0] for _, image in frames] == [0.3, 0.3, 0.15]
+
+
+def test_a_data_set_is_read_as_its_file_is(variants):
+    folder, manifest = variants
+    for name in manifest:
+        dataset, file = pydicom.dcmread(folder / name, force=True), read_image(folder / name)
+        image = as_image(dataset)
+        assert np.array_equal(image.pixels, file.pixels) and image.spacing == file.spacing, name
+        assert dataset == pydicom.dcmread(folder / name, force=True)
+    with pytest.raises(ShapevoteError, match="no pixel data"):
+        read_image(pydicom.dcmread(folder / "base.dcm", stop_before_pixels=True))
+    with pytest.raises(ShapevoteError, match="not int"):
+        read_image(3)
+
+
+def test_readers_change_no_setting_of_the_host():
+    program = """
+import os, warnings, cv2, highdicom, PIL.Image, SimpleITK
+def settings(): return list(warnings.filters), dict(os.environ), cv2.utils.logging.getLogLevel()
+before = settings()
+import shapevote.io.dicom_export, shapevote.io.photo, shapevote.io.volume, shapevote.video.sources
+assert settings() == before
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)

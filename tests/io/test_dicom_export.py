@@ -3,6 +3,7 @@ import subprocess
 from io import BytesIO
 from types import SimpleNamespace
 
+import cv2
 import highdicom
 import numpy as np
 import pydicom
@@ -26,6 +27,9 @@ SOURCES = {
     ),
     "colour": (np.dstack([grey8()] * 3), "RGB", {"SOPClassUID": "1.2.840.10008.5.1.4.1.1.7"}),
 }
+needs_checkers = pytest.mark.skipif(
+    not all(map(shutil.which, ["dciodvfy", "dsrdump"])), reason="needs dicom3tools and DCMTK"
+)
 
 
 def export(write, tmp_path, kind="negative"):
@@ -90,15 +94,19 @@ def test_results_carry_the_patient_study_and_frame(tmp_path, write, kind):
     assert frames == ({2} if kind == "frames" else set())
 
 
-@pytest.mark.skipif(not all(map(shutil.which, ["dciodvfy", "dsrdump"])), reason="needs dicom3tools and DCMTK")
+@needs_checkers
 @pytest.mark.parametrize(
     ("write", "checker"), [(structured_report, "dsrdump"), (presentation_state, "dcmpschk")]
 )
 @pytest.mark.parametrize("kind", SOURCES)
 def test_other_programs_accept_them(tmp_path, write, checker, kind):
     export(write, tmp_path, kind)
+    assert_accepted(tmp_path / "result.dcm", checker)
+
+
+def assert_accepted(path, checker):
     for program in ("dciodvfy", checker):
-        run = subprocess.run([program, tmp_path / "result.dcm"], capture_output=True, errors="replace")
+        run = subprocess.run([program, path], capture_output=True, errors="replace")
         faults = [
             line for line in run.stderr.splitlines() if line.startswith(("Error", "E:", "F:", "W: Error"))
         ]
@@ -116,3 +124,79 @@ def test_a_source_that_cannot_be_referred_to(tmp_path):
 def test_each_point_of_a_report_is_tracked_by_its_own_uid(tmp_path):
     content = highdicom.sr.srread(BytesIO(export(structured_report, tmp_path)[1])).content
     assert len({each.tracking_uid for each in content.get_planar_roi_measurement_groups()}) == 3
+
+
+def found(shift=0.0, **fields):
+    return [Finding(POINTS + shift, "pqrst", measurements=VALUES, **fields)]
+
+
+@needs_checkers
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize(
+    ("name", "display"),
+    [
+        *[(name, "+Wl 1") for name in ("voi-lut", "voi-lut-14", "ustype-voi-lut")],
+        *[(name, "+Wi 1") for name in ("modality-lut", "rescale-type-empty", "cyrillic")],
+        *[(name, "+Ww 2048 3000") for name in ("enh-perframe-rescale", "enh-two-windows")],
+        ("colon-time", "-W"),
+        ("../dicom-read/modality-lut-signed", "-W"),
+    ],
+)
+def test_a_film_looks_the_same_under_our_presentation_state(inputs, tmp_path, name, display):
+    source, report, state = inputs / "dicom-export" / f"{name}.dcm", tmp_path / "sr", tmp_path / "pr"
+    report.write_bytes(structured_report(source, found()))
+    state.write_bytes(presentation_state(source, found()))
+    assert_accepted(report, "dsrdump")
+    assert_accepted(state, "dcmpschk")
+    subprocess.run(["dcmp2pgm", "-p", state, source, tmp_path / "ours.pgm"], check=True)
+    subprocess.run(["dcm2pnm", *display.split(), source, tmp_path / "alone.pgm"], check=True)
+    ours, alone = (cv2.imread(str(tmp_path / each), 0).astype(int) for each in ("ours.pgm", "alone.pgm"))
+    assert abs(ours - alone).max() <= 1
+
+
+def test_the_sources_character_set_is_kept_while_it_will_do(inputs):
+    source = inputs / "dicom-export" / "cyrillic.dcm"
+    data = structured_report(source, found())
+    assert "Иванов^Иван".encode("iso8859_5") in data
+    assert pydicom.dcmread(BytesIO(data)).SpecificCharacterSet == "ISO_IR 144"
+    wider = pydicom.dcmread(BytesIO(structured_report(source, found(object="手"))))
+    assert (wider.SpecificCharacterSet, wider.PatientName) == ("ISO_IR 192", "Иванов^Иван")
+
+
+@pytest.mark.parametrize("write", [structured_report, presentation_state])
+def test_uids_follow_from_the_result(tmp_path, write):
+    def uids(source, findings):
+        result = pydicom.dcmread(BytesIO(write(source, findings)))
+        return result.SOPInstanceUID, [each.value for each in result.iterall() if each.VR == "UI"]
+
+    one, other = write_dicom(tmp_path / "a"), write_dicom(tmp_path / "b")
+    assert uids(one, found()) == uids(one, found())
+    results = [(one, found()), (one, found(1)), (one, found(status="review")), (other, found())]
+    assert len({uids(*each)[0] for each in results}) == 4
+
+
+def test_a_corrected_report_names_the_one_that_it_replaces(tmp_path):
+    source, path, reports = write_dicom(tmp_path / "a"), tmp_path / "sr", []
+    for shift in (0, 0, 1, 1, 0):
+        path.write_bytes(structured_report(source, found(shift), replaces=path if reports else None))
+        reports.append(pydicom.dcmread(path))
+    first, again, corrected, corrected_again, undone = (each.SOPInstanceUID for each in reports)
+    assert (first, corrected) == (again, corrected_again) and len({first, corrected, undone}) == 3
+    named = [
+        [
+            study.ReferencedSeriesSequence[0].ReferencedSOPSequence[0].ReferencedSOPInstanceUID
+            for study in each.get("PredecessorDocumentsSequence", [])
+        ]
+        for each in reports
+    ]
+    assert named == [[], [], [first], [first], [corrected]]
+    if shutil.which("dciodvfy"):
+        assert_accepted(path, "dsrdump")
+
+
+@pytest.mark.parametrize("write", [structured_report, presentation_state])
+def test_lengths_at_the_detector_say_so(tmp_path, write):
+    tags = {"ImagerPixelSpacing": [0.2, 0.2]}
+    assert b"at the detector" in write(write_dicom(tmp_path / "a", **tags), found())
+    tags["EstimatedRadiographicMagnificationFactor"] = 1.1
+    assert b"at the detector" not in write(write_dicom(tmp_path / "b", **tags), found())

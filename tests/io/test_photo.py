@@ -68,14 +68,13 @@ def test_a_photo_is_upright_as_viewers_show_it(tmp_path, suffix, orientation):
 
 
 @pytest.mark.parametrize("suffix", [".jpg", ".png", ".tif", ".jp2", ".bmp", ".webp", ".pgm"])
-def test_a_cut_file_is_an_error(tmp_path, suffix, capfd):
+def test_a_cut_file_is_an_error(tmp_path, suffix):
     data, path = cv2.imencode(suffix, grey8())[1].tobytes(), tmp_path / f"a{suffix}"
     path.write_bytes(data)
     assert read_image(path).pixels.shape == (60, 44)
     for length in range(0, len(data) - 8, len(data) // 23):
         path.write_bytes(data[:length])
         assert not isinstance(refused(read_image, path), NotAnImage)
-    assert capfd.readouterr().err == ""
 
 
 @pytest.mark.parametrize(

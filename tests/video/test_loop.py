@@ -13,6 +13,7 @@ from face_footage import face_model, frame_with, pupils_at, read_clip, write_cli
 import shapevote
 from shapevote import ShapevoteError
 from shapevote.cli import main
+from shapevote.video.recording import TrackTable
 
 
 def rows_of(path):
@@ -84,7 +85,7 @@ def test_a_full_disk_gets_one_line_and_leaves_whole_frames(clip, tmp_path, optio
 def test_what_precedes_the_damage_in_a_video_is_saved(tmp_path):
     path = write_clip(tmp_path / "cut.avi", [frame_with(((200, 150),))] * 100, codec="MJPG")
     path.write_bytes(path.read_bytes()[: path.stat().st_size // 3])
-    with pytest.raises(ShapevoteError, match=r"cut.avi: is damaged or cut short: it ends after 3\d of 100"):
+    with pytest.raises(ShapevoteError, match=r"cut.avi: is damaged or cut short: it ends after 3\d frames"):
         track(path, csv=tmp_path / "a.csv", output=tmp_path / "a.avi")
     assert (
         len({row["frame"] for row in rows_of(tmp_path / "a.csv")}) == len(read_clip(tmp_path / "a.avi")) >= 30
@@ -102,16 +103,36 @@ def test_a_camera_that_stops_leaves_its_recording_at_true_speed(camera, tmp_path
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_ctrl_c_leaves_whole_files(clip, tmp_path, number):
-    def interrupt(done, total, activity):
-        if done == 5:
+def test_a_signal_ends_the_command_between_frames(clip, tmp_path, monkeypatch, number):
+    def add_then_signal(table, frame, faces, add=TrackTable.add):
+        add(table, frame, faces)
+        if frame.number == 4:
             signal.raise_signal(number)
 
+    monkeypatch.setattr(TrackTable, "add", add_then_signal)
     earlier = signal.signal(number, signal.default_int_handler)
-    summary = track(clip, csv=tmp_path / "a.csv", output=tmp_path / "a.mp4", progress=interrupt)
+    outputs = ["--csv", str(tmp_path / "a.csv"), "-o", str(tmp_path / "a.mp4")]
+    result = CliRunner().invoke(main, ["track", str(clip), "--no-window", *outputs])
     assert signal.signal(number, earlier) is signal.default_int_handler
-    assert summary.interrupted and summary.frames == len(read_clip(tmp_path / "a.mp4")) == 5
+    assert result.exit_code == 130 and len(read_clip(tmp_path / "a.mp4")) == 5
     assert len(rows_of(tmp_path / "a.csv")) == 5 * 17
+
+
+def test_ctrl_c_reaches_the_caller_and_leaves_whole_files(clip, tmp_path):
+    def interrupt(done, total, activity):
+        if done == 5:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        track(clip, csv=tmp_path / "a.csv", output=tmp_path / "a.mp4", progress=interrupt)
+    assert len(read_clip(tmp_path / "a.mp4")) == 5 and len(rows_of(tmp_path / "a.csv")) == 5 * 17
+
+
+@pytest.mark.parametrize("name", ["vfr.mp4", "vfr.mkv"])
+def test_the_annotated_video_lasts_as_long_as_one_of_uneven_rate(inputs, tmp_path, name):
+    track(inputs / "video" / name, output=tmp_path / "a.mp4")
+    rate_hz = cv2.VideoCapture(str(tmp_path / "a.mp4")).get(cv2.CAP_PROP_FPS)
+    assert len(read_clip(tmp_path / "a.mp4")) / rate_hz == pytest.approx(7.95, abs=0.1)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems always have a display")

@@ -9,6 +9,7 @@ from PIL import Image
 
 from shapevote import ShapevoteError
 from shapevote.video.sources import open_source
+from shapevote.workbench.stacks import VideoArray
 
 
 def read_all(path):
@@ -70,3 +71,32 @@ def test_a_camera_gives_a_slow_consumer_its_newest_frame(camera):
 def test_no_camera(camera):
     with pytest.raises(ShapevoteError, match="camera 1: not found"):
         open_source(1)
+
+
+@pytest.mark.parametrize(
+    ("name", "count"), [("long-audio.mkv", 120), ("long-audio.webm", 120), ("trim-long-gop.mp4", 45)]
+)
+def test_a_sound_file_whose_stated_length_is_not_its_pictures(inputs, name, count):
+    assert len(read_all(inputs / "video" / name)) == len(VideoArray(inputs / "video" / name)) == count
+
+
+@pytest.mark.parametrize("padding", [0, 3000])
+def test_a_cut_matroska_file_is_damaged(inputs, tmp_path, padding):
+    data = (inputs / "video" / "long-audio.webm").read_bytes()
+    (tmp_path / "a.webm").write_bytes(data[:-3000] + bytes(padding))
+    with pytest.raises(ShapevoteError, match="is damaged"):
+        read_all(tmp_path / "a.webm")
+
+
+@pytest.mark.parametrize("name", ["vfr.mp4", "vfr.mkv", "trim-long-gop.mp4", "hflip.mp4"])
+def test_the_viewer_shows_the_frame_that_tracking_saw(inputs, name):
+    frames, array = read_all(inputs / "video" / name), VideoArray(inputs / "video" / name)
+    for number in [*np.random.default_rng(0).permutation(len(frames))[:25], 0, 1, 1, len(frames) - 1]:
+        assert np.array_equal(array[number][..., ::-1], frames[number].pixels), number
+
+
+def test_mirrored_and_stretched_video_is_as_a_player_shows_it(inputs):
+    mirrored, stretched, plain = (
+        read_all(inputs / "video" / name)[5].pixels for name in ("hflip.mp4", "sar.mp4", "long-audio.mkv")
+    )
+    assert np.array_equal(mirrored, plain[:, ::-1]) and stretched.shape == (96, 171, 3)

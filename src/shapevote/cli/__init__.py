@@ -2,6 +2,8 @@
 
 import atexit
 import gc
+import io
+import sys
 from importlib import import_module
 from typing import Any
 
@@ -9,6 +11,7 @@ import click
 
 from shapevote import __version__
 from shapevote.core.errors import ShapevoteError
+from shapevote.io.quiet import quieten_libraries
 
 _COMMANDS = ("train", "annotate", "evaluate", "measure", "convert", "track", "view", "simulate", "info")
 _NO_LIBRARIES = "OpenCV lacks a system library. On Debian or Ubuntu: apt install libgl1 libglib2.0-0"
@@ -38,6 +41,9 @@ class _Commands(click.Group):
 @click.version_option(__version__)
 def main() -> None:
     """Place landmarks on images. For research only: this is not a medical device."""
+    quieten_libraries()
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a console may lack a letter of a name or a credit
+        sys.stdout.reconfigure(errors="backslashreplace")
     # Imports make many objects and little garbage, so collecting often, or at the exit, only takes time.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)

@@ -1,10 +1,12 @@
 """A grey image and what is known of its geometry."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 import cv2
 import numpy as np
 
+import shapevote
 from shapevote.core.errors import ShapevoteError
 
 MAX_PIXELS = 200_000_000
@@ -23,6 +25,7 @@ class Image:
     spacing_source : where the spacing came from, such as "PixelSpacing"
     pixel_aspect : a pixel's height over its width; it follows from `spacing` where that is known
     window : the (black, white) values that the file asks to be shown with
+    former_pixels : what release 0.1.0 read from the file, where that differs; see `key_pixels`
     """
 
     pixels: np.ndarray
@@ -30,6 +33,7 @@ class Image:
     spacing_source: str | None = None
     pixel_aspect: float = 1.0
     window: tuple[float, float] | None = None
+    former_pixels: np.ndarray | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "pixels", grey_pixels(self.pixels))
@@ -40,10 +44,22 @@ class Image:
         if not 1 / 50 <= self.pixel_aspect <= 50:
             raise ShapevoteError(f"pixels {self.pixel_aspect:g} times as tall as wide are not credible")
 
+    @property
+    def key_pixels(self) -> np.ndarray:
+        """The pixels by whose hash labels are stored. They stay the same when a reader is mended."""
+        return self.pixels if self.former_pixels is None else self.former_pixels
 
-def as_image(image: Image | np.ndarray) -> Image:
-    """Accept an array wherever an `Image` is wanted."""
-    return image if isinstance(image, Image) else Image(image)
+
+def as_image(image: Image | np.ndarray | Any) -> Image:
+    """Accept an array or a pydicom Dataset wherever an `Image` is wanted."""
+    if isinstance(image, Image):
+        return image
+    return shapevote.read_image(image) if hasattr(image, "save_as") else Image(image)
+
+
+def at_detector(spacing_source: str | None) -> bool:
+    """Whether a spacing is the detector's or the film's, which overstates lengths in the patient."""
+    return spacing_source in ("ImagerPixelSpacing", "NominalScannedPixelSpacing")
 
 
 def check_size(rows: int, columns: int) -> None:

@@ -6,15 +6,23 @@ from pathlib import Path
 from pydicom import Dataset
 
 from shapevote.io.dicom_finding import Finding, encode_result
+from shapevote.io.dicom_header import read_header
 from shapevote.io.dicom_presentation import build_presentation
 from shapevote.io.dicom_report import build_report
 
 __all__ = ["Finding", "presentation_state", "structured_report"]
 
 
-def structured_report(source: str | Path | Dataset, findings: Sequence[Finding]) -> bytes:
-    """The bytes of a TID 1500 report of one or more findings on `source`, a DICOM file or its header."""
-    return encode_result(source, lambda image: build_report(image, findings))
+def structured_report(
+    source: str | Path | Dataset, findings: Sequence[Finding], replaces: str | Path | None = None
+) -> bytes:
+    """The bytes of a TID 1500 report of one or more findings on `source`, a DICOM file or its header.
+
+    The same findings give the same UIDs. `replaces` is an earlier report's file: if it says something else,
+    the new report names it as its predecessor.
+    """
+    earlier = read_header(replaces) if replaces else None
+    return encode_result(source, lambda image: build_report(image, findings, earlier))
 
 
 def presentation_state(source: str | Path | Dataset, findings: Sequence[Finding]) -> bytes:

@@ -1,6 +1,8 @@
 """What the two kinds of DICOM result share: their content, their source image and their maker."""
 
+import hashlib
 import re
+import uuid
 from collections.abc import Callable, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
@@ -10,16 +12,19 @@ from typing import Any
 
 import numpy as np
 from pydicom import Dataset
-from pydicom.uid import generate_uid
-from pydicom.valuerep import CUSTOMIZABLE_CHARSET_VR
+from pydicom.charset import convert_encodings, python_encoding
+from pydicom.valuerep import CUSTOMIZABLE_CHARSET_VR, DA, TM
 
 from shapevote import __version__
 from shapevote.core.errors import ShapevoteError
+from shapevote.core.image import at_detector
 from shapevote.io.dicom_header import read_header
+from shapevote.io.dicom_spacing import find_spacing
 from shapevote.io.reading import naming
 
 MAKER = "shapevote"
 CAUTION = "Placed by software, for research only"
+AT_DETECTOR = "mm at the detector, not in the patient"
 _REQUIRED = ("SOPClassUID", "SOPInstanceUID", "SeriesInstanceUID", "StudyInstanceUID", "Rows", "Columns")
 # These may be empty, but highdicom needs them to be present.
 _MAY_BE_EMPTY = (
@@ -38,6 +43,7 @@ class Finding:
     outlines : each curve as (point numbers, whether it is closed), like `Recipe.outlines`
     measurements : values with a `name`, a `value` and a `unit`
     frame : counts from 0
+    spacing_source : where the millimetres came from, if not from the image's header
     """
 
     points: np.ndarray
@@ -47,6 +53,11 @@ class Finding:
     outlines: Sequence[tuple[Sequence[int], bool]] = ()
     measurements: Sequence[Any] = ()
     frame: int = 0
+    spacing_source: str | None = None
+
+    def is_at_detector(self, image: Dataset) -> bool:
+        source = self.spacing_source or find_spacing(image, self.frame)[1]
+        return at_detector(source) and any(each.unit.startswith("mm") for each in self.measurements)
 
     def dicom_points(self, image: Dataset) -> np.ndarray:
         """DICOM has (0, 0) at the first pixel's corner, and no place for a point outside the image."""
@@ -58,11 +69,33 @@ class Finding:
         return self.frame + 1 if int(image.get("NumberOfFrames") or 1) > 1 else None
 
 
-def new_instance(series_number: int, description: str) -> dict[str, Any]:
-    """The arguments that make a result an instance of ours, in a series of its own."""
+def stable_uid(*facts: Any) -> str:
+    """A UID that follows from `facts` alone, in the form that needs no registered root (PS3.5, B.2)."""
+    return f"2.25.{uuid.UUID(bytes=hashlib.sha256(repr(facts).encode()).digest()[:16], version=5).int}"
+
+
+def new_instance(
+    series_number: int, description: str, image: Dataset, findings: Sequence[Finding], predecessor: str = ""
+) -> dict[str, Any]:
+    """The arguments that make a result an instance of ours.
+
+    Results of one kind, for one image and one set of points, share a series. The instance's UID follows from
+    what it says, so that a PACS that is sent it twice keeps one.
+    """
+    series = stable_uid(series_number, str(image.SOPInstanceUID), list(map(str, findings[0].names)))
+    content = [
+        (
+            *(each.object, each.status, int(each.frame), each.is_at_detector(image)),
+            each.dicom_points(image).round(3).tolist(),
+            [(list(map(int, along)), bool(closed)) for along, closed in each.outlines],
+            [f"{value.name} {value.value:.6g} {value.unit}" for value in each.measurements],
+        )
+        for each in findings
+    ]
+    patient = [str(image.get(keyword)) for keyword in ("StudyInstanceUID", "PatientID", "PatientName")]
     return {
-        "series_instance_uid": generate_uid(None),
-        "sop_instance_uid": generate_uid(None),
+        "series_instance_uid": series,
+        "sop_instance_uid": stable_uid(series, patient, content, str(predecessor), __version__),
         "series_number": series_number,
         "instance_number": 1,
         "series_description": description,
@@ -93,6 +126,8 @@ def encode_result(source: str | Path | Dataset, build: Callable[[Dataset], Datas
         for keyword in _MAY_BE_EMPTY:
             image.setdefault(keyword, "")
         for element in image.iterall():
+            if element.VR in ("DA", "TM") and element.VM == 1:
+                element.value = _date_or_time(element.VR, str(element.value))
             if element.VR == "PN" and element.VM == 1:  # a name keeps its old bytes unless it is set afresh
                 element.value = str(element.value)
         # highdicom refuses any other value.
@@ -101,14 +136,27 @@ def encode_result(source: str | Path | Dataset, build: Callable[[Dataset], Datas
         file = BytesIO()
         try:
             result = build(image)
-            result.SpecificCharacterSet = _character_set(result)
+            result.SpecificCharacterSet = _character_set(result, header.get("SpecificCharacterSet"))
             result.save_as(file, enforce_file_format=True)
         except (AttributeError, TypeError, ValueError) as error:
             raise ShapevoteError("its header breaks the standard, so no DICOM result can carry it") from error
         return file.getvalue()
 
 
-def _character_set(result: Dataset) -> str:
-    """Latin-1 where it will do, since older archives know no Unicode."""
+def _date_or_time(kind: str, text: str) -> str:
+    """Drop the dots and colons that older equipment writes. What is still no date or time is left empty."""
+    text = re.sub(r"[-./ ]" if kind == "DA" else r"[: ]", "", text)
+    try:
+        (DA if kind == "DA" else TM)(text)
+    except ValueError:
+        return ""
+    return text
+
+
+def _character_set(result: Dataset, sources: Any) -> Any:
+    """The source's own where it will do, since older archives match names byte by byte."""
     text = "".join(str(each.value) for each in result.iterall() if each.VR in CUSTOMIZABLE_CHARSET_VR)
-    return "ISO_IR 100" if max(text) <= "\xff" else "ISO_IR 192"
+    encodings = convert_encodings(sources := sources or "ISO_IR 100")
+    fits = all(any(letter.encode(encoding, "ignore") for encoding in encodings) for letter in set(text))
+    known = not isinstance(sources, str) or sources in python_encoding
+    return sources if fits and known else "ISO_IR 192"

@@ -1,11 +1,12 @@
 """DICOM headers, with or without a preamble and file meta information."""
 
-import warnings
 import zlib
+from io import BufferedReader
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
 from shapevote.core.errors import ShapevoteError
+from shapevote.io.archive import open_file
 from shapevote.io.reading import inflated_size, naming
 
 if TYPE_CHECKING:
@@ -14,16 +15,13 @@ if TYPE_CHECKING:
 MAX_INFLATED_MB = 500
 _DEFLATED = b"1.2.840.10008.1.2.1.99"
 
-# These warn of each breach of the standard, often quoting a name or an id, and archives are full of them.
-warnings.filterwarnings("ignore", category=UserWarning, module=r"(pydicom|highdicom)\.")
-
 
 def first_bytes(path: str | Path) -> bytes:
     """Read as much as it takes to tell a file's format."""
     with naming(path):
         if Path(path).exists() and not Path(path).is_file():  # opening a pipe would wait for ever
             raise ShapevoteError("is a folder or a device, not a file")
-        with Path(path).open("rb") as file:
+        with open_file(Path(path)) as file:
             return file.read(132)
 
 
@@ -41,7 +39,7 @@ def read_header(path: str | Path) -> "FileDataset | None":
     """Read all that comes before the pixels, or give None if the file is not DICOM."""
     if not looks_like_dicom(first_bytes(path)):
         return None
-    with naming(path, third_party=True), Path(path).open("rb") as file:
+    with naming(path, third_party=True), open_file(Path(path)) as file:
         return parse_header(file)
 
 
@@ -52,7 +50,9 @@ def parse_header(file: BinaryIO) -> "FileDataset":
     if _DEFLATED in file.read(2048):
         _check_inflated_size(file)
     file.seek(0)
-    header = pydicom.dcmread(file, force=True, stop_before_pixels=True, defer_size="1 MB")
+    # pydicom reads a deferred value by opening the file again, which it cannot do inside an archive.
+    defer_size = "1 MB" if isinstance(file, BufferedReader) else None
+    header = pydicom.dcmread(file, force=True, stop_before_pixels=True, defer_size=defer_size)
     if not header.file_meta.get("TransferSyntaxUID"):
         implicit, little_endian = header.original_encoding
         explicit = pydicom.uid.ExplicitVRLittleEndian if little_endian else pydicom.uid.ExplicitVRBigEndian

@@ -2,9 +2,7 @@
 
 import struct
 from functools import cached_property
-from io import SEEK_END, BufferedReader, BytesIO
-from pathlib import Path
-from tempfile import TemporaryDirectory
+from io import SEEK_END, BytesIO
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -13,6 +11,7 @@ from pydicom.pixels import as_pixel_options, get_decoder
 from pydicom.pixels.utils import get_expected_length
 
 from shapevote.core.errors import ShapevoteError
+from shapevote.io.archive import Opener
 from shapevote.io.codestream import (
     CUT_SHORT,
     check_end_marker,
@@ -20,6 +19,7 @@ from shapevote.io.codestream import (
     jpeg_layout,
     whole_jpeg2000_size,
 )
+from shapevote.io.itk_paths import scratch_folder
 
 _PIXEL_ELEMENTS = {0x0010: "PixelData", 0x0008: "FloatPixelData", 0x0009: "DoubleFloatPixelData"}
 _JPEG_FAMILY = (*uid.JPEGTransferSyntaxes, *uid.JPEGLSTransferSyntaxes, *uid.JPEG2000TransferSyntaxes)
@@ -29,8 +29,8 @@ _BEST_RLE_RATIO = 64
 class StoredPixels:
     """Where the pixel data lies. `file` is positioned at its element, and need not stay open."""
 
-    def __init__(self, path: Path, header: FileDataset, file: BinaryIO) -> None:
-        self.path, self.header = path, header
+    def __init__(self, reopen: Opener, header: FileDataset, file: BinaryIO) -> None:
+        self._reopen, self.header = reopen, header
         self.syntax = header.file_meta.TransferSyntaxUID
         if self.syntax not in (*uid.UncompressedTransferSyntaxes, uid.RLELossless, *_JPEG_FAMILY):
             name = self.syntax.name if self.syntax.is_transfer_syntax else "a private one"
@@ -47,10 +47,16 @@ class StoredPixels:
             header, pixel_keyword=_PIXEL_ELEMENTS[element], pixel_vr="OW" if vr[:2] == b"OW" else "OB"
         )
         self.options.pop("extended_offsets", None)
+        high_bit = header.get("HighBit")
+        if (
+            isinstance(high_bit, int)
+            and self.options.get("bits_stored", 64) <= high_bit < header.BitsAllocated
+        ):
+            self.options["bits_stored"] = high_bit + 1
         self.frames = int(self.options["number_of_frames"])
 
     def read(self, frame: int) -> np.ndarray:
-        """Give one frame with its unused bits cleared, and any colour as RGB. The caller may change it."""
+        """Give one frame with no bits above HighBit, and any colour as RGB. The caller may change it."""
         with self._open() as file:
             if self.syntax.is_encapsulated:
                 return self._decompress_whole(self._stream(file, frame))
@@ -67,8 +73,8 @@ class StoredPixels:
                 pixels, _ = decoder.as_array(data, **self.options | {"view_only": True})
         return pixels.astype(pixels.dtype.newbyteorder("="), copy=False)
 
-    def _open(self) -> BufferedReader | BytesIO:
-        file = self.path.open("rb") if self.inflated is None else BytesIO(self.inflated)
+    def _open(self) -> Any:
+        file = self._reopen() if self.inflated is None else BytesIO(self.inflated)
         file.seek(self.start)
         return file
 
@@ -111,7 +117,7 @@ class StoredPixels:
         pixels = self._decompress(stream)
         if self.syntax in uid.JPEGTransferSyntaxes:
             # With fewer bits stored than the stream has, masking has turned mid-grey into 0.
-            mid_grey = 2 ** (jpeg_layout(stream)[0] - 1) % 2**self.header.BitsStored
+            mid_grey = 2 ** (jpeg_layout(stream)[0] - 1) % 2 ** self.options["bits_stored"]
             if np.all(abs(pixels[-1, -1].astype(int)) == mid_grey):
                 check_jpeg_scan(stream, self._decompress)
         return pixels
@@ -139,16 +145,11 @@ class StoredPixels:
         bare.file_meta = FileMetaDataset()
         bare.file_meta.TransferSyntaxUID = self.syntax
         bare.SOPClassUID, bare.SOPInstanceUID = uid.SecondaryCaptureImageStorage, uid.generate_uid()
-        for keyword in (
-            "Rows",
-            "Columns",
-            "SamplesPerPixel",
-            "BitsAllocated",
-            "BitsStored",
-            "PixelRepresentation",
-        ):
+        for keyword in ("Rows", "Columns", "SamplesPerPixel", "BitsAllocated", "PixelRepresentation"):
             setattr(bare, keyword, self.header[keyword].value)
+        bare.BitsStored = self.options["bits_stored"]
         if self.syntax in uid.JPEGTransferSyntaxes and 8 < jpeg_layout(stream)[0] <= 12:
+            bare.BitsStored = min(bare.BitsStored, 12)
             bare.BitsAllocated = 12  # or GDCM tries its 16-bit decoder first, and prints about it
         bare.HighBit = bare.BitsStored - 1
         bare.PhotometricInterpretation = "MONOCHROME2"
@@ -158,14 +159,17 @@ class StoredPixels:
                 0,
             )
         bare.add_new("PixelData", "OB", encaps.encapsulate([stream]))
-        with TemporaryDirectory() as folder:
-            path = Path(folder) / "frame.dcm"
+        with scratch_folder() as folder:
+            path = folder / "frame.dcm"
             bare.save_as(path, enforce_file_format=True)
             try:
                 pixels = sitk.GetArrayFromImage(sitk.ReadImage(str(path), imageIO="GDCMImageIO"))[0]
             except RuntimeError as error:
                 raise ShapevoteError(CUT_SHORT) from error
-        unused_bits = max(pixels.itemsize * 8 - bare.BitsStored, 0)
-        pixels <<= unused_bits
-        pixels >>= unused_bits
-        return pixels
+        return lowest_bits(pixels, bare.BitsStored)
+
+
+def lowest_bits(pixels: np.ndarray, count: int) -> np.ndarray:
+    """Drop all higher bits, and keep the sign."""
+    unused = max(pixels.itemsize * 8 - count, 0)
+    return pixels << unused >> unused

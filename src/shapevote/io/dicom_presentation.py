@@ -9,10 +9,16 @@ import numpy as np
 from highdicom import PresentationLUTTransformation, pr
 from pydicom import Dataset
 
-from shapevote.io.dicom_finding import CAUTION, Finding, long_string, new_instance
-from shapevote.io.dicom_spacing import find_pixel_aspect, find_spacing, numbers
+from shapevote.io.dicom import is_shown_inverted, lut_table, rescale_of
+from shapevote.io.dicom_finding import AT_DETECTOR, CAUTION, Finding, long_string, new_instance
+from shapevote.io.dicom_spacing import find_pixel_aspect, find_spacing, frame_header, numbers
 
 _SERIES_NUMBER = 9002
+_UNSPECIFIED = "US"
+_GREY_SCALE_KEYWORDS = (
+    *("ModalityLUTSequence", "RescaleSlope", "RescaleIntercept", "RescaleType", "VOILUTSequence"),
+    *("WindowCenter", "WindowWidth", "WindowCenterWidthExplanation", "VOILUTFunction"),
+)
 _MAX_CAPTION_VALUES = 12
 _CAPTION_LINES = 40  # this many lines of a caption would fill the image
 
@@ -33,25 +39,20 @@ def build_presentation(image: Dataset, findings: Sequence[Finding]) -> Dataset:
         for finding in findings
     ]
     arguments = {
-        "referenced_images": [image],
+        "referenced_images": [_without_grey_scale(image)],
         "content_label": "LANDMARKS",
         "content_description": CAUTION,
         "graphic_layers": [layer],
         "graphic_annotations": annotations,
-        **new_instance(_SERIES_NUMBER, CAUTION),
+        **new_instance(_SERIES_NUMBER, CAUTION, image, findings),
     }
     state: Any
     if image.PhotometricInterpretation.startswith("MONOCHROME"):
         # A presentation state replaces the image's own polarity, so it has to restate it.
-        negative = (
-            image.PhotometricInterpretation == "MONOCHROME1" or image.get("PresentationLUTShape") == "INVERSE"
-        )
-        polarity = PresentationLUTTransformation("INVERSE" if negative else "IDENTITY")
-        _keep_one_window(image)
-        _add_functional_groups(image)
+        polarity = PresentationLUTTransformation("INVERSE" if is_shown_inverted(image) else "IDENTITY")
         state = pr.GrayscaleSoftcopyPresentationState(presentation_lut_transformation=polarity, **arguments)
+        _restate_grey_scale(state, image, findings)
     else:
-        image.SamplesPerPixel = 3  # a palette, too, is shown as colour
         state = pr.ColorSoftcopyPresentationState(icc_profile=_srgb(), **arguments)
     spacing, _ = find_spacing(image)
     aspect = Fraction(spacing[0] / spacing[1] if spacing else find_pixel_aspect(image)).limit_denominator(
@@ -64,31 +65,73 @@ def build_presentation(image: Dataset, findings: Sequence[Finding]) -> Dataset:
     return state
 
 
-def _keep_one_window(image: Dataset) -> None:
-    """An image may offer several windows, but a presentation state must choose."""
-    centres, widths = numbers(image, "WindowCenter"), numbers(image, "WindowWidth")
-    for keyword in ("WindowCenter", "WindowWidth", "WindowCenterWidthExplanation"):
-        image.pop(keyword, None)
-    if centres and widths and widths[0] > 0:
-        image.WindowCenter, image.WindowWidth = centres[0], widths[0]
-        image.pop("VOILUTSequence", None)
-    elif image.get("VOILUTSequence"):
-        image.VOILUTSequence = image.VOILUTSequence[:1]
+def _without_grey_scale(image: Dataset) -> Dataset:
+    """The header for highdicom, which copies only some kinds of lookup table and refuses the others."""
+    bare = Dataset({each.tag: each for each in image if each.keyword not in _GREY_SCALE_KEYWORDS})
+    bare.add_new("SharedFunctionalGroupsSequence", "SQ", [Dataset()])
+    bare.add_new("PerFrameFunctionalGroupsSequence", "SQ", [Dataset()])
+    if not image.PhotometricInterpretation.startswith("MONOCHROME"):
+        bare.add_new("SamplesPerPixel", "US", 3)  # a palette, too, is shown as colour
+    return bare
 
 
-def _add_functional_groups(image: Dataset) -> None:
-    """highdicom looks for a multi-frame image's rescale and window only where enhanced images keep them."""
-    shared = Dataset()
-    if "RescaleSlope" in image:
-        image.setdefault("RescaleType", "US")  # unspecified
-    for sequence, keywords in (
-        ("PixelValueTransformationSequence", ("RescaleSlope", "RescaleIntercept", "RescaleType")),
-        ("FrameVOILUTSequence", ("WindowCenter", "WindowWidth")),
-    ):
-        if all(keyword in image for keyword in keywords):
-            setattr(shared, sequence, [Dataset({image[keyword].tag: image[keyword] for keyword in keywords})])
-    image.setdefault("SharedFunctionalGroupsSequence", [shared])
-    image.setdefault("PerFrameFunctionalGroupsSequence", [Dataset()])
+def _restate_grey_scale(state: Dataset, image: Dataset, findings: Sequence[Finding]) -> None:
+    """A viewer ignores the image's own rescale, window and lookup tables under a presentation state."""
+    first = frame_header(image, findings[0].frame)
+    little_endian = image.file_meta.TransferSyntaxUID.is_little_endian
+    slope, intercept = rescale_of(first)
+    if first.get("ModalityLUTSequence"):
+        lut = _lut(first.ModalityLUTSequence[0], little_endian)
+        lut.ModalityLUTType = first.ModalityLUTSequence[0].get("ModalityLUTType") or _UNSPECIFIED
+        state.ModalityLUTSequence = [lut]
+    elif numbers(first, "RescaleSlope"):
+        state.RescaleSlope, state.RescaleIntercept = _decimal(slope), _decimal(intercept)
+        state.RescaleType = first.get("RescaleType") or _UNSPECIFIED
+
+    displays = {}
+    for finding in findings if "PerFrameFunctionalGroupsSequence" in image else findings[:1]:
+        header, display = frame_header(image, finding.frame), Dataset()
+        centres, widths = numbers(header, "WindowCenter"), numbers(header, "WindowWidth")
+        if centres and widths and widths[0] > 0:  # of several windows, a presentation state takes one
+            # It has one rescale for all frames too, so each frame's window is moved to that.
+            own_slope, own_intercept = rescale_of(header)
+            gain = slope / own_slope
+            display.WindowCenter = _decimal((centres[0] - own_intercept) * gain + intercept)
+            display.WindowWidth = _decimal(widths[0] * abs(gain))
+            if header.get("VOILUTFunction"):
+                display.VOILUTFunction = header.VOILUTFunction
+        elif header.get("VOILUTSequence"):
+            display.VOILUTSequence = [_lut(header.VOILUTSequence[0], little_endian, stretch=True)]
+        elif header.get("ModalityLUTSequence"):  # with no window, the table's own depth is the range
+            depth = header.ModalityLUTSequence[0].LUTDescriptor[2]
+            display.WindowCenter, display.WindowWidth = 2 ** (depth - 1), 2**depth
+        else:
+            continue
+        if "PerFrameFunctionalGroupsSequence" in image and finding.frame_number(image):
+            reference = Dataset()
+            reference.ReferencedSOPClassUID = image.SOPClassUID
+            reference.ReferencedSOPInstanceUID = image.SOPInstanceUID
+            reference.ReferencedFrameNumber = finding.frame_number(image)
+            display.ReferencedImageSequence = [reference]
+        displays[finding.frame] = display
+    if displays:
+        state.SoftcopyVOILUTSequence = list(displays.values())
+
+
+def _lut(source: Dataset, little_endian: bool, stretch: bool = False) -> Dataset:
+    """A table of 16 bits, since a presentation state allows no depth between that and 8."""
+    lut, table = Dataset(), lut_table(source, little_endian)
+    _, first, bits = source.LUTDescriptor
+    if stretch:
+        table = np.rint(np.minimum(table / (2**bits - 1), 1) * (2**16 - 1))
+    lut.add_new("LUTDescriptor", "SS" if first < 0 else "US", [len(table) % 2**16, first, 16])
+    lut.add_new("LUTData", "OW", table.astype("<u2").tobytes())
+    return lut
+
+
+def _decimal(value: float) -> str:
+    """DICOM's decimal strings have 16 characters at most."""
+    return f"{value:.9g}"
 
 
 def _graphics(image: Dataset, finding: Finding) -> Iterator[pr.GraphicObject]:
@@ -108,6 +151,7 @@ def _caption(image: Dataset, finding: Finding, on_frame: list[Finding]) -> pr.Te
     values = [each for each in finding.measurements if math.isfinite(each.value)]
     if len(values) <= _MAX_CAPTION_VALUES:
         lines += [long_string(f"{each.name}: {each.value:.4g} {each.unit}") for each in values]
+        lines += [AT_DETECTOR] * finding.is_at_detector(image)
     width = image.Columns / len(on_frame)
     left = on_frame.index(finding) * width
     box = left, 0.0, left + width, image.Rows * len(lines) / _CAPTION_LINES

@@ -3,6 +3,7 @@
 import hashlib
 import math
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,10 +11,17 @@ from highdicom import sr
 from highdicom.coding_schemes import CodingSchemeIdentificationItem
 from pydicom import Dataset
 from pydicom.sr.coding import Code
-from pydicom.uid import generate_uid
 
 from shapevote import __version__
-from shapevote.io.dicom_finding import CAUTION, MAKER, Finding, long_string, new_instance
+from shapevote.io.dicom_finding import (
+    AT_DETECTOR,
+    CAUTION,
+    MAKER,
+    Finding,
+    long_string,
+    new_instance,
+    stable_uid,
+)
 
 _SERIES_NUMBER = 9001
 _SCHEME = "99SHAPEVOTE"
@@ -31,8 +39,9 @@ _DEVICE = sr.CodedConcept("121007", "DCM", "Device")
 _IMAGING_PROCEDURE = Code("363679005", "SCT", "Imaging procedure")
 
 
-def build_report(image: Dataset, findings: Sequence[Finding]) -> Dataset:
+def build_report(image: Dataset, findings: Sequence[Finding], earlier: Dataset | None) -> Dataset:
     """Each finding has one group for its status and measurements, then one for each of its points."""
+    instance, predecessors = _succession(image, findings, earlier)
     device = sr.DeviceObserverIdentifyingAttributes(uid=_DEVICE_UID, name=f"{MAKER} {__version__}")
     content = sr.MeasurementReport(
         observation_context=sr.ObservationContext(
@@ -46,22 +55,53 @@ def build_report(image: Dataset, findings: Sequence[Finding]) -> Dataset:
         content=content,
         is_complete=True,
         coding_schemes=[CodingSchemeIdentificationItem(_SCHEME, name="Names from a shapevote recipe")],
-        **new_instance(_SERIES_NUMBER, CAUTION),
+        **instance,
     )
+    if predecessors:
+        report.PredecessorDocumentsSequence = predecessors
     # highdicom copies and searches its content several times over, so it is given only a stand-in group.
     groups = [group for finding in findings for group in _groups(image, finding)]
     report.ContentSequence[-1].add_new("ContentSequence", "SQ", groups)
     return report
 
 
+def _succession(
+    image: Dataset, findings: Sequence[Finding], earlier: Dataset | None
+) -> tuple[dict[str, Any], list[Dataset]]:
+    """A report's identity, and its reference to the report that it replaces (PS3.3, C.17.2)."""
+    instance = partial(new_instance, _SERIES_NUMBER, CAUTION, image, findings)
+    if earlier is None or earlier.get("SeriesInstanceUID") != instance()["series_instance_uid"]:
+        return instance(), []
+    before = list(earlier.get("PredecessorDocumentsSequence") or [])
+    uid = (
+        before[0].ReferencedSeriesSequence[0].ReferencedSOPSequence[0].ReferencedSOPInstanceUID
+        if before
+        else ""
+    )
+    if (same := instance(uid))["sop_instance_uid"] == earlier.SOPInstanceUID:
+        return same | {"instance_number": earlier.InstanceNumber}, before
+    study, series, document = Dataset(), Dataset(), Dataset()
+    document.ReferencedSOPClassUID = earlier.SOPClassUID
+    document.ReferencedSOPInstanceUID = earlier.SOPInstanceUID
+    series.SeriesInstanceUID, series.ReferencedSOPSequence = earlier.SeriesInstanceUID, [document]
+    study.StudyInstanceUID, study.ReferencedSeriesSequence = earlier.StudyInstanceUID, [series]
+    return instance(earlier.SOPInstanceUID) | {"instance_number": earlier.InstanceNumber + 1}, [study]
+
+
 def _groups(image: Dataset, finding: Finding) -> Iterator[Dataset]:
     def label(name: str) -> str:
         return f"{finding.object} {name}".strip()
 
+    def tracking_uid(name: str) -> str:
+        return stable_uid(str(image.SOPInstanceUID), int(finding.frame), str(finding.names[0]), label(name))
+
+    facts = [("status", finding.status), *[("lengths", AT_DETECTOR)] * finding.is_at_detector(image)]
     yield from sr.MeasurementsAndQualitativeEvaluations(
-        tracking_identifier=sr.TrackingIdentifier(uid=generate_uid(None), identifier=label("measurements")),
+        tracking_identifier=sr.TrackingIdentifier(uid=tracking_uid(""), identifier=label("measurements")),
         source_images=[sr.SourceImageForMeasurementGroup(*_reference(image, finding))],
-        qualitative_evaluations=[sr.QualitativeEvaluation(_code("status"), _code(finding.status))],
+        qualitative_evaluations=[
+            sr.QualitativeEvaluation(_code(name), _code(value)) for name, value in facts
+        ],
         measurements=[
             sr.Measurement(_code(each.name), float(f"{each.value:.8g}"), _UNITS.get(each.unit, _NO_UNITS))
             for each in finding.measurements
@@ -75,7 +115,7 @@ def _groups(image: Dataset, finding: Finding) -> Iterator[Dataset]:
         if not np.isnan(point[0]):
             items = [
                 _altered(identifier, "TextValue", label(name)),
-                _altered(uid, "UID", generate_uid(None)),
+                _altered(uid, "UID", tracking_uid(name)),
                 _altered(region, "GraphicData", point.tolist()),
             ]
             yield _altered(pattern, "ContentSequence", items)

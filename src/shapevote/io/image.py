@@ -1,14 +1,20 @@
 """Reading any image file. The format is told from the content, and its library is imported only then."""
 
 from collections.abc import Iterator
+from functools import partial
+from io import BytesIO
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from shapevote.core.errors import ShapevoteError
 from shapevote.core.image import Image
+from shapevote.io.archive import opener
 from shapevote.io.dicom_header import first_bytes, looks_like_dicom
 from shapevote.io.image_source import ImageSource, Spacing
 from shapevote.io.reading import NotAnImage, naming
+
+if TYPE_CHECKING:
+    from pydicom import Dataset
 
 __all__ = [
     "NotAnImage",
@@ -48,10 +54,11 @@ IMAGE_SUFFIXES = (
 
 
 def read_image(
-    path: str | Path | ImageSource, spacing_mm: float | Spacing | None = None, frame: int = 0
+    path: "str | Path | Dataset | ImageSource", spacing_mm: float | Spacing | None = None, frame: int = 0
 ) -> Image:
     """Read one frame as a grey image in which bright means dense.
 
+    `path` is a file, a zip member such as ``archive.zip/inner/film.dcm``, or a pydicom Dataset.
     `spacing_mm`, one number or (row, column), serves only a file that gives none of its own. Raises
     `NotAnImage` for a file that holds no image, and `ShapevoteError` for one that cannot be read whole.
     """
@@ -59,7 +66,7 @@ def read_image(
 
 
 def read_frames(
-    path: str | Path | ImageSource, spacing_mm: float | Spacing | None = None
+    path: "str | Path | Dataset | ImageSource", spacing_mm: float | Spacing | None = None
 ) -> Iterator[tuple[str, Image]]:
     """Read each frame in turn, with what its name adds to the file's: "" alone, or "#0", "#1" and so on."""
     source = _opened(path)
@@ -87,10 +94,12 @@ def describe_image(path: str | Path) -> dict[str, Any]:
 
 def image_format(path: str | Path) -> str | None:
     """Name a file's format from its first bytes, or give None if it is of no image format."""
-    start = first_bytes(path)
+    return _format_of(first_bytes(path), Path(path).name.lower())
+
+
+def _format_of(start: bytes, name: str) -> str | None:
     if looks_like_dicom(start):  # first, because a DICOM preamble may be a TIFF header
         return "DICOM"
-    name = Path(path).name.lower()
     formats = [each for signature, each in _SIGNATURES.items() if start.startswith(signature)]
     formats += [each for suffix, each in (_BY_SUFFIX | _VOLUMES).items() if name.endswith(suffix)]
     return formats[0] if formats and start else None
@@ -100,11 +109,12 @@ def open_image(path: str | Path) -> ImageSource:
     """Read a file's size, frame count and spacing, and none of its pixels."""
     path = Path(path)
     with naming(path, third_party=True):
-        found = image_format(path)
+        start = first_bytes(path)
+        found = _format_of(start, path.name.lower())
         if found == "DICOM":
             from shapevote.io.dicom import open_dicom
 
-            return open_dicom(path)
+            return open_dicom(path, opener(path))
         if found and found in _VOLUMES.values():
             from shapevote.io.volume import open_volume
 
@@ -112,8 +122,8 @@ def open_image(path: str | Path) -> ImageSource:
         if found:
             from shapevote.io.photo import open_photo
 
-            return open_photo(path, found)
-        if path.stat().st_size == 0:
+            return open_photo(path, opener(path), found)
+        if not start:
             raise ShapevoteError("the file is empty")
         if path.name.lower().endswith(IMAGE_SUFFIXES) and not path.name.startswith("._"):
             raise ShapevoteError("is damaged, or is not the kind of image that its suffix says")
@@ -121,10 +131,14 @@ def open_image(path: str | Path) -> ImageSource:
 
 
 def choose_spacing(
-    source: ImageSource | None, given_mm: float | Spacing | None
+    source: ImageSource | None, given_mm: float | Spacing | None, frame: int = 0
 ) -> tuple[Spacing | None, str | None]:
     """Choose between the file's own spacing and a given one, which as one number is a pixel's width."""
-    if source and source.spacing:
+    if source and source.frame_spacing and 0 < frame < source.frames:
+        spacing, origin = source.frame_spacing(frame)
+        if spacing:
+            return spacing, origin
+    elif source and source.spacing:
         return source.spacing, source.spacing_source
     if given_mm is None:
         return None, None
@@ -135,8 +149,18 @@ def choose_spacing(
     return (float(row), float(column)), "given"
 
 
-def _opened(path: str | Path | ImageSource) -> ImageSource:
-    return path if isinstance(path, ImageSource) else open_image(path)
+def _opened(path: "str | Path | Dataset | ImageSource") -> ImageSource:
+    if isinstance(path, ImageSource):
+        return path
+    if isinstance(path, str | Path) or hasattr(path, "__fspath__"):
+        return open_image(path)  # type: ignore[arg-type]
+    if not hasattr(path, "save_as"):
+        raise ShapevoteError(f"expected an image's path or a pydicom Dataset, not {type(path).__name__}")
+    from shapevote.io.dicom import dataset_bytes, open_dicom
+
+    name = Path("the DICOM data set")
+    with naming(name, third_party=True):
+        return open_dicom(name, partial(BytesIO, dataset_bytes(path)))
 
 
 def read_frame(source: ImageSource, frame: int, spacing_mm: float | Spacing | None = None) -> Image:
@@ -144,5 +168,6 @@ def read_frame(source: ImageSource, frame: int, spacing_mm: float | Spacing | No
     with naming(source.path, third_party=True):
         if not 0 <= frame < source.frames:
             raise ShapevoteError(f"has no frame {frame}; its frames are 0 to {source.frames - 1}")
-        pixels, window = source.decode(frame)
-        return Image(pixels, *choose_spacing(source, spacing_mm), source.pixel_aspect, window)
+        pixels, window, former = source.decode(frame)
+        spacing, origin = choose_spacing(source, spacing_mm, frame)
+        return Image(pixels, spacing, origin, source.pixel_aspect, window, former)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,14 +16,23 @@ Window = tuple[float, float]
 Spacing = tuple[float, float]
 
 
+class Decoded(NamedTuple):
+    """One frame, bright meaning dense. The fields are those of `Image`."""
+
+    pixels: np.ndarray
+    window: Window | None = None
+    former_pixels: np.ndarray | None = None
+
+
 @dataclass(frozen=True, eq=False)
 class ImageSource:
     """What each image format's reader returns.
 
     Attributes
     ----------
-    decode : gives one frame's pixels, bright meaning dense, and the window to show them with
-    spacing : (row, column) in millimetres, as the file itself states it
+    decode : gives one frame
+    spacing : (row, column) in millimetres, as the file itself states it for its first frame
+    frame_spacing : gives any frame's spacing and its source, where frames may differ
     header : a DICOM file's pydicom data set, without its pixels
     """
 
@@ -32,11 +41,12 @@ class ImageSource:
     rows: int
     columns: int
     frames: int
-    decode: Callable[[int], tuple[np.ndarray, Window | None]]
+    decode: Callable[[int], Decoded]
     spacing: Spacing | None = None
     spacing_source: str | None = None
     pixel_aspect: float = 1.0
     header: Any = field(default=None, repr=False)
+    frame_spacing: Callable[[int], tuple[Spacing | None, str | None]] | None = None
 
     def __post_init__(self) -> None:
         check_size(self.rows, self.columns)

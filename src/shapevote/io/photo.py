@@ -1,6 +1,5 @@
 """PNG, JPEG, TIFF and the like. Pillow reads the header; OpenCV decodes, since it keeps every bit depth."""
 
-import warnings
 from contextlib import suppress
 from functools import partial
 from importlib import import_module
@@ -14,12 +13,9 @@ import PIL.Image
 
 from shapevote.core.errors import ShapevoteError
 from shapevote.core.image import check_size
+from shapevote.io.archive import Opener
 from shapevote.io.codestream import CUT_SHORT, check_jpeg_scan, whole_jpeg2000_size
-from shapevote.io.image_source import MAX_FRAMES, ImageSource
-
-# Both libraries would print about damaged files, which we report as errors. Neither has a per-call switch.
-cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
-warnings.filterwarnings("ignore", category=UserWarning, module=r"PIL\.(Tiff|Jpeg)ImagePlugin")
+from shapevote.io.image_source import MAX_FRAMES, Decoded, ImageSource
 
 # Used directly, because `PIL.Image.open` has a size limit of its own that is below ours.
 _PLUGINS = {"JPEG": "Jpeg", "PNG": "Png", "JPEG2000": "Jpeg2K", "BMP": "Bmp", "WEBP": "WebP", "PPM": "Ppm"}
@@ -39,12 +35,12 @@ _AS_STORED = (False, 1, 1)
 _FULL_DEPTH = cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR
 
 
-def open_photo(path: Path, format: str) -> ImageSource:
+def open_photo(path: Path, reopen: Opener, format: str) -> ImageSource:
     """Open a picture as viewers show it, turned upright. Dots per inch are for printing, and are ignored."""
     if format == "TIFF":
-        return _open_tiff(path)
+        return _open_tiff(path, reopen)
     plugin = _PLUGINS[format]
-    with path.open("rb") as file:
+    with reopen() as file:
         header = getattr(import_module(f"PIL.{plugin}ImagePlugin"), f"{plugin}ImageFile")(file)
     turn = _AS_STORED
     with suppress(Exception):  # viewers, too, show a photo whose EXIF block is damaged
@@ -52,13 +48,12 @@ def open_photo(path: Path, format: str) -> ImageSource:
         exif.load(header.info["exif"])
         turn = _UPRIGHT[exif[_ORIENTATION_TAG]]
     rows, columns = header.size if turn[0] else header.size[::-1]
-    return ImageSource(path, format, rows, columns, 1, partial(_decode, path, format, header, turn))
+    return ImageSource(path, format, rows, columns, 1, partial(_decode, reopen, format, header, turn))
 
 
-def _decode(
-    path: Path, format: str, header: Any, turn: tuple[bool, int, int], _: int
-) -> tuple[np.ndarray, None]:
-    stream = path.read_bytes()
+def _decode(reopen: Opener, format: str, header: Any, turn: tuple[bool, int, int], _: int) -> Decoded:
+    with reopen() as file:
+        stream = file.read()
     if format == "JPEG2000":
         whole_jpeg2000_size(stream)
     if format == "PNG" and stream.rfind(b"IEND") < 0:
@@ -70,35 +65,37 @@ def _decode(
     if format == "JPEG" and (pixels[-1, -1] == 128 or header.info.get("progressive")):
         check_jpeg_scan(stream, lambda data: np.asarray(type(header)(BytesIO(data))))
     swap, row_step, column_step = turn
-    return (pixels.swapaxes(0, 1) if swap else pixels)[::row_step, ::column_step], None
+    return Decoded((pixels.swapaxes(0, 1) if swap else pixels)[::row_step, ::column_step])
 
 
-def _open_tiff(path: Path) -> ImageSource:
-    pages = [(number, tags) for number, tags in enumerate(_tiff_pages(path)) if not tags["thumbnail"]]
+def _open_tiff(path: Path, reopen: Opener) -> ImageSource:
+    pages = [(number, tags) for number, tags in enumerate(_tiff_pages(reopen)) if not tags["thumbnail"]]
     for _, tags in pages:
         check_size(tags["rows"], tags["columns"])
 
-    def decode(frame: int) -> tuple[np.ndarray, None]:
+    def decode(frame: int) -> Decoded:
         number, tags = pages[frame]
         if tags["deep"] and tags["planar"]:
             raise ShapevoteError("colour in separate planes of over 8 bits is not supported")
-        stream = np.memmap(path, np.uint8, "r")
+        with reopen() as file:
+            in_memory = isinstance(file, BytesIO)
+            stream = np.frombuffer(file.read(), np.uint8) if in_memory else np.memmap(path, np.uint8, "r")
         whole, found = cv2.imdecodemulti(stream, _FULL_DEPTH, range=(number, number + 1))
         if not whole:
             raise ShapevoteError(CUT_SHORT)
         pixels = found[0]
         if tags["deep"] and tags["white_is_zero"]:  # OpenCV turns only 8-bit ones round
             pixels = -pixels if pixels.dtype.kind == "f" else np.invert(pixels)
-        return pixels, None
+        return Decoded(pixels)
 
     return ImageSource(path, "TIFF", pages[0][1]["rows"], pages[0][1]["columns"], len(pages), decode)
 
 
-def _tiff_pages(path: Path) -> list[dict[str, int]]:
+def _tiff_pages(reopen: Opener) -> list[dict[str, int]]:
     from PIL import TiffImagePlugin as tiff
 
     pages: list[dict[str, int]] = []
-    with path.open("rb") as file:
+    with reopen() as file:
         start = file.read(16)
         tags = tiff.ImageFileDirectory_v2(start if b"+" in start[2:4] else start[:8])
         seen = set()

@@ -6,7 +6,6 @@ import os
 import re
 from functools import cache
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 import SimpleITK as sitk
@@ -14,7 +13,8 @@ import SimpleITK as sitk
 from shapevote.core.errors import ShapevoteError
 from shapevote.core.image import MAX_PIXELS
 from shapevote.io.codestream import CUT_SHORT
-from shapevote.io.image_source import ImageSource
+from shapevote.io.image_source import Decoded, ImageSource
+from shapevote.io.itk_paths import plain_path, scratch_folder
 from shapevote.io.reading import inflated_size
 
 _READERS = {"MetaImage": "MetaImageIO", "NRRD": "NrrdImageIO", "NIfTI": "NiftiImageIO"}
@@ -31,7 +31,9 @@ _MM_PER_UNIT = (
 
 
 def open_volume(path: Path, format: str) -> ImageSource:
-    reader = read_information(path, _READERS[format])
+    with plain_path(path) as plain:
+        reader = read_information(plain, _READERS[format])
+        unit_mm = 1.0 if format == "NIfTI" else _stated_unit_mm(plain)
     size = reader.GetSize()
     if math.prod(size) * reader.GetNumberOfComponents() > MAX_PIXELS:
         raise ShapevoteError(
@@ -43,21 +45,22 @@ def open_volume(path: Path, format: str) -> ImageSource:
 
     @cache
     def slices() -> np.ndarray:
-        try:
-            voxels = sitk.GetArrayFromImage(
-                _read_nifti(path, reader) if format == "NIfTI" else reader.Execute()
-            )
-        except RuntimeError as error:
-            raise ShapevoteError(CUT_SHORT) from error
-        if format == "MetaImage":
-            _check_compressed_metaimage(path, voxels.nbytes)
+        with plain_path(path) as plain:
+            reader.SetFileName(str(plain))
+            try:
+                voxels = sitk.GetArrayFromImage(
+                    _read_nifti(plain, reader) if format == "NIfTI" else reader.Execute()
+                )
+            except RuntimeError as error:
+                raise ShapevoteError(CUT_SHORT) from error
+            if format == "MetaImage":
+                _check_compressed_metaimage(plain, voxels.nbytes)
         return voxels.reshape(-1, rows, columns, reader.GetNumberOfComponents())
 
-    def decode(frame: int) -> tuple[np.ndarray, None]:
-        return slices()[frame, ..., 2::-1], None
+    def decode(frame: int) -> Decoded:
+        return Decoded(slices()[frame, ..., 2::-1])
 
     # These formats have no way to say "unknown", and every writer puts 1 instead.
-    unit_mm = 1.0 if format == "NIfTI" else _stated_unit_mm(path)
     is_known = unit_mm and (*spacing, unit_mm) != (1, 1, 1)
     known = (spacing[0] * unit_mm, spacing[1] * unit_mm) if is_known else None
     origin = f"{format} header" if known else None
@@ -81,8 +84,8 @@ def _read_nifti(path: Path, reader: sitk.ImageFileReader) -> sitk.Image:
     if reader.GetMetaData("datatype") in _NIFTI_COLOUR_TYPES:
         bits //= reader.GetNumberOfComponents()
     remaining = int(float(reader.GetMetaData("vox_offset"))) + bits // 8
-    with TemporaryDirectory() as folder:
-        copy = Path(folder) / "volume.nii"
+    with scratch_folder() as folder:
+        copy = folder / "volume.nii"
         with (
             (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as source,
             copy.open("wb") as target,
@@ -110,9 +113,7 @@ def _check_compressed_metaimage(path: Path, needed_bytes: int) -> None:
 
 
 def read_information(path: Path, image_io: str = "") -> sitk.ImageFileReader:
-    """Have SimpleITK read a file's header."""
-    if any("\ud800" <= letter <= "\udfff" for letter in str(path)):  # such a name aborts the process
-        raise ShapevoteError("SimpleITK cannot open a path that is not valid Unicode; rename it")
+    """Have SimpleITK read the header of a file that `plain_path` gave."""
     reader = sitk.ImageFileReader()
     reader.SetImageIO(image_io)
     reader.SetFileName(str(path))

@@ -1,11 +1,9 @@
 """Tracking a camera or a file, with a window, a table and an annotated video."""
 
-import signal
-import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Callable
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -27,7 +25,7 @@ _RATE_FRAMES = 30
 
 @dataclass
 class TrackingSummary:
-    """What a run saw, and whether Ctrl-C or a signal ended it."""
+    """What a run saw, and whether it was told to stop."""
 
     frames: int = 0
     frames_with_faces: int = 0
@@ -47,6 +45,7 @@ def track(
     output: str | Path | None = None,
     window: bool = True,
     progress: Progress = ignore_progress,
+    stopped: Callable[[], bool] = lambda: False,
 ) -> TrackingSummary:
     """Track until the video ends, `q` is pressed or Ctrl-C. However it ends, what was tracked is saved.
 
@@ -55,13 +54,13 @@ def track(
     source : a camera's number, or a video file; a camera or a window needs the main thread
     csv, output : new files for the table and for the annotated video
     progress : called for each frame of a file that states its length
+    stopped : asked between frames whether to end the run
     """
     tracker = Tracker(model if isinstance(model, Model) else load_model(model))
     summary, clock = TrackingSummary(), deque[float](maxlen=_RATE_FRAMES)
     warm_up()
     with ExitStack() as stack:
         frames = stack.enter_context(closing(open_source(source)))
-        stopped = stack.enter_context(_deferred_signals())
         table = stack.enter_context(closing(TrackTable(csv))) if csv else None
         video = (
             stack.enter_context(closing(VideoRecording(output, frames.rate_hz, frames.is_live)))
@@ -100,25 +99,3 @@ def _window_picture(
     return draw_frame(
         frame.pixels, faces, tracker.model.recipe, caption, votes, screen.zoom_for(frame.pixels)
     )
-
-
-@contextmanager
-def _deferred_signals() -> Iterator[Callable[[], bool]]:
-    """Yield a test of whether Ctrl-C or the like has come, so that the loop can stop between frames."""
-    received: list[int] = []
-    on_main_thread = threading.current_thread() is threading.main_thread()
-    numbers = [
-        getattr(signal, name)
-        for name in ("SIGINT", "SIGTERM", "SIGHUP")
-        if on_main_thread and hasattr(signal, name)
-    ]
-    earlier = {
-        number: signal.signal(number, lambda number, _: received.append(number))
-        for number in numbers
-        if signal.getsignal(number) not in (signal.SIG_IGN, None)
-    }
-    try:
-        yield lambda: bool(received)
-    finally:
-        for number, handler in earlier.items():
-            signal.signal(number, handler)

@@ -31,6 +31,8 @@ COLUMNS = (
 _CODECS = {".mp4": "mp4v", ".mov": "mp4v", ".mkv": "mp4v", ".avi": "MJPG"}
 # A longer gap between a camera's frames is a pause, which the video leaves out.
 _LONGEST_GAP_S = 1.0
+# In a file, a longer one is a jump in its clock.
+_LONGEST_STILL_S = 600.0
 
 
 @contextmanager
@@ -89,25 +91,28 @@ class TrackTable:
 
 
 class VideoRecording:
-    """Pictures at a fixed rate. With `keep_time`, they are repeated or dropped to play at true speed."""
+    """Pictures at a fixed rate, repeated or dropped so that they play at true speed."""
 
-    def __init__(self, path: str | Path, rate_hz: float, keep_time: bool) -> None:
-        self._path, self._rate_hz, self._keep_time = Path(path), rate_hz, keep_time
+    def __init__(self, path: str | Path, rate_hz: float, is_live: bool) -> None:
+        self._path, self._rate_hz = Path(path), rate_hz
+        self._longest_gap_s = _LONGEST_GAP_S if is_live else _LONGEST_STILL_S
         if self._path.suffix.lower() not in _CODECS:
             raise file_error(path, f"a video's name must end in one of {', '.join(_CODECS)}")
         _claim(self._path)
         self._writer = cv2.VideoWriter()
         self._size = (0, 0)
         self._count, self._due, self._time_s = 0, 0.0, -np.inf
+        self._shown: np.ndarray = np.empty(0)
 
     def add(self, picture: np.ndarray, time_s: float) -> None:
         if not self._writer.isOpened():
             self._open(picture)
         gap_s, self._time_s = time_s - self._time_s, time_s
-        self._due += gap_s * self._rate_hz if self._keep_time and gap_s < _LONGEST_GAP_S else 1
+        self._due += gap_s * self._rate_hz if gap_s < self._longest_gap_s else 1
         # OpenCV drops a picture of another size without a word.
-        picture = cv2.resize(picture, self._size)
+        earlier, self._shown = self._shown, cv2.resize(picture, self._size)
         while self._count < round(self._due):
+            picture = self._shown if self._count + 1 == round(self._due) else earlier
             # Before version 5, OpenCV returns None whatever happened.
             if self._writer.write(picture) is False:
                 raise file_error(self._path, f"cannot be written past frame {self._count}: is the disk full?")

@@ -3,15 +3,12 @@
 import math
 import threading
 from collections.abc import Callable
-from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import cv2
 import numpy as np
 
-from shapevote.core.errors import ShapevoteError
 from shapevote.core.image import Image
 from shapevote.core.progress import Progress, ignore_progress
 from shapevote.video.sources import VideoFile
@@ -29,15 +26,10 @@ class VideoArray:
     dtype, ndim = np.dtype(np.uint8), 4
 
     def __init__(self, path: Path) -> None:
-        with closing(VideoFile(path)) as video:
-            first = next(iter(video)).pixels
-        if not video.frame_count:
-            raise ShapevoteError(f"{path}: does not state its length; use `shapevote track` on it")
-        self.shape = (video.frame_count, *first.shape)
+        self._video, self._lock = VideoFile(path), threading.Lock()
+        first = next(iter(self._video)).pixels
+        self.shape = (len(self._video.times_s), *first.shape)
         self.size = math.prod(self.shape)
-        self._capture = cv2.VideoCapture(str(path.absolute()), cv2.CAP_FFMPEG)
-        self._capture.set(cv2.CAP_PROP_ORIENTATION_AUTO, 1)
-        self._next, self._lock = 0, threading.Lock()
 
     def __len__(self) -> int:
         return self.shape[0]
@@ -48,12 +40,9 @@ class VideoArray:
             return np.stack([self[number, *rest] for number in range(len(self))[frames]])
         number = range(len(self))[frames]
         with self._lock:
-            if number != self._next:
-                self._capture.set(cv2.CAP_PROP_POS_FRAMES, number)
-            decoded, bgr = self._capture.read()
-            self._next = number + 1
-        # Some containers overstate their length, and the frames past the end are shown black.
-        return (bgr[..., ::-1] if decoded else np.zeros(self.shape[1:], np.uint8))[tuple(rest)]
+            bgr = self._video.frame(number)
+        # A damaged frame is shown black.
+        return (np.zeros(self.shape[1:], np.uint8) if bgr is None else bgr[..., ::-1])[tuple(rest)]
 
 
 @dataclass(frozen=True)

@@ -100,10 +100,11 @@ def _dicom_plane(source: ImageSource) -> tuple[np.ndarray, np.ndarray, np.ndarra
 
 
 def _itk_plane(source: ImageSource) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
+    from shapevote.io.itk_paths import plain_path
     from shapevote.io.volume import plane_axes, read_information
 
-    with naming(source.path, third_party=True):
-        header = read_information(source.path)
+    with naming(source.path, third_party=True), plain_path(source.path) as plain:
+        header = read_information(plain)
     dimension, axes = header.GetDimension(), list(plane_axes(header.GetSize()))
     to_lps = np.eye(dimension, 3)
     directions = np.reshape(header.GetDirection(), (dimension, dimension)).T[axes]
