@@ -17,6 +17,9 @@ def values(path):
     "text",
     [
         "image,x\na,1234.5\nb,-0.25\n",
+        "image;x\na;1 234,500\nb;-0,250\n",
+        "image;x\na;1\u202f234,500\nb;-0,250\n",
+        "image;x\na;1'234.500\nb;-0.250\n",
         "\ufeffImage;X\r\na;1234,5\r\nb;-0,25",
         "sep=;\nimage;x\na;1.234,5\nb;\u22120,25\n",
         "My labels,,\n,,\n IMAGE , x ,\n\na, 1234.5 ,\n,,\nb,-2.5E-01,\n",
@@ -54,6 +57,7 @@ def test_other_numbers_settle_a_mark_that_has_two_meanings(tmp_path, text, first
         (b"image,x,x\n", "two columns"),
         (b"image,x\na,1,5\n", "line 2: has 3 cells"),
         (b"image,x\na,1\n\nb,one\n", "line 4: x is 'one'"),
+        (b"image;x\na;1 234,567.5\n", "not a number"),
         (b"image,x\na,inf\n", "not a number"),
         (b"image,x\na,1_0\n", "not a number"),
         (b'image,x\na,"1,234"\n', "decimals or thousands"),
@@ -61,7 +65,7 @@ def test_other_numbers_settle_a_mark_that_has_two_meanings(tmp_path, text, first
         ("image,x\né,1\n".encode("cp1252"), "UTF-8"),
         (b"x" * 1_000_001, "over the limit"),
     ],
-    ids=range(11),
+    ids=range(12),
 )
 def test_bad_tables(tmp_path, content, cause):
     (tmp_path / "a.csv").write_bytes(content)

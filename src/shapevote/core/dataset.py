@@ -26,6 +26,8 @@ class Example:
     object : tells apart several objects in one image, and is otherwise empty
     person : examples that share it stay in one fold; empty means that only the image is shared
     outlines : polygons or masks' borders, from which training makes points; `points` may then be (0, 2)
+    accepted : (N,) which points are a model's suggestions that a person only accepted, if any. They can be
+        learnt from, but they cannot show how far a model is out
     """
 
     name: str
@@ -34,6 +36,7 @@ class Example:
     object: str = ""
     person: str = ""
     outlines: tuple[Outline, ...] = ()
+    accepted: np.ndarray | None = None
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path, PureWindowsPath
 
 from shapevote.core.dataset import Dataset, Example
+from shapevote.core.landmarks import Landmarks
 from shapevote.core.point_order import check_has_order, examples_for
 from shapevote.core.progress import Progress, ignore_progress
 from shapevote.core.recipe import Curve, Recipe
@@ -14,7 +15,7 @@ from shapevote.io.dataset import images_for
 from shapevote.io.image import IMAGE_SUFFIXES, read_image
 from shapevote.io.image_finder import SIDE_TAGS, ImageFinder, without_suffix
 from shapevote.io.label_folder import TABLE_NAME, gather_labels
-from shapevote.io.landmark_formats.base import Context, Landmarks
+from shapevote.io.landmark_formats.base import Context
 from shapevote.io.landmark_formats.curves import read_curves, write_curves
 from shapevote.io.landmarks import MANY_OBJECT_FORMATS, ONE_OBJECT_FORMATS, format_for, write_with
 from shapevote.io.own_labels import prefer_own_labels
@@ -50,7 +51,7 @@ def convert(
     if images and not Path(images).is_dir():
         raise file_error(images, "no such folder")
     finder = ImageFinder(images) if images else images_for(source)
-    options = Context(lambda _: None, spacing_mm, pts_convention, imagej_units)
+    options = Context(spacing_mm, pts_convention, imagej_units)
     labels = gather_labels(source, finder, options, need_images=False)
     objects = _with_own_labels([each for _, each in labels], finder, source, recipe)
     if not objects:

@@ -44,9 +44,7 @@ def read_dataset(
     if not source.exists():
         raise file_error(source, "no such file or folder")
     images = images_for(source)
-    options = Context(
-        lambda _: None, spacing_mm, pts_convention, person_column=column_name(person or "person")
-    )
+    options = Context(spacing_mm, pts_convention, person_column=column_name(person or "person"))
     labels = [each for _, each in gather_labels(source, images, options, need_images=True)]
     examples = [
         Example(each.image, each.points, partial(_load, found, spacing_mm), each.object, each.person)

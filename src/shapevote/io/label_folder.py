@@ -10,9 +10,10 @@ from pathlib import Path
 import numpy as np
 
 from shapevote.core.errors import ShapevoteError
+from shapevote.core.landmarks import Landmarks
 from shapevote.io.image_finder import LANDMARK_SUFFIXES, ImageFinder, loosely
 from shapevote.io.label_store import STORE_NAME
-from shapevote.io.landmark_formats.base import Context, Landmarks
+from shapevote.io.landmark_formats.base import Context
 from shapevote.io.landmarks import read_with
 from shapevote.io.own_labels import DATABASE, image_folder
 from shapevote.io.reading import file_error, naming

@@ -1,17 +1,18 @@
 """Reading and writing a landmark file of any format."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from shapevote.core.errors import ShapevoteError
+from shapevote.core.landmarks import Landmarks
 from shapevote.io.atomic import atomic_path
 from shapevote.io.image_finder import LANDMARK_SUFFIXES, ImageFinder, split_object, without_suffix
 from shapevote.io.image_source import Spacing
 from shapevote.io.landmark_formats import coco, long_table, pts, slicer, viewer_tables, wide_table
-from shapevote.io.landmark_formats.base import Context, Landmarks
+from shapevote.io.landmark_formats.base import Context
 from shapevote.io.reading import naming
 from shapevote.io.table import Table
 
@@ -30,7 +31,7 @@ MANY_OBJECT_FORMATS = {
 }
 _BY_SUFFIX = {".pts": "pts", ".mrk.json": "slicer", ".json": "coco", ".csv": "csv"}
 _FILE_READERS = {"pts": pts.read, "slicer": slicer.read, "coco": coco.read}
-_TABLE_READERS = {
+_TABLE_READERS: dict[Callable[[list[str]], bool], Callable[[Table, Context], Iterable[Landmarks]]] = {
     long_table.is_long: long_table.read,
     viewer_tables.is_napari: viewer_tables.read_napari,
     wide_table.is_wide: wide_table.read,
@@ -63,24 +64,23 @@ def read_landmarks(
     `image` is the image file, or the folder of images; by default they are looked for beside the file. Only
     their headers are read, and only by the formats that can be in millimetres.
     """
-    options = Context(lambda _: None, spacing_mm, pts_convention, imagej_units)
-    return read_with(Path(path), Path(path).name, _images(Path(path), image), options)
+    options = Context(spacing_mm, pts_convention, imagej_units)
+    return list(read_with(Path(path), Path(path).name, _images(Path(path), image), options))
 
 
 def read_with(
     path: Path, relative_name: str, images: ImageFinder | Path, options: Context
-) -> list[Landmarks]:
+) -> Iterator[Landmarks]:
     """Read one of many files. Its image is found under `relative_name`, unless `images` is that image."""
     with naming(path):
         own_name, own_object, find = _own_image(relative_name, images)
         context = replace(options, find=find)
         with np.errstate(all="ignore"):  # absurd coordinates overflow on conversion, and are then refused
             objects = _FILE_READERS.get(format_for(path) or "", _read_table)(path, context)
-        # A file of one image's points does not name the image, or gives only the frame.
-        return [
-            replace(each, image=own_name + each.image, object=own_object) if _is_unnamed(each.image) else each
-            for each in objects
-        ]
+        for each in map(Landmarks.checked, objects):
+            # A file of one image's points does not name the image, or gives only the frame.
+            unnamed = _is_unnamed(each.image)
+            yield replace(each, image=own_name + each.image, object=own_object) if unnamed else each
 
 
 def write_landmarks(
@@ -97,7 +97,7 @@ def write_landmarks(
 
     `image` is as for `read_landmarks`. A file that exists is left alone, unless `overwrite` is set.
     """
-    options = Context(lambda _: None, spacing_mm, pts_convention)
+    options = Context(spacing_mm, pts_convention)
     write_with(
         Path(path), objects, format or format_for(path), _images(Path(path), image), options, overwrite
     )
@@ -119,6 +119,7 @@ def write_with(
             raise ShapevoteError(f"a {format} file holds one object, not {len(objects)}")
         if path.exists() and not overwrite:
             raise ShapevoteError("already exists, and labels are never overwritten")
+        objects = [each.checked() for each in objects]
     find = _own_image(path.name, images)[2]
     with atomic_path(path) as temporary, naming(path):
         if format in MANY_OBJECT_FORMATS:
@@ -153,10 +154,11 @@ def _is_unnamed(image: str) -> bool:
     return not image or (image[0] == "#" and image[1:].isdigit())
 
 
-def _read_table(path: Path, context: Context) -> list[Landmarks]:
+def _read_table(path: Path, context: Context) -> Iterable[Landmarks]:
     table = Table(
         path,
         lambda columns: any(accepts(columns) for accepts in _TABLE_READERS),
         "the columns image, point, x and y, nor that of a wide, napari or ImageJ table",
+        context.progress,
     )
     return next(read for accepts, read in _TABLE_READERS.items() if accepts(table.columns))(table, context)

@@ -16,12 +16,13 @@ import numpy as np
 
 from shapevote.analysis.measurement import MeasuredObject
 from shapevote.core.errors import ShapevoteError
+from shapevote.core.landmarks import MAX_COORDINATE
 from shapevote.core.point_order import point_places
 from shapevote.core.progress import Progress, ignore_progress
 from shapevote.core.recipe import MAX_POINTS, Recipe
 from shapevote.io.image import choose_spacing, open_image
 from shapevote.io.image_finder import ImageFinder
-from shapevote.io.landmark_formats.base import MAX_COORDINATE, shared_names
+from shapevote.io.landmark_formats.base import shared_names
 from shapevote.io.landmark_formats.long_table import Numbering, image_name, object_name
 from shapevote.io.landmarks import read_landmarks
 from shapevote.io.reading import file_error, naming

@@ -7,13 +7,14 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
-from itertools import islice
+from itertools import count, islice
 from pathlib import Path
 from typing import Any, TextIO
 
 import numpy as np
 
 from shapevote.core.errors import ShapevoteError
+from shapevote.core.progress import Progress, ignore_progress
 from shapevote.io.atomic import atomic_path
 from shapevote.io.reading import file_error, naming
 
@@ -24,10 +25,12 @@ _MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "-"})
 _NEEDS_APOSTROPHE = re.compile(r"'*[=+\-@\s]|.*\s\Z", re.DOTALL)
 _NEGATIVE_NUMBER = re.compile(r"-\d+(\.\d+)?")
 _EITHER_MEANING = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+_GROUPED = r"[1-9]\d{{0,2}}(?P<gap>[{}'\u2019\s])\d{{3}}((?P=gap)\d{{3}})*"  # one separator throughout
 _WITH_DECIMAL_MARK = {
-    mark: re.compile(rf"[+-]?(\d*|[1-9]\d{{0,2}}([{other}'\u2019\s]\d{{3}})+)([{mark}]\d*)?([eE][+-]?\d+)?")
+    mark: re.compile(rf"[+-]?(\d*|{_GROUPED.format(other)})([{mark}]\d*)?([eE][+-]?\d+)?")
     for mark, other in (".,", ",.")
 }
+_LINES_PER_REPORT = 5000
 
 
 def escape(text: str) -> str:
@@ -55,14 +58,18 @@ def row_writer(file: TextIO) -> Callable[[Iterable[Any]], None]:
     return lambda row: writer.writerow(map(format_cell, row))
 
 
-def write_table(path: str | Path, columns: Sequence[str], rows: Iterable[Iterable[Any]]) -> None:
-    """Write a UTF-8 table whole or not at all, taking `rows` one at a time."""
-    with (
-        atomic_path(path) as temporary,
-        temporary.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,
-    ):
+@contextmanager
+def table_writer(path: Path, columns: Sequence[str]) -> Iterator[Callable[[Iterable[Any]], None]]:
+    """Begin a UTF-8 table, and give the function that adds a row. `path` comes from `atomic_path`."""
+    with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
         write_row = row_writer(file)
         write_row(columns)
+        yield write_row
+
+
+def write_table(path: str | Path, columns: Sequence[str], rows: Iterable[Iterable[Any]]) -> None:
+    """Write a table whole or not at all, taking `rows` one at a time."""
+    with atomic_path(path) as temporary, table_writer(temporary, columns) as write_row:
         for row in rows:
             write_row(row)
 
@@ -79,8 +86,14 @@ class Table:
     `columns` are the same in lower case, with underscores for spaces.
     """
 
-    def __init__(self, path: str | Path, is_header: Callable[[list[str]], bool], wanted: str) -> None:
-        self.path = Path(path)
+    def __init__(
+        self,
+        path: str | Path,
+        is_header: Callable[[list[str]], bool],
+        wanted: str,
+        progress: Progress = ignore_progress,
+    ) -> None:
+        self.path, self._progress = Path(path), progress
         with naming(self.path):
             self.delimiter, self._header_line, self.headings = self._find_header(is_header, wanted)
             self.columns = _column_names(self.headings)
@@ -103,10 +116,16 @@ class Table:
             except csv.Error as error:
                 raise ShapevoteError(f"line {self._header_line + reader.line_num}: {error}") from error
 
+    def cells(self, rows: Sequence["Row"], column: str) -> list[str]:
+        """One column of some rows, as typed."""
+        return [row.raw(column) for row in rows] if column in self.positions else [""] * len(rows)
+
     @contextmanager
     def _lines(self) -> Iterator[Iterator[str]]:
         def bounded(file: TextIO) -> Iterator[str]:
-            while line := file.readline(_MAX_LINE_LENGTH):
+            for number, line in zip(count(1), iter(lambda: file.readline(_MAX_LINE_LENGTH), "")):
+                if number % _LINES_PER_REPORT == 0:
+                    self._progress(file.buffer.tell(), self.path.stat().st_size, "reading")
                 if len(line) == _MAX_LINE_LENGTH:
                     raise ShapevoteError(f"has a line over the limit of {_MAX_LINE_LENGTH} characters")
                 yield line
@@ -147,8 +166,11 @@ class Row:
         self.table, self.line, self.cells = table, line, cells
 
     def __getitem__(self, column: str) -> str:
+        return unescape(self.raw(column))
+
+    def raw(self, column: str) -> str:
         position = self.table.positions.get(column)
-        return "" if position is None or position >= len(self.cells) else unescape(self.cells[position])
+        return "" if position is None or position >= len(self.cells) else self.cells[position]
 
     def number(self, column: str) -> float:
         """Read a finite number, with a decimal point or comma, or NaN from an empty cell."""

@@ -6,7 +6,7 @@ import numpy as np
 
 from shapevote.analysis.comparison import Evaluation
 from shapevote.core.errors import ShapevoteError
-from shapevote.io.atomic import atomic_path
+from shapevote.io.atomic import atomic_path, check_replaceable
 from shapevote.io.reading import naming
 
 _SUFFIXES = (".png", ".svg", ".pdf")
@@ -19,8 +19,7 @@ def check_plot_path(path: str | Path) -> None:
     with naming(path):
         if path.suffix.lower() not in _SUFFIXES:
             raise ShapevoteError(f"a plot's name must end in {', '.join(_SUFFIXES)}")
-        if path.exists() and path.stat().st_size and _TITLE.encode() not in path.read_bytes():
-            raise ShapevoteError("exists and is no earlier plot; choose another name")
+    check_replaceable(path, "earlier plot", lambda old: _TITLE.encode() in old.read_bytes())
 
 
 def plot_cumulative_error(evaluation: Evaluation, path: str | Path) -> None:

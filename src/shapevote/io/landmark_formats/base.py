@@ -1,6 +1,6 @@
 """What the landmark formats read and write, and what they may need to know of the image."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
@@ -9,12 +9,12 @@ import msgspec
 import numpy as np
 
 from shapevote.core.errors import ShapevoteError
-from shapevote.core.recipe import MAX_POINTS
+from shapevote.core.landmarks import Landmarks
+from shapevote.core.progress import Progress, ignore_progress
 from shapevote.io.image import choose_spacing, image_format, open_image
 from shapevote.io.image_source import ImageSource, Spacing
 from shapevote.io.reading import read_text
 
-MAX_COORDINATE = 1e7
 MAX_FILE_MB = 20
 """For the formats that hold one image's points."""
 
@@ -22,44 +22,16 @@ _Layout = TypeVar("_Layout")
 _FORMATS_WITH_SPACING = ("DICOM", "MetaImage", "NRRD", "NIfTI")
 
 
-@dataclass(frozen=True, eq=False)
-class Landmarks:
-    """One object's points.
-
-    Attributes
-    ----------
-    image : the image's name, as in a table's `image` column
-    points : (N, 2) array of (x, y) in pixels, NaN where missing
-    object : tells apart several objects in one image, and is otherwise empty
-    names : the points' names, or none
-    person : from a table's column, or else empty
-    """
-
-    image: str
-    points: np.ndarray
-    object: str = ""
-    names: tuple[str, ...] = ()
-    person: str = ""
-
-    def __post_init__(self) -> None:
-        points = np.array(self.points, float).reshape(-1, 2)
-        check_count(len(points))
-        if (np.abs(points) > MAX_COORDINATE).any():
-            raise ShapevoteError(f"has a coordinate over the limit of {MAX_COORDINATE:.0f} pixels")
-        points[np.isnan(points).any(axis=1)] = np.nan
-        object.__setattr__(self, "points", points)
-        object.__setattr__(self, "names", real_names(self.names, len(points)))
-
-
 @dataclass(frozen=True)
 class Context:
     """What a file may leave unsaid. `find` maps a name in it, or "" for its one image, to an image file."""
 
-    find: Callable[[str], Path | None]
     spacing_mm: float | Spacing | None = None
     pts_convention: str | None = None
     imagej_units: str | None = None
     person_column: str = "person"
+    progress: Progress = ignore_progress
+    find: Callable[[str], Path | None] = lambda name: None
 
     def source(self, name: str = "") -> ImageSource | None:
         path = self.find(name)
@@ -91,18 +63,6 @@ def read_json(path: Path, layout: type[_Layout], limit_mb: int) -> _Layout:
         raise ShapevoteError(str(error).replace("`$.", "`")) from error
     except RecursionError as error:
         raise ShapevoteError("its JSON is nested too deeply") from error
-
-
-def check_count(count: int) -> None:
-    if not 1 <= count <= MAX_POINTS:
-        raise ShapevoteError(f"has {count} points, which is outside the limits of 1 to {MAX_POINTS}")
-
-
-def real_names(names: Iterable[str], count: int) -> tuple[str, ...]:
-    """Keep names only if they tell the points apart. An unnamed point among them takes its number."""
-    names = tuple(name or str(number) for number, name in enumerate(names))
-    distinct = len(names) == len(set(names)) == count
-    return names if distinct and names != tuple(map(str, range(count))) else ()
 
 
 def shared_names(objects: Sequence[Landmarks]) -> tuple[str, ...]:

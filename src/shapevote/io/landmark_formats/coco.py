@@ -9,7 +9,8 @@ import numpy as np
 from msgspec import Struct, json
 
 from shapevote.core.errors import ShapevoteError
-from shapevote.io.landmark_formats.base import Context, Landmarks, read_json, shared_names
+from shapevote.core.landmarks import Landmarks
+from shapevote.io.landmark_formats.base import Context, read_json, shared_names
 
 MAX_FILE_MB = 500
 _VISIBLE = 2

@@ -1,16 +1,19 @@
 """The long table: one row for each point, with the columns image, point, x and y."""
 
-from array import array
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from itertools import groupby, islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from shapevote.core.errors import ShapevoteError
+from shapevote.core.landmarks import BY_MODEL, BY_PERSON, MAX_COORDINATE, Landmarks, check_count
 from shapevote.core.recipe import MAX_POINTS
 from shapevote.io.image_finder import loosely
-from shapevote.io.landmark_formats.base import Context, Landmarks, check_count
+from shapevote.io.landmark_formats.base import Context
+from shapevote.io.spool import open_spool
 from shapevote.io.table import Row, Table, write_table
 
 IMAGE_COLUMNS = ("image", "image_name", "file", "filename", "file_name")
@@ -19,6 +22,21 @@ _POINT_COLUMNS = ("point", "landmark", "name")
 # Points left out are padded, so a few rows with high numbers could otherwise ask for gigabytes.
 _MAX_PADDING_RATIO = 50
 _FREE_PADDING = 1_000_000
+_NUMBER_COLUMNS = ("x", "y", "model_x", "model_y", "radius")
+_ASPECT_ROUNDING = 0.003
+
+
+class _Run(NamedTuple):
+    """Rows that follow each other and are about one object. `values` has `_NUMBER_COLUMNS`."""
+
+    object: str
+    line: int
+    people: set[str]
+    pixel_aspect: float
+    numbers: list[int]
+    values: np.ndarray
+    origins: list[str]
+    sure: list[bool]
 
 
 def first_of(choices: Sequence[str], columns: Sequence[str]) -> str:
@@ -31,42 +49,105 @@ def is_long(columns: list[str]) -> bool:
     )
 
 
-def read(table: Table, context: Context) -> list[Landmarks]:
-    """Points are numbers from 0, or else names in order of first appearance. One left out is missing."""
-    image_column, point_column = (
-        first_of(IMAGE_COLUMNS, table.columns),
-        first_of(_POINT_COLUMNS, table.columns),
+def read(table: Table, context: Context) -> Iterator[Landmarks]:
+    """Points are numbers from 0, or else names in order of first appearance. One left out is missing.
+
+    Rows may come in any order. They pass through a temporary file, so memory stays flat.
+    """
+    image_column = first_of(IMAGE_COLUMNS, table.columns)
+    numbering, row_count = Numbering(first_of(_POINT_COLUMNS, table.columns)), 0
+    with open_spool() as images:
+        for _, group in groupby(table, lambda row: (row.raw(image_column), row.raw("object"))):
+            rows = list(islice(group, MAX_POINTS + 1))
+            if image := image_name(rows[0], image_column, context.find):
+                images.add(image, _run(rows, numbering, context.person_column))
+                row_count += len(rows)
+        names, count, padded = numbering.names() if row_count else (), len(images), 0
+        for done, image in enumerate(images):
+            context.progress(done, count, "working through the images")
+            objects: dict[str, list[_Run]] = {}
+            for run in images[image]:
+                objects.setdefault(run.object, []).append(run)
+            padded += len(objects) * len(names)
+            if padded > _MAX_PADDING_RATIO * row_count + _FREE_PADDING:
+                raise ShapevoteError(
+                    f"numbers its points up to {len(names) - 1}, but has rows for almost none of them"
+                )
+            yield from (_object(image, runs, names, not numbering.by_name) for runs in objects.values())
+
+
+def _run(rows: list[Row], numbering: "Numbering", person_column: str) -> _Run:
+    table, values = rows[0].table, _numbers(rows)
+    # Only a model's results have radii.
+    usual = "model" if "radius" in table.positions or "origin" in table.positions else "file"
+    origins = [origin.strip().lower() for origin in table.cells(rows, "origin")]
+    if not {"", *BY_MODEL, *BY_PERSON}.issuperset(origins):  # Some other program's column has this name.
+        origins = ["file"] * len(rows)
+    elif any(origins):
+        usual = "model" if set(origins) & set(BY_MODEL) else "file"
+    return _Run(
+        object_name(rows[0]),
+        rows[0].line,
+        {row[person_column] for row in rows} - {""} if person_column in table.positions else set(),
+        _pixel_aspect(rows, values) if "x_mm" in table.positions else 1.0,
+        numbering.numbers_of(rows),
+        values,
+        [origin or usual for origin in origins],
+        [sure.strip().lower() == "true" for sure in table.cells(rows, "sure")],
     )
-    objects: dict[tuple[str, str], int] = {}
-    people: dict[int, str] = {}
-    numbering = Numbering(point_column)
-    places, lines, coordinates = array("q"), array("q"), array("d")
-    for row in table:
-        if not (image := image_name(row, image_column, context.find)):
-            continue
-        number = objects.setdefault((image, object_name(row)), len(objects))
-        if (person := row[context.person_column]) and people.setdefault(number, person) != person:
-            raise row.error(f"gives {image} a second {context.person_column}")
-        places.append(number * MAX_POINTS + numbering.number(row))
-        lines.append(row.line)
-        coordinates.extend(row.point("x", "y"))
-    if not objects:
-        return []
-    names = numbering.names()
-    if len(objects) * len(names) > _MAX_PADDING_RATIO * len(places) + _FREE_PADDING:
-        raise ShapevoteError(
-            f"numbers its points up to {len(names) - 1}, but has rows for almost none of them"
-        )
-    order = np.argsort(places, kind="stable")
-    if len(repeats := order[1:][np.diff(np.asarray(places)[order]) == 0]):
-        raise ShapevoteError(
-            f"line {lines[repeats.min()]}: repeats a point of its image; two objects need an `object` column"
-        )
-    points = np.full((len(objects), len(names), 2), np.nan)
-    points[np.divmod(places, MAX_POINTS)] = np.reshape(coordinates, (-1, 2))
-    return [
-        Landmarks(image, points[n], name, names, people.get(n, "")) for (image, name), n in objects.items()
-    ]
+
+
+def _numbers(rows: list[Row]) -> np.ndarray:
+    """Plain numbers, as `annotate` writes them, are converted a column at a time."""
+    table = rows[0].table
+    if table.delimiter == "," and all(len(row.cells) == len(table.columns) for row in rows):
+        with suppress(ValueError):
+            columns = (table.cells(rows, column) for column in _NUMBER_COLUMNS)
+            values = np.array([[float(cell) if cell else np.nan for cell in cells] for cells in columns])
+            is_odd = (np.abs(values) > MAX_COORDINATE) | (values == -1)
+            if not is_odd.any() and np.array_equal(*np.isnan(values[:2])):
+                return values.T
+    values = np.array([(*row.point("x", "y"), *map(row.number, _NUMBER_COLUMNS[2:])) for row in rows])
+    if len(far := np.flatnonzero((np.abs(values) > MAX_COORDINATE).any(1))):
+        raise rows[far[0]].error(f"has a number over the limit of {MAX_COORDINATE:.0f} pixels")
+    return values
+
+
+def _pixel_aspect(rows: list[Row], values: np.ndarray) -> float:
+    """A table that was copied away from its images.csv still shows the pixels' shape, in x_mm and y_mm."""
+    farthest = np.nan_to_num(np.abs(values[:, :2]).min(1)).argmax()
+    (x, y), row = values[farthest, :2].tolist(), rows[farthest]
+    aspect = row.number("y_mm") * x / (row.number("x_mm") * y or np.nan)
+    return aspect if aspect > 0 and abs(aspect - 1) > _ASPECT_ROUNDING else 1.0
+
+
+def _object(image: str, runs: list[_Run], names: tuple[str, ...], ordered: bool) -> Landmarks:
+    values, sure = np.full((len(names), len(_NUMBER_COLUMNS)), np.nan), np.zeros(len(names), bool)
+    origins, seen, people = np.full(len(names), runs[0].origins[0], object), set[int](), set[str]()
+    for run in runs:
+        for line, number in enumerate(run.numbers, run.line):
+            if number in seen:
+                raise ShapevoteError(
+                    f"line {line}: repeats point {number} of {image}; two objects need an `object` column"
+                )
+            seen.add(number)
+        people |= run.people
+        if len(people) > 1:
+            raise ShapevoteError(f"line {run.line}: gives {image} a second person")
+        values[run.numbers], origins[run.numbers], sure[run.numbers] = run.values, run.origins, run.sure
+    return Landmarks(
+        image,
+        values[:, :2],
+        runs[0].object,
+        names,
+        "".join(people),
+        tuple(origins),
+        values[:, 4],
+        sure,
+        values[:, 2:4] if np.isfinite(values[:, 2]).any() else None,
+        pixel_aspect=runs[0].pixel_aspect,
+        ordered=ordered,
+    )
 
 
 def write(path: Path, objects: Sequence[Landmarks], context: Context) -> None:
@@ -103,6 +184,14 @@ class Numbering:
         self.numbers: dict[str, int] = {}
         self.named: dict[int, str] = {}
         self.by_name: bool | None = None
+        self._last: tuple[Any, list[int]] = None, []
+
+    def numbers_of(self, rows: list[Row]) -> list[int]:
+        """Most objects spell their points just as the one before did."""
+        spelling = [rows[0].table.cells(rows, column) for column in (self.column, "name")]
+        if spelling != self._last[0]:
+            self._last = spelling, [self.number(row) for row in rows]
+        return self._last[1]
 
     def number(self, row: Row) -> int:
         cell = row[self.column]

@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from shapevote.core.errors import ShapevoteError
-from shapevote.io.landmark_formats.base import MAX_FILE_MB, Context, Landmarks, check_count
+from shapevote.core.landmarks import Landmarks, check_count
+from shapevote.io.landmark_formats.base import MAX_FILE_MB, Context
 from shapevote.io.reading import read_text
 
 CONVENTIONS = {"pixels": "0-based pixels", "bonefinder": "0-based millimetres", "ibug": "1-based pixels"}

@@ -8,8 +8,9 @@ import numpy as np
 from msgspec import Struct, json
 
 from shapevote.core.errors import ShapevoteError
+from shapevote.core.landmarks import Landmarks
 from shapevote.io.image_source import ImageSource
-from shapevote.io.landmark_formats.base import MAX_FILE_MB, Context, Landmarks, read_json
+from shapevote.io.landmark_formats.base import MAX_FILE_MB, Context, read_json
 from shapevote.io.reading import naming
 
 _SCHEMA = (

@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from shapevote.core.errors import ShapevoteError
-from shapevote.io.landmark_formats.base import Context, Landmarks, check_count
+from shapevote.core.landmarks import Landmarks, check_count
+from shapevote.io.landmark_formats.base import Context
 from shapevote.io.table import Row, Table, write_table
 
 _IMAGEJ_UNITS = {"pixel": "pixels", "pixels": "pixels", "px": "pixels", "mm": "mm"}

@@ -7,7 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from shapevote.core.errors import ShapevoteError
-from shapevote.io.landmark_formats.base import Context, Landmarks, check_count, shared_names
+from shapevote.core.landmarks import Landmarks, check_count
+from shapevote.io.landmark_formats.base import Context, shared_names
 from shapevote.io.landmark_formats.long_table import IMAGE_COLUMNS, first_of, image_name, object_name
 from shapevote.io.table import Table, unescape, write_table
 

@@ -1,0 +1,181 @@
+"""The one record of an object's points. Readers, models and people make it; tables and statistics take it."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from shapevote.core.errors import ShapevoteError
+from shapevote.core.image import Image
+from shapevote.core.recipe import MAX_POINTS
+
+MAX_COORDINATE = 1e7
+STATUSES = ("ok", "review", "not_found", "error")
+REVIEWS = ("unreviewed", "partly reviewed", "accepted", "corrected", "labelled", "rejected")
+BY_MODEL = ("model", "refitted")
+BY_PERSON = ("placed", "accepted", "missing", "file")
+_UNSET: Any = None
+
+
+@dataclass(frozen=True, eq=False)
+class Landmarks:
+    """One object's points, and all that is known of them.
+
+    Attributes
+    ----------
+    image : the image's name, as in a table's `image` column
+    points : (N, 2) array of (x, y) in pixels, NaN where missing
+    object : tells apart several objects in one image, and is otherwise empty
+    names : the points' names, or none
+    person : who the image shows, from a table's column, or else empty
+    origins : where each point came from, one of `BY_MODEL` or `BY_PERSON`; by default a landmark file
+    radius : (N,) each point's 90% radius in pixels, NaN for a person's point
+    sure : (N,) whether each of a model's points can be relied on; by default, whether the status is "ok"
+    model_points : (N, 2) where the model had put the points, once a person has reviewed them
+    status : one of `STATUSES`, or empty where no model has looked
+    score, mirrored, message, read_as : as the model's `Fit` gave them
+    reader, rejection : whose labels count, and why they rejected the object
+    spacing, spacing_source, pixel_aspect : as in `Image`
+    duplicate_of : an earlier image of the same batch that this one is a copy of
+    ordered : whether the points' order means something, or else only their names do
+    """
+
+    image: str
+    points: np.ndarray
+    object: str = ""
+    names: tuple[str, ...] = ()
+    person: str = ""
+    origins: tuple[str, ...] = ()
+    radius: np.ndarray = _UNSET
+    sure: np.ndarray = _UNSET
+    model_points: np.ndarray | None = None
+    status: str = ""
+    score: float = np.nan
+    mirrored: bool | None = None
+    message: str = ""
+    read_as: str = ""
+    reader: str = ""
+    rejection: str = ""
+    spacing: tuple[float, float] | None = None
+    spacing_source: str | None = None
+    pixel_aspect: float = 1.0
+    duplicate_of: str = ""
+    ordered: bool = True
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "points", np.asarray(self.points, float).reshape(-1, 2))
+        count = len(self.points)
+        if len(self.origins) != count:
+            object.__setattr__(self, "origins", ("model" if self.status else "file",) * count)
+        if self.radius is None:
+            object.__setattr__(self, "radius", np.full(count, np.nan))
+        if self.sure is None:
+            object.__setattr__(self, "sure", np.full(count, self.status == "ok"))
+
+    @classmethod
+    def blank(cls, image: str, count: int, object: str = "", **facts: Any) -> "Landmarks":
+        """An object whose points nobody has placed."""
+        return cls(image, np.full((count, 2), np.nan), object, origins=("model",) * count, **facts)
+
+    @classmethod
+    def from_fit(cls, name: str, fit: Any) -> "Landmarks":
+        """The results of a model's `Fit`, on the image with this name."""
+        return cls(
+            name,
+            fit.points,
+            fit.object,
+            radius=fit.radius,
+            sure=getattr(fit, "sure", _UNSET),
+            status=fit.status,
+            score=float(fit.score),
+            mirrored=None if fit.status == "not_found" else bool(fit.mirrored),
+            message=fit.message,
+            read_as=getattr(fit, "read_as", ""),
+        )
+
+    @property
+    def has_points(self) -> bool:
+        return bool(np.isfinite(self.points).any())
+
+    @property
+    def by_person(self) -> np.ndarray:
+        """(N,) whether a person has decided each point."""
+        return np.array([origin in BY_PERSON for origin in self.origins], bool)
+
+    @property
+    def review(self) -> str:
+        """What people have done about this object: one of `REVIEWS`."""
+        origins = set(self.origins)
+        if self.rejection:
+            return "rejected"
+        if not origins.isdisjoint(BY_MODEL):
+            return "partly reviewed" if self.reader or origins != {"model"} else "unreviewed"
+        if "accepted" not in origins:
+            return "labelled"
+        return "corrected" if origins & {"placed", "missing"} else "accepted"
+
+    @property
+    def finished(self) -> bool:
+        """Whether nothing is left for a person to decide."""
+        return self.review not in ("unreviewed", "partly reviewed")
+
+    def on(self, image: "Image | Landmarks") -> "Landmarks":
+        """The same points, with the size and shape of an image's pixels."""
+        return replace(
+            self, spacing=image.spacing, spacing_source=image.spacing_source, pixel_aspect=image.pixel_aspect
+        )
+
+    def with_spacing(self, width_mm: float | None) -> "Landmarks":
+        """Take a pixel's width, unless the image's own file gave one."""
+        if width_mm is None or (self.spacing and self.spacing_source != "given"):
+            return self
+        if not 0 < width_mm < np.inf:
+            raise ShapevoteError(f"spacing must be above zero, not {width_mm}")
+        return replace(self, spacing=(width_mm * self.pixel_aspect, width_mm), spacing_source="given")
+
+    def moved(self, places: Sequence[int] | np.ndarray, names: tuple[str, ...], count: int) -> "Landmarks":
+        """Put each point at its place among `count` points. Those that are left over are missing."""
+
+        def spread(values: Any, filler: Any, kind: type = float) -> np.ndarray:
+            result = np.full((count, *np.shape(values)[1:]), filler, kind)
+            result[places] = values
+            return result
+
+        return replace(
+            self,
+            points=spread(self.points, np.nan),
+            names=names,
+            origins=tuple(spread(self.origins, "model" if self.status else "file", object)),
+            radius=spread(self.radius, np.nan),
+            sure=spread(self.sure, self.status == "ok", bool),
+            model_points=None if self.model_points is None else spread(self.model_points, np.nan),
+            ordered=True,
+        )
+
+    def checked(self) -> "Landmarks":
+        """Refuse what no image could have, and tidy what a file or a caller gave."""
+        check_count(len(self.points))
+        if (np.abs(self.points) > MAX_COORDINATE).any():
+            raise ShapevoteError(f"has a coordinate over the limit of {MAX_COORDINATE:.0f} pixels")
+        points = np.where(np.isnan(self.points).any(axis=1, keepdims=True), np.nan, self.points)
+        return replace(self, points=points, names=real_names(self.names, len(points)))
+
+
+def check_count(count: int) -> None:
+    if not 1 <= count <= MAX_POINTS:
+        raise ShapevoteError(f"has {count} points, which is outside the limits of 1 to {MAX_POINTS}")
+
+
+def real_names(names: Iterable[str], count: int) -> tuple[str, ...]:
+    """Keep names only if they tell the points apart. An unnamed point among them takes its number."""
+    names = tuple(name or str(number) for number, name in enumerate(names))
+    distinct = len(names) == len(set(names)) == count
+    return names if distinct and names != tuple(map(str, range(count))) else ()
+
+
+def by_image(objects: Iterable[Landmarks]) -> dict[str, list[Landmarks]]:
+    images: dict[str, list[Landmarks]] = {}
+    for each in objects:
+        images.setdefault(each.image, []).append(each)
+    return images
