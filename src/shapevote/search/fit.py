@@ -28,6 +28,8 @@ class Fit:
     mirrored : whether the object faces the other way from the training examples
     message : why the status is not `ok`
     object : the side of a pair, or the number among several objects
+    read_as : how the film was taken, such as "negative, turned 90 degrees"; empty if as it is stored
+    sure : (N,) whether each point on its own can be relied on; all True in an `ok` fit
     """
 
     points: np.ndarray
@@ -39,6 +41,11 @@ class Fit:
     object: str = ""
     _cascade: Cascade | None = field(default=None, repr=False)
     _traces: Mapping[int, Trace] = field(default_factory=dict, repr=False)
+    read_as: str = ""
+
+    @property
+    def sure(self) -> np.ndarray:
+        return np.full(len(self.points), self.status == "ok")
 
     @classmethod
     def not_found(cls, point_count: int, object: str = "") -> "Fit":

@@ -10,6 +10,7 @@ from shapevote.core.errors import ShapevoteError
 from shapevote.core.image import Image, as_image
 from shapevote.core.pyramid import View
 from shapevote.core.recipe import Recipe
+from shapevote.core.residuals import Residuals
 from shapevote.core.shape import ShapeModel
 from shapevote.search.cascade import Trace
 from shapevote.search.chain import Chain
@@ -27,12 +28,14 @@ class Model:
     recipe : the recipe that it was trained by, with every choice filled in
     summary : facts about its training, for `shapevote info`
     chain : finds the object; with repeated parts it is only the guide of the `sequence`
+    residuals : what gives measurements their intervals, if training measured it
     """
 
     recipe: Recipe
     summary: dict[str, Any]
     chain: Chain
     sequence: Sequence | None = None
+    residuals: Residuals | None = None
 
     def __post_init__(self) -> None:
         parts = len(self.sequence.seen) if self.sequence else 0
