@@ -33,6 +33,19 @@ def films(folder: Path, **options: Any) -> None:
 
 @simulate.command()
 @_output
+@click.option("--count", type=int, help="How many films to draw for training.")
+@_seed
+def masks(folder: Path, **options: Any) -> None:
+    """Draw films of a knee with a mask of each bone, for training and for testing, and a recipe."""
+    from shapevote.simulate.samples import write_masked_films
+
+    with progress_bar() as progress:
+        write_masked_films(folder, progress=progress, **_given(options))
+    click.echo(f"Wrote simulated films and masks to {folder}")
+
+
+@simulate.command()
+@_output
 @click.option("--count", type=int, help="How many scans to draw.")
 @_seed
 @click.option(

@@ -42,7 +42,7 @@ def bend(curve: TemplateCurve, start: np.ndarray, outline: Drawn) -> tuple[np.nd
     along = np.append(along, along[0] + SAMPLES) if curve.closed else along
     points = _at(outline, np.interp(curve.positions, np.arange(len(along)), along))
     if outline.on_edge.any():
-        points[outline.at_edge(points)] = np.nan
+        points[outline.at_edge(points)] = complex(np.nan, np.nan)
     return points, _distortion(start[seen], targets[seen])
 
 

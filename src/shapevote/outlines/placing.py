@@ -9,22 +9,23 @@ from shapevote.core.pose import to_pairs
 from shapevote.outlines.samples import SAMPLES, Drawn, TemplateCurve
 
 _STRIDE = 6
-_ROUNDS, _ROUNDS_FOR_ALL, _FINALISTS = 10, 3, 4
-# A round or symmetric shape fits several ways. Mirroring it, or turning it over, must be this much better.
-_MIRROR_COST, _HALF_TURN_COST = 1.3, 2.0
+_ROUNDS, _ROUNDS_FOR_ALL, _FINALISTS = 10, 3, 2
+# A round or symmetric shape fits several ways. Turning it over must be this much better.
+_HALF_TURN_COST = 2.0
 _LEAST_MISFIT = 0.01
 
 
 class Placing(NamedTuple):
     """Maps a template's point z to ``zoom * z + centre``, after mirroring it if need be.
 
-    `misfit` is the distance that is left, as a share of the template's radius.
+    `misfit` is the distance that is left, as a share of the template's radius. `cost` also counts the turn.
     """
 
     zoom: complex
     centre: complex
     mirrored: bool
-    misfit: float
+    misfit: float = 0.0
+    cost: float = 0.0
 
     def place(self, points: np.ndarray) -> np.ndarray:
         return self.zoom * (-points.conj() if self.mirrored else points) + self.centre
@@ -49,8 +50,8 @@ def place_template(
     template: Mapping[str, TemplateCurve],
     drawn: Mapping[str, Drawn],
     landmarks: tuple[np.ndarray, np.ndarray] | None = None,
-) -> Placing:
-    """Find the best placing by iterated nearest points, from several guesses.
+) -> tuple[Placing, Placing]:
+    """Find the best plain placing and the best mirrored one, by iterated nearest points from several guesses.
 
     `landmarks` are the template's and the object's places of points that are known to correspond.
     """
@@ -65,12 +66,16 @@ def place_template(
         guesses, left = _fitted(guesses, *(np.hstack(each) for each in zip(*matches, strict=True)))
         misfits = left / radius
         turn = (1 - np.cos(np.angle(guesses.zoom[:, 0]))) / 2
-        costs = (misfits + _LEAST_MISFIT) * _HALF_TURN_COST**turn * _MIRROR_COST ** guesses.mirrored[:, 0]
+        costs = (misfits + _LEAST_MISFIT) * _HALF_TURN_COST**turn
+        plain, mirrored = np.lexsort([costs, guesses.mirrored[:, 0]]).reshape(2, -1)
         if done == _ROUNDS_FOR_ALL:
-            guesses = _Guesses(*(each[costs.argsort(kind="stable")[:_FINALISTS]] for each in guesses))
-    best = costs.argmin()
-    zoom, centre, mirrored = (each[best, 0].item() for each in guesses)
-    return Placing(zoom, centre, mirrored, float(misfits[best]))
+            guesses = _Guesses(*(each[[*plain[:_FINALISTS], *mirrored[:_FINALISTS]]] for each in guesses))
+
+    def placing(best: int, side: bool) -> Placing:
+        zoom, centre = guesses.zoom[best].item(), guesses.centre[best].item()
+        return Placing(zoom, centre, side, float(misfits[best]), float(costs[best]))
+
+    return placing(plain[0], False), placing(mirrored[0], True)
 
 
 def _first_guesses(pairs: list[tuple[TemplateCurve, Drawn]]) -> _Guesses:

@@ -21,7 +21,7 @@ from shapevote.outlines.template import Match, Template, learn_template, match
 MAX_OUTLINES = 100
 _FEWEST_OF_A_NAME = 3
 # An outline fits no other if it is this many times further from the template than is usual, and not close.
-_ODD_TIMES, _CLOSE = 3.5, 0.1
+_ODD_TIMES, _CLOSE = 4, 0.12
 
 
 class OddOutline(NamedTuple):
@@ -146,11 +146,9 @@ def _learnt(dataset: Dataset, recipe: Recipe) -> Recipe:
 
 
 def _mean_landmarks(dataset: Dataset, drawings: list[dict[str, Drawn]], template: Template) -> np.ndarray:
-    from shapevote.outlines.placing import place_template
-
     places = np.ma.masked_invalid(
         [
-            place_template(template, drawing).remove(to_complex(each.points))
+            match(template, drawing).placing.remove(to_complex(each.points))
             for each, drawing in zip(dataset, drawings, strict=True)
             if drawing and np.isfinite(each.points).any()
         ]
@@ -162,7 +160,7 @@ def _mean_landmarks(dataset: Dataset, drawings: list[dict[str, Drawn]], template
 
 def _given_points(dataset: Dataset, recipe: Recipe) -> np.ndarray:
     """(examples, N) complex: the points that people placed, in the recipe's order."""
-    given = np.full((len(dataset), len(recipe.point_names)), np.nan + 0j)
+    given = np.full((len(dataset), len(recipe.point_names)), complex(np.nan, np.nan))
     count = len(dataset.examples[0].points)
     if count and not dataset.point_names and recipe.point_names[:count] == tuple(map(str, range(count))):
         given[:, :count] = [to_complex(each.points) for each in dataset]

@@ -10,7 +10,7 @@ from shapevote.outlines.curves import CORNER_DEG, arc_lengths, at_lengths, signe
 from shapevote.outlines.samples import SAMPLES, TemplateCurve
 
 # How far a straight line between two points may stray from the outline, as a share of the region's thickness.
-_STRAY = 0.01
+_STRAY = 0.015
 _FEWEST, _MOST, _MOST_IN_ALL = 12, 72, 150
 
 

@@ -21,6 +21,7 @@ Drawing = Mapping[str, Drawn]
 _MOST_AVERAGED = 40
 _MOST_TRIED_AS_SEED = 7
 _ROUNDS = 2
+_CLEARLY_WORSE, _MIRROR_COST, _LEAST_DISTORTION = 1.6, 1.5, 0.005
 _WORKING_POINTS = 128
 # An outline is cut, rather than touched, if this share of it follows the image's edge.
 _CUT = 0.02
@@ -40,7 +41,18 @@ def match(
     template: Template, drawing: Drawing, landmarks: tuple[np.ndarray, np.ndarray] | None = None
 ) -> Match:
     """Give an object the template's points. The result depends on nothing but these arguments."""
-    placing = place_template(template, drawing, landmarks)
+    placings = sorted(place_template(template, drawing, landmarks), key=lambda each: each.cost)
+    # A knee is nearly its own mirror image. Only the detail, which bending lays bare, tells its side.
+    rivals = [each for each in placings if each.cost <= _CLEARLY_WORSE * placings[0].cost]
+    return min((_bent(template, drawing, each) for each in rivals), key=_cost)
+
+
+def _cost(found: Match) -> float:
+    distortion = np.mean(list(found.distortion.values())) + _LEAST_DISTORTION
+    return found.placing.cost * distortion**2 * _MIRROR_COST**found.placing.mirrored
+
+
+def _bent(template: Template, drawing: Drawing, placing: Placing) -> Match:
     found = Match(placing, {}, {})
     for name, curve in template.items():
         if name in drawing:
@@ -63,7 +75,7 @@ def learn_template(drawings: Sequence[Drawing], names: Sequence[str]) -> Templat
         # The template takes the side, the turn and the size that most objects have.
         mirrored = np.mean([each.placing.mirrored for each in matches]) > 0.5
         zooms = np.array([each.placing.zoom for each in matches if each.placing.mirrored == mirrored])
-        usual = Placing(np.median(abs(zooms)) * np.exp(1j * np.angle(zooms.sum())), 0, bool(mirrored), 0)
+        usual = Placing(np.median(abs(zooms)) * np.exp(1j * np.angle(zooms.sum())), 0, bool(mirrored))
         template = {
             name: TemplateCurve(usual.place(curve.points), curve.closed, curve.to_edge)
             for name, curve in means.items()
@@ -100,13 +112,17 @@ def _seed(drawings: list[Drawing], names: Sequence[str]) -> Template:
     judges = _spread(drawings, _MOST_TRIED_AS_SEED)
 
     def misfit(seed: Template) -> float:
-        misfits = [place_template(seed, each).misfit for each in judges if seed.keys() & each.keys()]
+        misfits = [
+            min(one.cost for one in place_template(seed, each))
+            for each in judges
+            if seed.keys() & each.keys()
+        ]
         return float(np.median(misfits or [np.inf]))
 
     template = min(map(as_template, _spread(sound, _MOST_TRIED_AS_SEED)), key=misfit)
     for drawing in sorted(drawings, key=flaws):
         if drawing.keys() - template.keys() and drawing.keys() & template.keys():
-            placing = place_template(template, drawing)
+            placing = match(template, drawing).placing
             for name, curve in as_template(drawing).items():
                 template.setdefault(
                     name, TemplateCurve(placing.remove(curve.points), curve.closed, curve.to_edge)

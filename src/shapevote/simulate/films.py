@@ -7,9 +7,11 @@ import numpy as np
 
 from shapevote.core.dataset import Dataset, Example
 from shapevote.core.image import Image
+from shapevote.core.outline import Outline
 from shapevote.simulate.canvas import Canvas, blur, ellipse, mottle, rotation, spline
 
 RECIPE_PATH = Path(__file__).with_name("knee.toml")
+OUTLINES_RECIPE_PATH = Path(__file__).with_name("knee-outlines.toml")
 FILM_SIZE_MM = (192.0, 153.6)
 FILM_SPACING_MM = (0.6, 0.6)
 
@@ -69,6 +71,15 @@ def simulated_dataset(count: int, seed: int = 0) -> Dataset:
         load = partial(_film_only, (seed, number))
         examples.append(Example(f"knee-{number:03d}.png", points @ pose[:, :2].T + pose[:, 2], load))
     return Dataset(tuple(examples), POINT_NAMES, "the simulated films")
+
+
+def simulate_outlines(seed: Seed) -> list[Outline]:
+    """The femur, tibia and patella of the film that this seed draws. The two long bones run off the film."""
+    rng = np.random.default_rng(seed)
+    (femur, tibia, _, patella), pose = _bones(rng), _pose(rng, FILM_SPACING_MM)
+    rows, columns = np.round(np.divide(FILM_SIZE_MM, FILM_SPACING_MM)).astype(int).tolist()
+    lines = {"femur": spline(femur), "tibia": spline(tibia), "patella": spline(patella, closed=True)}
+    return [Outline(name, line @ pose[:, :2].T + pose[:, 2], (rows, columns)) for name, line in lines.items()]
 
 
 def _film_only(seed: Seed) -> Image:

@@ -6,16 +6,26 @@ import cv2
 
 from shapevote.core.errors import ShapevoteError
 from shapevote.core.progress import Progress, ignore_progress
-from shapevote.io.atomic import atomic_path
+from shapevote.io.atomic import write_file
 from shapevote.io.landmarks import Landmarks, write_landmarks
+from shapevote.io.mask_files import write_masks
 from shapevote.io.reading import naming
 from shapevote.io.recipe_file import load_recipe
+from shapevote.outlines.masks import fill
 from shapevote.simulate.dicom_file import write_dicom
-from shapevote.simulate.films import FILM_SPACING_MM, POINT_NAMES, RECIPE_PATH, simulate_film
+from shapevote.simulate.films import (
+    FILM_SPACING_MM,
+    OUTLINES_RECIPE_PATH,
+    POINT_NAMES,
+    RECIPE_PATH,
+    simulate_film,
+    simulate_outlines,
+)
 from shapevote.simulate.spines import ScanOptions, parametric_spines, read_outlines, spine_dataset
 
 MAX_IMAGES = 100_000
 SPACING_RANGE_MM = (0.1, 2.0)
+_TEST_FILMS = 5
 
 # Each unlabelled film's name, (row, column) spacing, whether it is MONOCHROME1, and bits stored.
 _UNLABELLED = (
@@ -38,8 +48,7 @@ def write_films(folder: Path, count: int = 20, seed: int = 0, progress: Progress
         progress(number, total, "Drawing films")
         image, points = simulate_film((seed, number))
         path = folder / "labelled" / f"knee-{number:03d}.png"
-        with atomic_path(path) as temporary:
-            temporary.write_bytes(cv2.imencode(".png", image.pixels)[1].tobytes())
+        write_file(path, cv2.imencode(".png", image.pixels)[1].tobytes())
         write_landmarks(path.with_suffix(".pts"), [Landmarks(path.name, points.round(3))], image=path)
     truth = []
     for number, (name, spacing_mm, inverted, bits) in enumerate(_UNLABELLED, start=count):
@@ -48,8 +57,25 @@ def write_films(folder: Path, count: int = 20, seed: int = 0, progress: Progress
         write_dicom(image, folder / "unlabelled" / f"{name}.dcm", "Simulated knee", inverted, bits)
         truth.append(Landmarks(f"unlabelled/{name}.dcm", points.round(3), names=POINT_NAMES))
     write_landmarks(folder / "unlabelled-truth.csv", truth, "csv")
-    with atomic_path(folder / "recipe.toml") as temporary:
-        temporary.write_bytes(RECIPE_PATH.read_bytes())
+    write_file(folder / "recipe.toml", RECIPE_PATH.read_bytes())
+
+
+def write_masked_films(
+    folder: Path, count: int = 10, seed: int = 0, progress: Progress = ignore_progress
+) -> None:
+    """Write knees with a mask of each bone: `count` PNG files in `train/`, five DICOM files in `test/`."""
+    _check_request(folder, count)
+    for number in range(count + _TEST_FILMS):
+        progress(number, count + _TEST_FILMS, "Drawing films")
+        image, stem = simulate_film((seed, number))[0], f"knee-{number:03d}"
+        part = folder / ("train" if number < count else "test")
+        if number < count:
+            write_file(part / "images" / f"{stem}.png", cv2.imencode(".png", image.pixels)[1].tobytes())
+        else:
+            write_dicom(image, part / "images" / f"{stem}.dcm", "Simulated knee")
+        outlines = simulate_outlines((seed, number))
+        write_masks(part, stem, {each.name: fill([each], each.image_shape) for each in outlines})
+    write_file(folder / "recipe.toml", OUTLINES_RECIPE_PATH.read_bytes())
 
 
 def write_spines(

@@ -1,0 +1,115 @@
+"""Mask images: `masks/OUTLINE/STEM.png` for each outline, or one `masks/STEM.png` of label values."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from shapevote.core.errors import ShapevoteError
+from shapevote.core.outline import Outline
+from shapevote.io.atomic import write_file
+from shapevote.io.image import IMAGE_SUFFIXES, open_image, read_image
+from shapevote.io.image_finder import FoundImage, ImageFinder, loosely, without_suffix
+from shapevote.io.reading import naming
+from shapevote.outlines.masks import trace_mask
+
+MASKS_FOLDER = "masks"
+ONLY_MASK = "outline"
+"""The name of the outline in masks that have one value and no folder of their own."""
+
+# More values than this are the soft edge, or the compression noise, of one region.
+_MOST_LABELS = 40
+_MASK_TAG = re.compile(r"[-_. ](masks?|seg|segmentation|labels?|gt)$", re.IGNORECASE)
+
+
+def read_masks(
+    folder: Path, images: ImageFinder, stems_only: bool = False
+) -> list[tuple[FoundImage, Outline]]:
+    """Every outline in a data folder's masks, with its image.
+
+    With `stems_only`, a mask named after the image's whole name, as results are, is passed over.
+    """
+    root, found = _child(folder, MASKS_FOLDER), []
+    for path in _mask_files(root) if root else ():
+        relative = path.relative_to(root or folder)
+        region, *inner = relative.parts if len(relative.parts) > 1 else ("", relative.name)
+        stem = without_suffix("/".join(inner), IMAGE_SUFFIXES)
+        if stems_only and stem.partition("#")[0].lower().endswith(IMAGE_SUFFIXES):
+            continue
+        with naming(path):
+            image = _image_of(stem, folder, images)
+            found += [(image, outline) for outline in _read_mask(path, region, image)]
+    values = {outline.name for _, outline in found}
+    if len(values) == 1 and re.fullmatch(r"label_\d+", min(values)):
+        return [(image, replace(outline, name=ONLY_MASK)) for image, outline in found]
+    return found
+
+
+def write_masks(folder: Path, image_name: str, masks: Mapping[str, np.ndarray]) -> None:
+    """Write `masks/OUTLINE/IMAGE.png` under a folder for each boolean mask, as 0 and 255."""
+    for region, mask in masks.items():
+        encoded = cv2.imencode(".png", mask * np.uint8(255))[1]
+        write_file(mask_path(folder, region, image_name), encoded.tobytes())
+
+
+def mask_path(folder: Path, region: str, image_name: str) -> Path:
+    return folder / MASKS_FOLDER / _file_name(region) / f"{inside(image_name)}.png"
+
+
+def inside(image_name: str) -> str:
+    """An image's name as a path that cannot lead out of the folder that it is joined to."""
+    return "/".join(_file_name(part) for part in image_name.split("/") if part)
+
+
+def _file_name(text: str) -> str:
+    return re.sub(r'[<>:"/\\|?*\x00-\x1f]|^\.+$', "_", text)
+
+
+def _child(folder: Path, name: str) -> Path | None:
+    return next(
+        (each for each in sorted(folder.iterdir()) if loosely(each.name) == name and each.is_dir()), None
+    )
+
+
+def _mask_files(root: Path) -> Iterator[Path]:
+    for path in sorted(root.iterdir()):
+        if path.name.startswith("."):
+            continue
+        if path.is_dir():
+            yield from _mask_files(path)
+        elif path.name.lower().endswith(IMAGE_SUFFIXES):
+            yield path
+
+
+def _image_of(stem: str, folder: Path, images: ImageFinder) -> FoundImage:
+    own = _child(folder, "images")
+    for name in (stem, _MASK_TAG.sub("", stem)):
+        if image := (own and images.find(f"{own.name}/{name}")) or images.find(name):
+            return image
+    raise ShapevoteError(f"is the mask of no image: there is no {stem} in {own or images.folder}")
+
+
+def _read_mask(path: Path, region: str, image: FoundImage) -> list[Outline]:
+    pixels, source = read_image(path).pixels, open_image(image.path)
+    if pixels.shape != (source.rows, source.columns):
+        raise ShapevoteError(
+            f"is {pixels.shape[1]} x {pixels.shape[0]} pixels, but {image.name} is {source.columns} x "
+            f"{source.rows}; a mask must be the size of its image"
+        )
+    values = np.unique(pixels[pixels > 0])
+    if len(values) > _MOST_LABELS:
+        if np.mean((pixels > 0.2 * values[-1]) & (pixels < 0.8 * values[-1])) > 0.1:
+            raise ShapevoteError(
+                f"is no mask: it has {len(values)} grey values, and the limit is {_MOST_LABELS}"
+            )
+        masks = {region or "label_255": pixels > values[-1] / 2}
+    elif region:
+        masks = {region: pixels > 0}
+    else:
+        masks = {f"label_{value:g}": pixels == value for value in values}
+    if any(mask[[0, 0, -1, -1], [0, -1, 0, -1]].all() for mask in masks.values()):
+        raise ShapevoteError("fills all four corners; a mask's background must be 0, or black")
+    return [outline for name, mask in masks.items() for outline in trace_mask(name, mask)]
