@@ -42,7 +42,7 @@ def test_there_and_back(films, tmp_path, to):
 
 def test_the_convention_is_the_outputs_when_no_pts_is_read(films, tmp_path):
     convert(films, "-o", tmp_path / "out", "--to", "pts", "--pts-convention", "bonefinder")
-    assert "\n2.0246 10.228\n" in (tmp_path / "out" / "a_L.pts").read_text()
+    assert "\n5.0615 4.0912\n" in (tmp_path / "out" / "a_L.pts").read_text()
 
 
 def test_a_persons_own_points_come_first(tmp_path):

@@ -85,7 +85,7 @@ def test_tables_meet_without_images_or_suffixes(tmp_path):
 def test_imagej_rows_go_by_their_numbers_and_need_their_image(tmp_path):
     write_png(tmp_path / "a.png")
     table(tmp_path / "a.csv", " ,X,Y\n2,1.5,2.5\n1,9.5,4.5\n")
-    assert read_dataset(tmp_path).examples[0].points.tolist() == [[9, 4], [1, 2]]
+    assert read_dataset(tmp_path).examples[0].points.tolist() == [[9.5, 4.5], [1.5, 2.5]]
     table(tmp_path / "b.csv", " ,Area,X,Y\n1,0,1.5,2.5\n2,0,9.5,4.5\n")
     with pytest.raises(ShapevoteError, match=r"b\.csv: .*no such image"):
         read_dataset(tmp_path)

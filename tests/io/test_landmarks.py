@@ -40,7 +40,7 @@ def film_folder(tmp_path_factory):
 @pytest.fixture
 def folder(tmp_path):
     """Holds a.dcm, whose pixels are 0.2 mm wide and 0.5 mm tall, and b.png, which has no spacing."""
-    write_dicom(tmp_path / "a.dcm", PixelSpacing=[0.5, 0.2])
+    write_dicom(tmp_path / "a.dcm", ImagerPixelSpacing=[0.5, 0.2])
     return write_png(tmp_path / "b.png").parent
 
 
@@ -80,15 +80,16 @@ def test_round_trip_on_pixels_that_are_not_square(film_folder, format, name, con
         ("b.pts", PTS % "11 21\n31 9", {"pts_convention": "ibug"}),
         ("b.pts", PTS % "10 20\n30 8", {"pts_convention": "bonefinder"}),
         ("b.pts", PTS % "5 10\n15 4", {"pts_convention": "bonefinder", "spacing_mm": 0.5}),
-        ("a.dcm.pts", PTS % "2 10\n6 4", {"pts_convention": "bonefinder"}),
+        ("a.dcm.pts", PTS % "5 4\n15 1.6", {"pts_convention": "bonefinder"}),
         ("a.pts", "// convention: pixels\n" + PTS % "10 20\n30 8", {"pts_convention": "bonefinder"}),
         ("a.mrk.json", markups("LPS", [2, 10, 0], [6, 4, 0]), {}),
         ("a.mrk.json", markups("RAS", [-2, -10, 0], [-6, -4, 0]), {}),
         ("a.csv", "index,axis-0,axis-1\n1.0,8,30\n0.0,20,10\n", {}),
         ("a.csv", "index,axis-0,axis-1,axis-2\n0,0,20,10\n1,0,8,30\n", {}),
-        ("b.csv", " ,Area,X,Y\n1,0,10.5,20.5\n2,0,30.5,8.5\n", {}),
-        ("a.csv", " ,X,Y\n1,10.5,20.5\n2,30.5,8.5\n", {}),  # too far out to be millimetres
-        ("r.csv", " ,Label,X,Y\n1,a.dcm:p,2.1,10.25\n2,a.dcm:p,6.1,4.25\n", {"imagej_units": "mm"}),
+        ("b.csv", " ,Area,X,Y\n1,0,10,20\n2,12,30.5,8.5\n", {}),  # a point, and an area
+        ("b.csv", "N,X,Y,Unit\n1,10.5,20.5,pixel\n2,30.5,8.5,pixel\n", {}),  # as 0.1.0 wrote it
+        ("a.csv", " ,X,Y\n1,10,20\n2,30,8\n", {}),  # too far out to be millimetres
+        ("r.csv", " ,Label,X,Y\n1,a.dcm:p,2,10\n2,a.dcm:p,6,4\n", {"imagej_units": "mm"}),
         ("all.json", coco([10, 20, 2, 30, 8, 1]), {}),
         ("all.csv", "image,point,x,y\na,1,30,8\na,0,10,20\n", {}),
         ("all.csv", "image,point,name,x,y\na,0,tip,10,20\na,1,end,30,8\nTotal,2,,40,28\n", {}),

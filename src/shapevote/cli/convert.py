@@ -4,7 +4,7 @@ import click
 
 from shapevote.cli import options
 
-_FORMATS = ("csv", "wide", "coco", "pts", "bonefinder", "ibug", "slicer", "napari", "imagej")
+_FORMATS = ("csv", "wide", "coco", "tps", "pts", "bonefinder", "ibug", "slicer", "napari", "imagej")
 
 
 @click.command()

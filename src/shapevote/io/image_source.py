@@ -9,6 +9,7 @@ import numpy as np
 
 from shapevote.core.errors import ShapevoteError
 from shapevote.core.image import check_size
+from shapevote.io.photo_turn import AS_STORED, Turn
 
 MAX_FRAMES = 10_000
 
@@ -34,6 +35,8 @@ class ImageSource:
     spacing : (row, column) in millimetres, as the file itself states it for its first frame
     frame_spacing : gives any frame's spacing and its source, where frames may differ
     header : a DICOM file's pydicom data set, without its pixels
+    turn : how a photo was turned upright
+    tiff_tags : those of a TIFF file's first page that may give it a scale
     """
 
     path: Path
@@ -47,6 +50,8 @@ class ImageSource:
     pixel_aspect: float = 1.0
     header: Any = field(default=None, repr=False)
     frame_spacing: Callable[[int], tuple[Spacing | None, str | None]] | None = None
+    turn: Turn = AS_STORED
+    tiff_tags: dict[int, Any] = field(default_factory=dict, repr=False)
 
     def __post_init__(self) -> None:
         check_size(self.rows, self.columns)

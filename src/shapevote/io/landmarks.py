@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -9,10 +10,32 @@ import numpy as np
 from shapevote.core.errors import ShapevoteError
 from shapevote.core.landmarks import Landmarks
 from shapevote.io.atomic import atomic_path
-from shapevote.io.image_finder import LANDMARK_SUFFIXES, ImageFinder, split_object, without_suffix
+from shapevote.io.image_finder import (
+    LANDMARK_SUFFIXES,
+    FoundImage,
+    ImageFinder,
+    exported_images,
+    split_object,
+    without_suffix,
+)
 from shapevote.io.image_source import Spacing
-from shapevote.io.landmark_formats import coco, long_table, pts, slicer, viewer_tables, wide_table
+from shapevote.io.landmark_formats import (
+    coco,
+    deeplabcut,
+    imagej,
+    label_studio,
+    labelme,
+    long_table,
+    napari_table,
+    plain_text,
+    pts,
+    slicer,
+    tps,
+    wide_table,
+    xml_files,
+)
 from shapevote.io.landmark_formats.base import Context
+from shapevote.io.landmark_formats.detect import KNOWN, detect_format
 from shapevote.io.reading import naming
 from shapevote.io.table import Table
 
@@ -21,21 +44,37 @@ __all__ = ["LANDMARK_SUFFIXES", "Landmarks", "find_image", "read_landmarks", "wr
 ONE_OBJECT_FORMATS = {
     "pts": (".pts", pts.write),
     "slicer": (".mrk.json", slicer.write),
-    "napari": (".csv", viewer_tables.write_napari),
-    "imagej": (".csv", viewer_tables.write_imagej),
+    "napari": (".csv", napari_table.write),
+    "imagej": (".csv", imagej.write),
 }
 MANY_OBJECT_FORMATS = {
     "csv": (".csv", long_table.write),
     "wide": (".csv", wide_table.write),
     "coco": (".json", coco.write),
+    "tps": (".tps", tps.write),
 }
-_BY_SUFFIX = {".pts": "pts", ".mrk.json": "slicer", ".json": "coco", ".csv": "csv"}
-_FILE_READERS = {"pts": pts.read, "slicer": slicer.read, "coco": coco.read}
+_BY_SUFFIX = {".pts": "pts", ".mrk.json": "slicer", ".json": "coco", ".csv": "csv", ".tps": "tps"}
+_FILE_READERS = {
+    "pts": pts.read,
+    "slicer": slicer.read,
+    "fcsv": slicer.read_fcsv,
+    "xy": plain_text.read_xy,
+    "yolo": plain_text.read_yolo,
+}
+# These name their images as the tool that wrote them knew them.
+_EXPORT_READERS = {
+    "coco": coco.read,
+    "labelme": labelme.read,
+    "cvat": xml_files.read_cvat,
+    "dlib": xml_files.read_dlib,
+    "label-studio": label_studio.read,
+    "tps": tps.read,
+}
 _TABLE_READERS: dict[Callable[[list[str]], bool], Callable[[Table, Context], Iterable[Landmarks]]] = {
     long_table.is_long: long_table.read,
-    viewer_tables.is_napari: viewer_tables.read_napari,
+    napari_table.is_napari: napari_table.read,
     wide_table.is_wide: wide_table.read,
-    viewer_tables.is_imagej: viewer_tables.read_imagej,
+    imagej.is_imagej: imagej.read,
 }
 
 
@@ -74,13 +113,41 @@ def read_with(
     """Read one of many files. Its image is found under `relative_name`, unless `images` is that image."""
     with naming(path):
         own_name, own_object, find = _own_image(relative_name, images)
-        context = replace(options, find=find)
+        format = detect_format(path)
+        if format is None:
+            raise ShapevoteError(f"is none of the landmark files that are read: {KNOWN}")
+        table = _open_table(path, options) if format == "table" else None
+        is_deeplabcut = table is not None and deeplabcut.is_deeplabcut(table.headings)
+        search = _searcher(relative_name, images) if format in _EXPORT_READERS or is_deeplabcut else None
+
+        def find_exported(name: str) -> Path | None:
+            found = search(name) if search and name else None
+            return found.path if found else find(name)
+
+        context = replace(options, find=find_exported)
         with np.errstate(all="ignore"):  # absurd coordinates overflow on conversion, and are then refused
-            objects = _FILE_READERS.get(format_for(path) or "", _read_table)(path, context)
+            if table is None:
+                objects: Iterable[Landmarks] = (_FILE_READERS | _EXPORT_READERS)[format](path, context)
+            else:
+                readers = (read for accepts, read in _TABLE_READERS.items() if accepts(table.columns))
+                objects = next(readers, deeplabcut.read)(table, context)
         for each in map(Landmarks.checked, objects):
             # A file of one image's points does not name the image, or gives only the frame.
-            unnamed = _is_unnamed(each.image)
-            yield replace(each, image=own_name + each.image, object=own_object) if unnamed else each
+            if _is_unnamed(each.image):
+                each = replace(each, image=own_name + each.image, object=each.object or own_object)
+            elif search and (found := search(each.image)):
+                each = replace(each, image=found.name)
+            yield each
+
+
+def holds_labels(path: Path, relative_name: str, images: ImageFinder) -> bool:
+    """Whether a file that lies among images is another tool's labels, and no note or setting of it."""
+    format = detect_format(path)
+    if format == "table":
+        return path.name.lower().startswith("collecteddata")
+    if format in ("xy", "yolo"):
+        return images.find_for(relative_name)[0] is not None
+    return format is not None
 
 
 def write_landmarks(
@@ -130,7 +197,7 @@ def write_with(
 
 
 def _images(path: Path, image: str | Path | None) -> ImageFinder | Path:
-    place = path.parent if image is None else Path(image)
+    place = exported_images(path) or path.parent if image is None else Path(image)
     return ImageFinder(place) if image is None or place.is_dir() else place
 
 
@@ -154,11 +221,15 @@ def _is_unnamed(image: str) -> bool:
     return not image or (image[0] == "#" and image[1:].isdigit())
 
 
-def _read_table(path: Path, context: Context) -> Iterable[Landmarks]:
-    table = Table(
+def _searcher(relative_name: str, images: ImageFinder | Path) -> Callable[[str], FoundImage | None] | None:
+    return None if isinstance(images, Path) else cache(partial(images.search, beside=relative_name))
+
+
+def _open_table(path: Path, context: Context) -> Table:
+    return Table(
         path,
-        lambda columns: any(accepts(columns) for accepts in _TABLE_READERS),
-        "the columns image, point, x and y, nor that of a wide, napari or ImageJ table",
+        lambda columns: any(accepts(columns) for accepts in (*_TABLE_READERS, deeplabcut.is_deeplabcut)),
+        f"the columns image, point, x and y, and is none of the landmark files that are read: {KNOWN}",
         context.progress,
+        by_position=deeplabcut.is_deeplabcut,
     )
-    return next(read for accepts, read in _TABLE_READERS.items() if accepts(table.columns))(table, context)

@@ -16,22 +16,13 @@ from shapevote.core.image import check_size
 from shapevote.io.archive import Opener
 from shapevote.io.codestream import CUT_SHORT, check_jpeg_scan, whole_jpeg2000_size
 from shapevote.io.image_source import MAX_FRAMES, Decoded, ImageSource
+from shapevote.io.photo_turn import AS_STORED, TURNS, Turn
 
 # Used directly, because `PIL.Image.open` has a size limit of its own that is below ours.
 _PLUGINS = {"JPEG": "Jpeg", "PNG": "Png", "JPEG2000": "Jpeg2K", "BMP": "Bmp", "WEBP": "WebP", "PPM": "Ppm"}
 _SUBFILE_TYPE_TAG = 254
 _ORIENTATION_TAG = 274
-# EXIF orientation: whether to swap the axes, then the step along rows and along columns.
-_UPRIGHT = {
-    2: (False, 1, -1),
-    3: (False, -1, -1),
-    4: (False, -1, 1),
-    5: (True, 1, 1),
-    6: (True, 1, -1),
-    7: (True, -1, -1),
-    8: (True, -1, 1),
-}
-_AS_STORED = (False, 1, 1)
+_SCALE_TAGS = (270, 282, 283, 296)  # the description, the two resolutions and their unit
 _FULL_DEPTH = cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR
 
 
@@ -42,16 +33,18 @@ def open_photo(path: Path, reopen: Opener, format: str) -> ImageSource:
     plugin = _PLUGINS[format]
     with reopen() as file:
         header = getattr(import_module(f"PIL.{plugin}ImagePlugin"), f"{plugin}ImageFile")(file)
-    turn = _AS_STORED
+    turn = AS_STORED
     with suppress(Exception):  # viewers, too, show a photo whose EXIF block is damaged
         exif = PIL.Image.Exif()
         exif.load(header.info["exif"])
-        turn = _UPRIGHT[exif[_ORIENTATION_TAG]]
-    rows, columns = header.size if turn[0] else header.size[::-1]
-    return ImageSource(path, format, rows, columns, 1, partial(_decode, reopen, format, header, turn))
+        turn = TURNS[exif[_ORIENTATION_TAG]]
+    rows, columns = header.size if turn.swaps_axes else header.size[::-1]
+    return ImageSource(
+        path, format, rows, columns, 1, partial(_decode, reopen, format, header, turn), turn=turn
+    )
 
 
-def _decode(reopen: Opener, format: str, header: Any, turn: tuple[bool, int, int], _: int) -> Decoded:
+def _decode(reopen: Opener, format: str, header: Any, turn: Turn, _: int) -> Decoded:
     with reopen() as file:
         stream = file.read()
     if format == "JPEG2000":
@@ -88,13 +81,15 @@ def _open_tiff(path: Path, reopen: Opener) -> ImageSource:
             pixels = -pixels if pixels.dtype.kind == "f" else np.invert(pixels)
         return Decoded(pixels)
 
-    return ImageSource(path, "TIFF", pages[0][1]["rows"], pages[0][1]["columns"], len(pages), decode)
+    first = pages[0][1]
+    size = first["rows"], first["columns"], len(pages)
+    return ImageSource(path, "TIFF", *size, decode, turn=first["turn"], tiff_tags=first["scale"])
 
 
-def _tiff_pages(reopen: Opener) -> list[dict[str, int]]:
+def _tiff_pages(reopen: Opener) -> list[dict[str, Any]]:
     from PIL import TiffImagePlugin as tiff
 
-    pages: list[dict[str, int]] = []
+    pages: list[dict[str, Any]] = []
     with reopen() as file:
         start = file.read(16)
         tags = tiff.ImageFileDirectory_v2(start if b"+" in start[2:4] else start[:8])
@@ -106,9 +101,12 @@ def _tiff_pages(reopen: Opener) -> list[dict[str, int]]:
             file.seek(tags.next)
             tags.load(file)
             size = tags[tiff.IMAGELENGTH], tags[tiff.IMAGEWIDTH]
-            rows, columns = size[::-1] if _UPRIGHT.get(tags.get(_ORIENTATION_TAG, 1), _AS_STORED)[0] else size
+            turn = TURNS.get(tags.get(_ORIENTATION_TAG, 1), AS_STORED)
+            rows, columns = size[::-1] if turn.swaps_axes else size
             pages.append(
                 {
+                    "turn": turn,
+                    "scale": {tag: tags[tag] for tag in _SCALE_TAGS if tag in tags and not pages},
                     "rows": rows,
                     "columns": columns,
                     "thumbnail": bool(pages) and tags.get(_SUBFILE_TYPE_TAG, 0) & 1,

@@ -83,7 +83,8 @@ class Table:
     """A table on disk, whose rows are read one at a time.
 
     The header is the first row that `is_header` accepts, under any usual separator. `headings` are as typed;
-    `columns` are the same in lower case, with underscores for spaces.
+    `columns` are the same in lower case, with underscores for spaces. Under a header that `by_position`
+    accepts, such as one that repeats itself, the columns are "0", "1" and so on.
     """
 
     def __init__(
@@ -92,11 +93,14 @@ class Table:
         is_header: Callable[[list[str]], bool],
         wanted: str,
         progress: Progress = ignore_progress,
+        by_position: Callable[[list[str]], bool] = lambda columns: False,
     ) -> None:
         self.path, self._progress = Path(path), progress
         with naming(self.path):
             self.delimiter, self._header_line, self.headings = self._find_header(is_header, wanted)
             self.columns = _column_names(self.headings)
+            if by_position(self.columns):
+                self.columns = [str(position) for position in range(len(self.headings))]
             self.positions: dict[str, int] = {}
             for position, column in enumerate(self.columns):
                 if column and self.positions.setdefault(column, position) != position:

@@ -1,9 +1,10 @@
 """What the landmark formats read and write, and what they may need to know of the image."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import msgspec
 import numpy as np
@@ -11,15 +12,15 @@ import numpy as np
 from shapevote.core.errors import ShapevoteError
 from shapevote.core.landmarks import Landmarks
 from shapevote.core.progress import Progress, ignore_progress
-from shapevote.io.image import choose_spacing, image_format, open_image
+from shapevote.io.image import choose_spacing, open_image
 from shapevote.io.image_source import ImageSource, Spacing
 from shapevote.io.reading import read_text
+from shapevote.io.table import write_table
 
 MAX_FILE_MB = 20
 """For the formats that hold one image's points."""
 
 _Layout = TypeVar("_Layout")
-_FORMATS_WITH_SPACING = ("DICOM", "MetaImage", "NRRD", "NIfTI")
 
 
 @dataclass(frozen=True)
@@ -37,10 +38,10 @@ class Context:
         path = self.find(name)
         return open_image(path) if path else None
 
-    def may_be_calibrated(self, name: str = "") -> bool:
-        """Whether a program could have worked in millimetres: the image has a spacing, or is not there."""
-        path = self.find(name)
-        return not path or (image_format(path) in _FORMATS_WITH_SPACING and bool(open_image(path).spacing))
+    def required_source(self, why: str, name: str = "") -> ImageSource:
+        if (source := self.source(name)) is None:
+            raise ShapevoteError(f"{why}, but {name or 'that image'} was not found; give --images")
+        return source
 
     def pixel_mm(self, name: str = "") -> np.ndarray | None:
         """A pixel's (width, height), which scales (x, y), from the image or else as given."""
@@ -63,6 +64,36 @@ def read_json(path: Path, layout: type[_Layout], limit_mb: int) -> _Layout:
         raise ShapevoteError(str(error).replace("`$.", "`")) from error
     except RecursionError as error:
         raise ShapevoteError("its JSON is nested too deeply") from error
+
+
+def number(text: str, line: int | None = None) -> float:
+    """Read a number with a decimal point or comma. NA and NaN stand for a missing one."""
+    try:
+        value = math.nan if text.lower() == "na" else float(text.replace(",", "."))
+    except ValueError:
+        value = math.inf
+    if math.isinf(value) or "_" in text:
+        raise ShapevoteError(f"{f'line {line}: ' if line else ''}{text[:40]!r} is not a number")
+    return value
+
+
+def check_stated_size(source: ImageSource | None, width: float | None, height: float | None) -> None:
+    """Refuse labels that their file says were made on an image of another size."""
+    if source and width and height and (width, height) != (source.columns, source.rows):
+        turned = (height, width) == (source.columns, source.rows)
+        cause = "a program that differs about its EXIF turn" if turned else "a resized or cropped copy"
+        raise ShapevoteError(
+            f"says that {source.path.name} is {width:g} x {height:g} pixels, but the image is "
+            f"{source.columns} x {source.rows}; was it labelled in {cause}?"
+        )
+
+
+def write_point_table(path: Path, columns: list[str], rows: list[list[Any]], names: tuple[str, ...]) -> None:
+    """Write for napari or ImageJ. Both read NaN as a number, and an empty cell as text."""
+    rows = [["NaN" if cell != cell else cell for cell in row] for row in rows]
+    if names:
+        columns, rows = [*columns, "name"], [[*row, name] for row, name in zip(rows, names, strict=True)]
+    write_table(path, columns, rows)
 
 
 def shared_names(objects: Sequence[Landmarks]) -> tuple[str, ...]:

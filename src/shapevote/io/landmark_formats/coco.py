@@ -10,7 +10,7 @@ from msgspec import Struct, json
 
 from shapevote.core.errors import ShapevoteError
 from shapevote.core.landmarks import Landmarks
-from shapevote.io.landmark_formats.base import Context, read_json, shared_names
+from shapevote.io.landmark_formats.base import Context, check_stated_size, read_json, shared_names
 
 MAX_FILE_MB = 500
 _VISIBLE = 2
@@ -55,6 +55,9 @@ def read(path: Path, context: Context) -> list[Landmarks]:
     names = {category.id: tuple(map(str, category.keypoints)) for category in file.categories}
     labelled = [each for each in file.annotations if any(each.keypoints[2::3])]
     totals = Counter(each.image_id for each in labelled)
+    for stated in file.images:
+        if stated.id in totals and stated.width and stated.file_name:
+            check_stated_size(context.source(stated.file_name), stated.width, stated.height)
     seen: Counter[int | str] = Counter()
     objects = []
     for each in labelled:

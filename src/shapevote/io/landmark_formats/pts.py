@@ -1,16 +1,20 @@
 """Manchester .pts files. The format does not state its units, so ours say them in a comment."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from shapevote.core.errors import ShapevoteError
 from shapevote.core.landmarks import Landmarks, check_count
+from shapevote.io.image import image_format
 from shapevote.io.landmark_formats.base import MAX_FILE_MB, Context
 from shapevote.io.reading import read_text
 
 CONVENTIONS = {"pixels": "0-based pixels", "bonefinder": "0-based millimetres", "ibug": "1-based pixels"}
+_MISSING = -1
+_FORMATS_WITH_SPACING = ("DICOM", "MetaImage", "NRRD", "NIfTI")
 _STATED = re.compile(r"//[ \t]*convention:[ \t]*(\w+)", re.IGNORECASE)
 _COUNT = re.compile(r"n_points\s*:\s*(\d{1,9})\b", re.IGNORECASE)
 
@@ -19,23 +23,34 @@ def read(path: Path, context: Context) -> list[Landmarks]:
     text = read_text(path, MAX_FILE_MB)
     points = _parse(re.sub(r"//.*", "", text))
     stated = _STATED.search(text)
-    convention = _checked(stated[1].lower()) if stated else _unstated(context)
-    if convention == "bonefinder":
-        points /= context.required_pixel_mm()
-    return [Landmarks("", points - (convention == "ibug"))]
+    points[(points == _MISSING).all(axis=1)] = np.nan
+    convention = stated[1].lower() if stated else context.pts_convention or _unstated(context)
+    if stated and convention == "bonefinder":
+        context.required_pixel_mm()  # we write this only for millimetres
+    return [Landmarks("", to_pixels(points, convention, context))]
+
+
+def to_pixels(points: np.ndarray, convention: str, context: Context) -> np.ndarray:
+    return (
+        points / _bonefinder_mm(context)
+        if _checked(convention) == "bonefinder"
+        else points - (convention == "ibug")
+    )
 
 
 def write(path: Path, landmarks: Landmarks, context: Context) -> None:
-    convention = _for_image(context.pts_convention or "pixels", context)
+    """Other readers take the count from the second line, and VXL's never gets past a nan."""
+    convention = _checked(context.pts_convention or "pixels")
     points = landmarks.points + (convention == "ibug")
     if convention == "bonefinder":
-        points *= context.required_pixel_mm()
+        points *= (pixel_mm := _bonefinder_mm(context))
+        convention = "pixels" if (pixel_mm == 1).all() else convention
+    missing = f"; {_MISSING} {_MISSING} is a missing point" * bool(np.isnan(points).any())
     lines = [
-        "version: 1",
-        f"// convention: {convention} ({CONVENTIONS[convention]})",
+        f"version: 1 // convention: {convention} ({CONVENTIONS[convention]}){missing}",
         f"n_points: {len(points)}",
         "{",
-        *(f"{round(x, 6)} {round(y, 6)}" for x, y in points.tolist()),
+        *(f"{round(x, 6)} {round(y, 6)}" for x, y in np.nan_to_num(points, nan=_MISSING).tolist()),
         "}\n",
     ]
     path.write_text("\n".join(lines), encoding="utf-8", newline="\n")
@@ -68,22 +83,35 @@ def _parse(text: str) -> np.ndarray:
 
 
 def _unstated(context: Context) -> str:
-    if context.pts_convention:
-        return _for_image(context.pts_convention, context)
-    if context.may_be_calibrated():
-        # Millimetres read as pixels still lie inside the image, so a guess could not be caught later.
-        cause = "has a spacing" if context.find("") else "was not found"
-        raise ShapevoteError(
-            f"does not state its units and its image {cause}, so it may hold pixels or millimetres; "
-            f"give --pts-convention {'|'.join(CONVENTIONS)}"
-        )
-    return "pixels"
+    path = context.find("")
+    is_photo = path and image_format(path) not in _FORMATS_WITH_SPACING
+    if is_photo or (path and (_bonefinder_mm(replace(context, spacing_mm=None)) == 1).all()):
+        return "pixels"
+    # Millimetres read as pixels still lie inside the image, so a guess could not be caught later.
+    raise ShapevoteError(
+        f"does not state its units and its image {'has a spacing' if path else 'was not found'}, so it may "
+        f"hold pixels or millimetres; give --pts-convention {'|'.join(CONVENTIONS)}"
+    )
 
 
-def _for_image(convention: str, context: Context) -> str:
-    """BoneFinder itself works in pixels on an image that has no spacing."""
-    in_pixels = _checked(convention) == "bonefinder" and context.find("") and context.pixel_mm() is None
-    return "pixels" if in_pixels else convention
+def _bonefinder_mm(context: Context) -> np.ndarray:
+    """A pixel's (width, height) as Manchester's VXL loader takes it, which is 1 where it finds none."""
+    source = context.source()
+    if source is None:
+        return context.required_pixel_mm()
+    if source.format != "DICOM" or not source.spacing:
+        return np.ones(2) if (pixel_mm := context.pixel_mm()) is None else pixel_mm
+    from shapevote.io.dicom_spacing import hologic_spacing, lunar_spacing, maker_of, numbers
+
+    header, maker = source.header, maker_of(source.header)
+    dxa = (
+        hologic_spacing(header) if "hologic" in maker else lunar_spacing(header) if "idxa" in maker else None
+    )
+    if dxa:
+        return np.array(dxa[::-1])
+    # Against the standard, x takes the first value, and a zero does not pass the choice on.
+    stated = numbers(header, "PixelSpacing") or numbers(header, "ImagerPixelSpacing") or [1.0]
+    return np.array([stated[0] or 1.0, stated[-1] or 1.0])
 
 
 def _checked(convention: str) -> str:

@@ -1,5 +1,6 @@
-"""3D Slicer markups (.mrk.json): millimetres in the space where Slicer puts the image."""
+"""3D Slicer markups (.mrk.json and .fcsv): millimetres in the space where Slicer puts the image."""
 
+import csv
 import re
 from pathlib import Path
 from typing import Literal
@@ -10,8 +11,9 @@ from msgspec import Struct, json
 from shapevote.core.errors import ShapevoteError
 from shapevote.core.landmarks import Landmarks
 from shapevote.io.image_source import ImageSource
-from shapevote.io.landmark_formats.base import MAX_FILE_MB, Context, read_json
-from shapevote.io.reading import naming
+from shapevote.io.landmark_formats.base import MAX_FILE_MB, Context, number, read_json
+from shapevote.io.photo_turn import to_stored, to_upright
+from shapevote.io.reading import naming, read_text
 
 _SCHEMA = (
     "https://raw.githubusercontent.com/slicer/slicer/master/Modules/Loadable/Markups/Resources/Schema/"
@@ -19,6 +21,8 @@ _SCHEMA = (
 )
 _AUTOMATIC_LABEL = re.compile(r"(F|P|OC|CC|MarkupsFiducial|MarkupsCurve)(_\d+)?-\d+")
 _TO_LPS = {"LPS": (1, 1, 1), "RAS": (-1, -1, 1)}
+_FCSV_SYSTEMS = {"0": "RAS", "RAS": "RAS", "1": "LPS", "LPS": "LPS"}
+_FCSV_COLUMNS = "id,x,y,z,ow,ox,oy,oz,vis,sel,lock,label,desc,associatedNodeID"
 
 
 class _Point(Struct, rename="camel"):
@@ -50,14 +54,43 @@ def read(path: Path, context: Context) -> list[Landmarks]:
                     placed if isinstance(placed, tuple) else np.nan, _TO_LPS[markup.coordinate_system]
                 )
             )
-            names.append("" if _AUTOMATIC_LABEL.fullmatch(point.label) else point.label)
-    origin, axes = _plane(context)
+            names.append(point.label)
+    return [_landmarks(positions, names, context)]
+
+
+def read_fcsv(path: Path, context: Context) -> list[Landmarks]:
+    lines = read_text(path, MAX_FILE_MB).splitlines()
+    comments = (line.strip(' ,"#').partition("=") for line in lines if line.lstrip('"').startswith("#"))
+    settings = {key.strip().lower(): value.strip() for key, _, value in comments}
+    system = _FCSV_SYSTEMS.get(settings.get("coordinatesystem", "RAS").upper())
+    if system is None:
+        raise ShapevoteError("its CoordinateSystem is neither RAS nor LPS")
+    columns = [column.strip().lower() for column in settings.get("columns", _FCSV_COLUMNS).split(",")]
+    positions, names = [], []
+    for line, text in enumerate(lines, 1):
+        if text.strip(", \t") and not text.lstrip('"').startswith("#"):
+            try:
+                row = dict(zip(columns, next(csv.reader([text])), strict=False))
+                positions.append(np.multiply([number(row[axis], line) for axis in "xyz"], _TO_LPS[system]))
+            except (KeyError, csv.Error) as error:
+                raise ShapevoteError(
+                    f"line {line}: expected an id, x, y and z, with commas between"
+                ) from error
+            names.append(row.get("label", "").strip())
+    return [_landmarks(positions, names, context)]
+
+
+def _landmarks(positions: list[np.ndarray], labels: list[str], context: Context) -> Landmarks:
+    source = context.source()
+    origin, axes = _plane(source, context)
     points = (np.reshape(positions, (-1, 3)) - origin) @ np.linalg.pinv(axes)
-    return [Landmarks("", points, names=tuple(names))]
+    names = tuple("" if _AUTOMATIC_LABEL.fullmatch(label) else label for label in labels)
+    return Landmarks("", to_upright(points, source), names=names)
 
 
 def write(path: Path, landmarks: Landmarks, context: Context) -> None:
-    origin, axes = _plane(context)
+    source = context.source()
+    origin, axes = _plane(source, context)
     points = [
         {"id": str(number + 1), "label": landmarks.names[number] if landmarks.names else str(number)}
         | (
@@ -65,42 +98,23 @@ def write(path: Path, landmarks: Landmarks, context: Context) -> None:
             if np.isnan(position[0])
             else {"position": position, "positionStatus": "defined"}
         )
-        for number, position in enumerate((origin + landmarks.points @ axes).round(6).tolist())
+        for number, position in enumerate(
+            (origin + to_stored(landmarks.points, source) @ axes).round(6).tolist()
+        )
     ]
     markup = {"type": "Fiducial", "coordinateSystem": "LPS", "coordinateUnits": "mm", "controlPoints": points}
     path.write_bytes(json.format(json.encode({"@schema": _SCHEMA, "markups": [markup]})))
 
 
-def _plane(context: Context) -> tuple[np.ndarray, np.ndarray]:
-    """The LPS position of the first pixel's centre, and the steps of one pixel in x and in y."""
-    source = context.source()
+def _plane(source: ImageSource | None, context: Context) -> tuple[np.ndarray, np.ndarray]:
+    """The LPS position of the first pixel's centre, and the steps of one pixel in x and in y.
+
+    Slicer reads with ITK, which picks a DICOM file's spacing by rules of its own, so ITK is asked.
+    """
     if source is None:
         return np.zeros(3), np.eye(2, 3) * context.required_pixel_mm()[:, None]
     if source.frames > 1:
         raise ShapevoteError("Slicer markups are supported only on an image with one frame")
-    origin, directions, shown_mm = (_dicom_plane if source.format == "DICOM" else _itk_plane)(source)
-    pixel_mm = context.pixel_mm()
-    if pixel_mm is None or (source.spacing and shown_mm is not None):
-        pixel_mm = np.ones(2) if shown_mm is None else shown_mm
-    return origin, directions * pixel_mm[:, None]
-
-
-def _dicom_plane(source: ImageSource) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
-    from shapevote.io.dicom_spacing import numbers
-
-    origin, directions = (numbers(source.header, f"Image{key}Patient") for key in ("Position", "Orientation"))
-    # On radiographs ITK, which Slicer reads with, takes the detector's spacing even beside a calibrated one.
-    detector_mm = (
-        numbers(source.header, "ImagerPixelSpacing") if source.header.get("Modality") in ("CR", "DX") else []
-    )
-    return (
-        np.array(origin) if len(origin) == 3 else np.zeros(3),
-        np.reshape(directions, (2, 3)) if len(directions) == 6 and any(directions) else np.eye(2, 3),
-        np.array(detector_mm[::-1]) if len(detector_mm) == 2 and min(detector_mm) > 0 else None,
-    )
-
-
-def _itk_plane(source: ImageSource) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
     from shapevote.io.itk_paths import plain_path
     from shapevote.io.volume import plane_axes, read_information
 
@@ -108,5 +122,7 @@ def _itk_plane(source: ImageSource) -> tuple[np.ndarray, np.ndarray, np.ndarray 
         header = read_information(plain)
     dimension, axes = header.GetDimension(), list(plane_axes(header.GetSize()))
     to_lps = np.eye(dimension, 3)
-    directions = np.reshape(header.GetDirection(), (dimension, dimension)).T[axes]
-    return np.array(header.GetOrigin()) @ to_lps, directions @ to_lps, np.array(header.GetSpacing())[axes]
+    directions = np.reshape(header.GetDirection(), (dimension, dimension)).T[axes] @ to_lps
+    given_mm = None if source.spacing else context.pixel_mm()
+    pixel_mm = np.array(header.GetSpacing())[axes] if given_mm is None else given_mm
+    return np.array(header.GetOrigin()) @ to_lps, directions * pixel_mm[:, None]

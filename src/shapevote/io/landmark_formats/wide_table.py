@@ -20,8 +20,11 @@ _LAYOUTS = (
 )
 
 
+_IMAGE_COLUMNS = (*IMAGE_COLUMNS, "id", "specimen")
+
+
 def is_wide(columns: list[str]) -> bool:
-    return bool(first_of(IMAGE_COLUMNS, columns)) and "x" not in columns and any(map(_coordinate, columns))
+    return bool(first_of(_IMAGE_COLUMNS, columns)) and "x" not in columns and any(map(_coordinate, columns))
 
 
 def read(table: Table, context: Context) -> list[Landmarks]:
@@ -46,7 +49,7 @@ def read(table: Table, context: Context) -> list[Landmarks]:
         () if numbered else tuple(order),
         [(columns[name]["x"], columns[name]["y"]) for name in order],
     )
-    image_column = first_of(IMAGE_COLUMNS, table.columns)
+    image_column = first_of(_IMAGE_COLUMNS, table.columns)
     objects: dict[tuple[str, str], Landmarks] = {}
     for row in table:
         image, name = key = image_name(row, image_column, context.find), object_name(row)
