@@ -90,6 +90,7 @@ def test_round_trip_on_pixels_that_are_not_square(film_folder, format, name, con
         ("b.csv", "N,X,Y,Unit\n1,10.5,20.5,pixel\n2,30.5,8.5,pixel\n", {}),  # as 0.1.0 wrote it
         ("a.csv", " ,X,Y\n1,10,20\n2,30,8\n", {}),  # too far out to be millimetres
         ("r.csv", " ,Label,X,Y\n1,a.dcm:p,2,10\n2,a.dcm:p,6,4\n", {"imagej_units": "mm"}),
+        ("b.csv", " ,Label,X,Y\n1,,10,20\n2,,30,8\n3,Mean,20,14\n4,SD,14,8\n", {}),
         ("all.json", coco([10, 20, 2, 30, 8, 1]), {}),
         ("all.csv", "image,point,x,y\na,1,30,8\na,0,10,20\n", {}),
         ("all.csv", "image,point,name,x,y\na,0,tip,10,20\na,1,end,30,8\nTotal,2,,40,28\n", {}),
@@ -129,6 +130,8 @@ def test_slicer_points_are_where_itk_puts_the_pixels(tmp_path):
         ("b.pts", PTS % "1 2\n3 1e999", "over the limit"),
         ("b.pts", "n_points: 999999999 { }", "outside the limits"),
         ("a.csv", " ,X,Y\n1,2.1,10.25\n", "--imagej-units"),
+        ("b.csv", " ,Area,X,Y\n,px,,\n1,0,2,3\n", "line 2: has neither"),
+        ("b.txt", "1 2\n#DIV/0! 4\n", "line 2"),
         ("a.mrk.json", markups("IJK", [1, 2, 3]), "coordinateSystem"),
         ("a.mrk.json", '{"markups": []}', "0 points"),
         ("a.mrk.json", '{"other": ' + "[" * 100_000, "nested"),

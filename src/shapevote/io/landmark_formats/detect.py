@@ -39,7 +39,7 @@ def detect_format(path: Path) -> str | None:
         return _json_format(path, start)
     if path.suffix.lower() == ".xml":
         return None
-    lines = (fields(line) for line in start.splitlines() if not line.lstrip().startswith("#"))
+    lines = (fields(line) for line in start.splitlines() if not line.lstrip().startswith("# "))
     first = next(filter(None, lines), [])
     if path.suffix.lower() == ".txt" and [word.lower() for word in first] == ["x", "y"]:
         return "xy"

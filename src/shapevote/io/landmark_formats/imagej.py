@@ -16,6 +16,7 @@ from shapevote.io.table import Row, Table
 
 _UNITS = {"pixel": "pixels", "pixels": "pixels", "px": "pixels", "mm": "mm"}
 _HEADINGS_OF_0_1_0 = ["n", "x", "y", "unit"]
+_SUMMARY_LABELS = ("Mean", "SD", "Min", "Max")
 _INCH, _CENTIMETRE, _UNCALIBRATED_DPI = 2, 3, 72
 # An object could fill a corner this large of its image, so that its pixels would pass for calibrated units.
 _DOUBTFUL_STEP = 0.5
@@ -37,6 +38,13 @@ def read(table: Table, context: Context) -> list[Landmarks]:
     """Each row is a point. A Label column, such as ``film.png:roi``, may name several images."""
     images: dict[str, list[Row]] = defaultdict(list)
     for row in table:
+        # ImageJ's Summarize adds such rows.
+        if row["label"] in _SUMMARY_LABELS or row.cells[0].strip().lower() == "total":
+            continue
+        if not (row["x"] or row["y"] or row.cells[0].strip()):
+            raise row.error(
+                "has neither a row number nor a point; remove it, or write NaN for a missing point"
+            )
         image = row["label"].partition(":")[0]
         rows = images[image if "." in image or (image and context.find(image)) else ""]
         rows.append(row)

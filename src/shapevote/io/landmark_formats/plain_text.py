@@ -69,7 +69,7 @@ def _rows(path: Path) -> list[tuple[int, list[float]]]:
     rows = []
     for line, text in enumerate(read_text(path, MAX_FILE_MB).splitlines(), 1):
         words = fields(text)
-        if words and not text.lstrip().startswith("#") and [each.lower() for each in words] != ["x", "y"]:
+        if words and not text.lstrip().startswith("# ") and [each.lower() for each in words] != ["x", "y"]:
             rows.append((line, [number(word, line) for word in words]))
     return rows
 
