@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property, lru_cache, partial
 from io import BytesIO
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
@@ -159,18 +159,22 @@ def _locate(path: Path) -> tuple[_Archive, Member] | None:
 
 
 def _open_archive(path: Path) -> _Archive:
-    return _cached_archive(path.absolute(), *file_stat(path))
+    return (_nested_archive if is_member(path) else _archive_on_disk)(path.absolute(), *file_stat(path))
 
 
-@lru_cache(maxsize=MAX_DEPTH + 1)
-def _cached_archive(path: Path, _size: int, modified_ns: int) -> _Archive:
-    outer = _locate(path)
-    depth = outer[0].depth + 1 if outer else 1
-    if depth > MAX_DEPTH:
+@lru_cache(maxsize=256)
+def _archive_on_disk(path: Path, _size: int, modified_ns: int) -> _Archive:
+    return _Archive(opener(path), modified_ns, 1)
+
+
+@lru_cache(maxsize=1)
+def _nested_archive(path: Path, _size: int, modified_ns: int) -> _Archive:
+    """It is held in memory, so only one is kept."""
+    if (outer := _locate(path)) is None or outer[0].depth == MAX_DEPTH:
         raise ShapevoteError(
             f"is over the limit of {MAX_DEPTH} zip archives, one inside the other; unpack it"
         )
-    return _Archive(opener(path), modified_ns, depth)
+    return _Archive(opener(path), modified_ns, outer[0].depth + 1)
 
 
 def _find_directory(file: BinaryIO) -> tuple[int, int, int]:
@@ -206,7 +210,7 @@ def _read_entry(file: BinaryIO) -> Member:
     # macOS and Linux write UTF-8 without the flag. Other bytes are kept, as they are in a file's name.
     name = spelt.decode(errors="replace" if flags & _UTF8_NAME else "surrogateescape").replace("\\", "/")
     # As on unpacking, no name leads out of the archive.
-    parts = [part for part in PurePosixPath(name.replace("\0", "_").lstrip("/")).parts if part != ".."]
+    parts = [part for part in name.replace("\0", "_").split("/") if part not in ("", ".", "..")]
     name = "" if name.endswith("/") else "/".join(parts)
     return Member(name, size, packed_size, offset, checksum, method, flags)
 

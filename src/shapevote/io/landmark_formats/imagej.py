@@ -41,7 +41,7 @@ def read(table: Table, context: Context) -> list[Landmarks]:
         # ImageJ's Summarize adds such rows.
         if row["label"] in _SUMMARY_LABELS or row.cells[0].strip().lower() == "total":
             continue
-        if not (row["x"] or row["y"] or row.cells[0].strip()):
+        if not (row["x"] or row["y"] or row.cells[0].strip().isdecimal()):
             raise row.error(
                 "has neither a row number nor a point; remove it, or write NaN for a missing point"
             )
