@@ -225,11 +225,15 @@ def _take_points(
     for outline in example.outlines:
         if outline.name not in curves:
             leave_out(outline.name, f"is not one of {', '.join(curves)}")
-    for name, own in found.points.items() if found else ():
-        if found and found.distortion[name] > limits.get(name, np.inf):
+    if found is None:
+        return odd
+    if len(found.points) > 1 and found.placing.misfit > limits.get("", np.inf):
+        message = (f"the outlines {', '.join(found.points)} lie as in no other image, and were left out; "
+"two may have each other's names")
+        return [*odd, OddOutline(example.name, example.object, message)]
+    for name, own in found.points.items():
+        if found.distortion[name] > limits.get(name, np.inf):
             leave_out(name, "has a shape that fits no other")
-        elif found and found.placing.misfit > limits.get("", np.inf):
-            leave_out(name, "is one of a set that lies as no other does")
         else:
             points[curves[name]] = np.where(np.isnan(points[curves[name]]), own, points[curves[name]])
     return odd
