@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-import msgspec
 import numpy as np
 
 from shapevote.core.dataset import Example
@@ -16,21 +15,15 @@ from shapevote.core.outline import Outline
 from shapevote.io.image import open_image
 from shapevote.io.image_finder import FoundImage, ImageFinder
 from shapevote.io.landmark_formats import coco, labelme
+from shapevote.io.landmark_formats.base import check_stated_size
+from shapevote.io.landmark_formats.detect import detect_format
 from shapevote.io.mask_files import read_masks
-from shapevote.io.reading import naming, read_text
+from shapevote.io.reading import naming
 
 _CIRCLE = np.exp(2j * np.pi * np.arange(64) / 64)
 
 Drawn = tuple[FoundImage, str, Outline]
 """An outline with its image and the name of its object."""
-
-
-class _Keys(msgspec.Struct):
-    """Enough of a JSON file to tell whose it is."""
-
-    shapes: msgspec.Raw = msgspec.Raw()
-    images: msgspec.Raw = msgspec.Raw()
-    annotations: msgspec.Raw = msgspec.Raw()
 
 
 def read_outlines(source: Path, images: ImageFinder, holds_results: Callable[[Path], bool]) -> list[Drawn]:
@@ -85,30 +78,16 @@ def _json_files(source: Path, holds_results: Callable[[Path], bool]) -> Iterator
 
 def _read_json(path: Path, relative: str, images: ImageFinder) -> list[Drawn]:
     with naming(path):
-        own_image = images.find_for(relative)[0]
-        try:
-            keys = msgspec.json.decode(read_text(path, coco.MAX_FILE_MB), type=_Keys)
-        except msgspec.ValidationError:
-            return []
-        except (msgspec.DecodeError, RecursionError, UnicodeError, ShapevoteError) as error:
-            if own_image:
-                raise ShapevoteError(
-                    f"is named after {own_image.name}, but is no sound JSON: {error}"
-                ) from error
-            return []
-        prefix = relative[: -len(path.name)]
-        if keys.shapes:
-            return _read_labelme(path, prefix, own_image, images)
-        return _read_coco(path, prefix, images) if keys.images and keys.annotations else []
+        reader = {"labelme": _read_labelme, "coco": _read_coco}.get(detect_format(path) or "")
+        return reader(path, relative, images) if reader else []
 
 
-def _read_labelme(path: Path, prefix: str, image: FoundImage | None, images: ImageFinder) -> list[Drawn]:
+def _read_labelme(path: Path, relative: str, images: ImageFinder) -> list[Drawn]:
     file = labelme.read_labelme(path)
     shapes = [shape for shape in file.shapes if shape.shape_type not in ("point", "points")]
     if not shapes:
         return []
-    stated = file.image_path.replace("\\", "/")
-    image = image or _find(images, os.path.normpath(prefix + stated), stated.rpartition("/")[2])
+    image = images.find_for(relative)[0] or _find(images, file.image_path, relative)
     size = _checked_size(image, file.image_height, file.image_width)
     # A group's number means an object only if it parts two outlines of one name.
     groups = {shape.group_id for shape in shapes}
@@ -135,11 +114,9 @@ def _vertices(shape: labelme.Shape) -> np.ndarray | None:
     return np.array(shape.points) if shape.shape_type in ("polygon", "linestrip", None) else None
 
 
-def _read_coco(path: Path, prefix: str, images: ImageFinder) -> list[Drawn]:
+def _read_coco(path: Path, relative: str, images: ImageFinder) -> list[Drawn]:
     file = coco.read_coco(path)
     entries, names = {each.id: each for each in file.images}, {each.id: each.name for each in file.categories}
-    subset = path.stem.rpartition("_")[2]  # instances_train.json lists the images of train/
-    folders = (prefix, "", "images/", f"{subset}/", f"images/{subset}/")
     drawn = []
     for each in file.annotations:
         if not each.segmentation or (each.keypoints and isinstance(each.segmentation, dict)):
@@ -148,7 +125,7 @@ def _read_coco(path: Path, prefix: str, images: ImageFinder) -> list[Drawn]:
             raise ShapevoteError(f"an annotation has the image_id {each.image_id!r}, which names no image")
         if isinstance(each.segmentation, dict):
             raise ShapevoteError(f"{entry.file_name} has a run-length mask; export polygons or mask images")
-        image = _find(images, *(folder + entry.file_name for folder in folders))
+        image = _find(images, entry.file_name, relative)
         size = _checked_size(image, entry.height, entry.width)
         name = names.get(each.category_id, "").strip() or f"label_{each.category_id}"
         for polygon in each.segmentation if isinstance(each.segmentation[0], list) else [each.segmentation]:
@@ -160,19 +137,13 @@ def _read_coco(path: Path, prefix: str, images: ImageFinder) -> list[Drawn]:
     return drawn
 
 
-def _find(images: ImageFinder, *names: str) -> FoundImage:
-    for name in (*names, f"images/{names[-1]}"):
-        if image := images.find(name):
-            return image
-    name = names[0].rpartition("/")[2]
+def _find(images: ImageFinder, name: str, beside: str) -> FoundImage:
+    if image := images.search(name, beside):
+        return image
     raise ShapevoteError(f"has outlines for {name}, but there is no such image in {images.folder}")
 
 
 def _checked_size(image: FoundImage, rows: int | None, columns: int | None) -> tuple[int, int]:
     source = open_image(image.path)
-    if rows and columns and (rows, columns) != (source.rows, source.columns):
-        raise ShapevoteError(
-            f"was drawn on an image of {columns} x {rows} pixels, but {image.name} is {source.columns} x "
-            f"{source.rows}; it may have been resized or turned since"
-        )
+    check_stated_size(source, columns, rows)
     return source.rows, source.columns

@@ -228,8 +228,10 @@ def _take_points(
     if found is None:
         return odd
     if len(found.points) > 1 and found.placing.misfit > limits.get("", np.inf):
-        message = (f"the outlines {', '.join(found.points)} lie as in no other image, and were left out; "
-"two may have each other's names")
+        message = (
+            f"the outlines {', '.join(found.points)} lie as in no other image, and were left out; "
+            "two may have each other's names"
+        )
         return [*odd, OddOutline(example.name, example.object, message)]
     for name, own in found.points.items():
         if found.distortion[name] > limits.get(name, np.inf):
