@@ -19,9 +19,9 @@ from threadpoolctl import threadpool_limits
 
 import shapevote
 from shapevote.analysis.comparison import Evaluation
-from shapevote.analysis.measurement import MeasuredObject
 from shapevote.core.dataset import Dataset, Example
 from shapevote.core.image import Image
+from shapevote.core.landmarks import Landmarks
 from shapevote.core.recipe import Recipe
 from shapevote.io.model_file import model_to_bytes
 from shapevote.simulate.spines import ScanOptions, read_outlines, spine_dataset
@@ -125,7 +125,7 @@ def compared(recipe: Recipe, dataset: Dataset, locate: Callable[[Image, Example]
     found, labelled = [], []
     for example in dataset:
         image = example.load()
-        labelled.append(MeasuredObject(example.name, "", example.points, spacing=image.spacing))
+        labelled.append(Landmarks(example.name, example.points, spacing=image.spacing))
         found.append(replace(labelled[-1], points=locate(image, example)))
     return Evaluation(recipe, found, labelled)
 

@@ -9,18 +9,18 @@ which under Xvfb is done in software. `drags` needs no display.
 import argparse
 import os
 import shutil
+import sqlite3
 import subprocess
 import sys
 import tempfile
 import time
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
 import shapevote
-from shapevote.batch.store import connect
 from shapevote.simulate.dicom_file import write_dicom
 from shapevote.simulate.spines import parametric_spines, simulate_scan
 from shapevote.workbench.editor import Editor
@@ -37,6 +37,9 @@ import sys, time, napari, npe2
 npe2.PluginManifest.from_distribution("napari")
 start = time.perf_counter()
 npe2.PluginManifest.from_distribution("shapevote")
+import sqlite3
+from contextlib import closing
+
 import shapevote
 print(time.perf_counter() - start)
 """
@@ -202,7 +205,7 @@ class Bench:
         """One film's result is repeated under many names, since running 10,000 would time something else."""
         driver, folder, results = self.driver, self.films("many", 1), self.scratch / "many-results"
         shapevote.annotate(folder, "ceph", results)
-        with connect(results) as database:
+        with closing(sqlite3.connect(results / "progress.sqlite")) as database:
             file, found = (
                 database.execute(f"SELECT * FROM {name}").fetchone() for name in ("files", "objects")
             )

@@ -55,7 +55,9 @@ def label(folder, model):
     shapevote.save_model(model, project.store.model_path)
 
     def editor(name):
-        return Editor(project.page(name), model.recipe, project.reader, Proposal.blank(len(truth)))
+        return Editor(
+            project.page(name), model.recipe, project.reader, Proposal(Landmarks.blank(name, len(truth)))
+        )
 
     placing = editor("placed.dcm")
     for point in truth:

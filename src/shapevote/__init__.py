@@ -25,7 +25,7 @@ _HOMES = {
     "load_model": "io.model_file",
     "load_recipe": "io.recipe_file",
     "measure": "analysis.measurement",
-    "read_dataset": "io.dataset",
+    "read_dataset": "study.dataset",
     "read_image": "io.image",
     "run_training": "training.train",
     "save_model": "io.model_file",

@@ -4,10 +4,11 @@ import cv2
 import numpy as np
 import pytest
 
+from shapevote.core.landmarks import Landmarks
 from shapevote.io.image import read_image
 from shapevote.io.model_file import save_model
-from shapevote.io.own_labels import OwnLabels
 from shapevote.simulate.films import simulate_film
+from shapevote.study.study import Study
 
 pytestmark = pytest.mark.filterwarnings("error:Private attribute access")
 
@@ -46,7 +47,7 @@ def test_results_lie_on_their_image_and_follow_a_drag(driver, locate, film, knee
     driver.drag(film, fit.points[5], fit.points[5] - (8, 0), during=lambda: seen.append(points.data.copy()))
     assert np.count_nonzero(np.abs(seen[0][:, ::-1] - fit.points).max(1) > 1e-3) > 1
     assert locate.panel.measurements.content.rows[0][1] > before + 2
-    saved = OwnLabels(tmp_path).prefer("film.dcm", {}, knee_model.point_names)[""]
+    (saved,) = Study(tmp_path).merged([Landmarks.blank("film.dcm", 12)], knee_model.point_names)
     np.testing.assert_allclose(saved.points[5], fit.points[5] - (8, 0), atol=0.7)
 
     count = len(layers)

@@ -85,7 +85,7 @@ def test_from_a_folder_of_images_to_a_table_of_measurements(driver, tmp_path):
     assert [reviews[each][0] for each in (accepted, corrected)] == ["accepted", "corrected"]
     assert reviews[rejected] == ("rejected", "implant")
     widths = {row["image"]: row.number("value") for row in read_table(output / "measurements.csv", ["image"])}
-    assert set(truth) - set(widths) == {rejected, "knee-04.png"}
+    assert {name for name in truth if np.isnan(widths[name])} == {rejected, "knee-04.png"}
     assert widths[corrected] == pytest.approx(width, abs=0.01)
     assert widths["knee-00.png"] == pytest.approx(np.linalg.norm(first[3] - first[4]), abs=1)
     assert driver.viewer.layers[0].unique_id == image.unique_id

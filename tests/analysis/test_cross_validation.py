@@ -28,7 +28,19 @@ def memoriser(monkeypatch):
 
         def locate_objects(image, every):
             points = np.array([[0.0 if image.pixels[0, 0] in seen else 5.0, 0]])
-            return [SimpleNamespace(points=points, radius=np.ones(1), status="ok", score=1, object="")]
+            return [
+                SimpleNamespace(
+                    sure=None,
+                    mirrored=False,
+                    message="",
+                    read_as="",
+                    points=points,
+                    radius=np.ones(1),
+                    status="ok",
+                    score=1,
+                    object="",
+                )
+            ]
 
         return SimpleNamespace(recipe=recipe, locate_objects=locate_objects)
 

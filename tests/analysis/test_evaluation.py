@@ -7,7 +7,7 @@ import pytest
 
 from shapevote import Cancelled, Dataset, Example, Image, Recipe, ShapevoteError, evaluate
 from shapevote.analysis.evaluation import compare_readings
-from shapevote.analysis.measurement import MeasuredObject
+from shapevote.core.landmarks import Landmarks
 from shapevote.core.measures import Measure
 from shapevote.core.recipe import Curve, Reference
 from shapevote.report.evaluation_text import describe, headline
@@ -22,7 +22,17 @@ def recipe(**keys):
 
 
 def fit(points, status="ok", side=""):
-    return SimpleNamespace(points=points, radius=points[:, 0] * 0 + 5, status=status, score=0.5, object=side)
+    return SimpleNamespace(
+        sure=None,
+        mirrored=False,
+        message="",
+        read_as="",
+        points=points,
+        radius=points[:, 0] * 0 + 5,
+        status=status,
+        score=0.5,
+        object=side,
+    )
 
 
 def model(fits_by_image, **keys):
@@ -135,8 +145,8 @@ def test_cancelling_stops_it():
 
 
 def test_readers_are_compared_on_the_images_that_both_have():
-    first = [MeasuredObject(name, "", LABELS * 1.1, spacing=(0.5, 0.5)) for name in "pqr"]
-    second = [MeasuredObject(name, "", LABELS) for name in "srqt"]
+    first = [Landmarks(name, LABELS * 1.1, spacing=(0.5, 0.5)) for name in "pqr"]
+    second = [Landmarks(name, LABELS) for name in "srqt"]
     summary = compare_readings(first, second, recipe()).summary()
     assert (summary["images"], summary["only_in_first"], summary["only_in_second"]) == (2, 1, 2)
     assert summary["measurements"][0]["bias"] == 5

@@ -39,7 +39,6 @@ def test_an_edit_made_during_a_run_is_not_overwritten(earlier):
         open_output(earlier) as folder,
         folder.publish(table) as new,
     ):
-        new.parent.mkdir()
         new.write_text("the model's")
         table.write_text("a person's")
     assert table.read_text() == "a person's"
@@ -86,7 +85,7 @@ def test_a_newer_or_damaged_database_gets_one_line(earlier, films, knee_model_fi
 
 def test_somebody_elses_key_or_dicom_folder_is_refused(tmp_path, films, knee_model_file):
     (tmp_path / "key.csv").write_text("image,path\nid-1,another/study\n")
-    with pytest.raises(ShapevoteError, match=r"key\.csv: has been edited, or comes from elsewhere"):
+    with pytest.raises(ShapevoteError, match=r"key\.csv: has been edited, or is no result of this"):
         shapevote.annotate(films, knee_model_file, tmp_path / "out", key=tmp_path / "key.csv")
     with pytest.raises(ShapevoteError, match="is not empty"):
         shapevote.annotate(

@@ -7,10 +7,11 @@ import numpy as np
 import pydicom
 import pytest
 from batch.archives import add_film, contents_of, rows_of
+from labelling import label
 
 import shapevote
 from shapevote.batch.results import read_results
-from shapevote.io.label_store import LabelStore, ObjectLabel, pixel_key
+from shapevote.io.label_store import LabelStore
 
 
 @pytest.fixture(scope="module")
@@ -67,19 +68,18 @@ def test_dicom_results_refer_to_their_source_and_hold_its_points(keyed):
 
 
 def test_a_rerun_honours_a_rejection_and_changes_nothing_else(keyed):
+    point_names = read_results(keyed.output).point_names
+    label(keyed.films[2], point_names, rejection="SecretSmith's implant", folder=keyed.archive)
     store = LabelStore(keyed.archive)
-    with store.edit(pixel_key(shapevote.read_image(keyed.films[2]).pixels), "reader") as labels:
-        labels.sightings.append(store.sighting(keyed.films[2], None))
-        labels.objects[""] = ObjectLabel(rejection="implant")
-    labelled, exported = contents_of(store.path), contents_of(keyed.pacs)
-    key, landmarks = keyed.key.read_bytes(), (keyed.output / "landmarks.csv").read_bytes()
-    measured = {row["image"] for row in rows_of(keyed.output / "measurements.csv")}
+    labelled, exported, key = contents_of(store.path), contents_of(keyed.pacs), keyed.key.read_bytes()
+    before = rows_of(keyed.output / "measurements.csv")
 
     keyed.run()
     (rejected,) = [row["image"] for row in rows_of(keyed.key) if row["path"] == str(keyed.films[2])]
-    assert measured - {row["image"] for row in rows_of(keyed.output / "measurements.csv")} == {rejected}
+    for old, new in zip(before, rows_of(keyed.output / "measurements.csv"), strict=True):
+        assert (new["value"], new["review"]) == ("", "rejected") if old["image"] == rejected else new == old
     assert contents_of(keyed.pacs) == {
         path: data for path, data in exported.items() if "Knee2" not in path.name
     }
-    assert (keyed.key.read_bytes(), (keyed.output / "landmarks.csv").read_bytes()) == (key, landmarks)
-    assert contents_of(store.path) == labelled
+    assert keyed.key.read_bytes() == key and contents_of(store.path) == labelled
+    assert not any(b"Secret" in data for data in contents_of(keyed.output).values())

@@ -32,7 +32,7 @@ def test_a_run_that_is_cancelled_and_killed_ends_as_an_unbroken_one(
     with pytest.raises(shapevote.Cancelled):
         shapevote.annotate(films, knee_model_file, tmp_path, threads=1, progress=cancel)
     saved = [len(read_results(tmp_path).rows)]
-    for moment in (("Annotating", "20"), ("Writing measurements.csv", "0")):
+    for moment in (("Annotating", "20"), ("Writing the tables", "0")):
         command = [sys.executable, "-c", textwrap.dedent(KILLED_RUN), films, knee_model_file, tmp_path]
         assert subprocess.run([*command, *moment], timeout=120).returncode == 9
         saved.append(len(read_results(tmp_path).rows))

@@ -1,7 +1,7 @@
 import pytest
 
 from shapevote import ShapevoteError, load_recipe
-from shapevote.analysis.measurement import measure_names
+from shapevote.analysis.sheet import plan_for
 
 
 def recipe_with(tmp_path, measures, parts="[]"):
@@ -48,7 +48,7 @@ def test_measures_repeat_over_parts_unless_they_name_them(tmp_path):
         {name="span", distance=["P.a", "R.b"]},
         {name="widest", greatest=["*.gap"]},
         {name="share", ratio=["ab", "span"], hidden=true}"""
-    assert measure_names(recipe_with(tmp_path, measures, '["P","Q","R"]')) == [
+    assert plan_for(recipe_with(tmp_path, measures, '["P","Q","R"]')).names == [
         *("P.ab", "P.turn", "P.gap", "Q.ab", "Q.turn", "Q.gap", "R.ab", "R.turn"),
         *("span", "widest"),
     ]

@@ -7,18 +7,20 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from shapevote.core.errors import ShapevoteError
+from shapevote.core.image import Image
 from shapevote.io.label_store import Labels, LabelStore, Mark, ObjectLabel, pixel_key
 
 
 def place(store, reader, point, xy=(1.0, 2.0)):
-    with store.edit("key", reader) as labels:
+    with store.edit("key", reader, ("a", "b")) as labels:
         labels.objects.setdefault("", ObjectLabel()).marks[point] = Mark("placed", xy)
 
 
 def test_the_key_follows_the_pixels_and_their_shape():
     pixels = np.arange(24, dtype=np.uint8).reshape(4, 6)
-    assert pixel_key(pixels) == pixel_key(np.asfortranarray(pixels))
-    assert len({pixel_key(pixels), pixel_key(pixels.reshape(6, 4)), pixel_key(pixels + 1)}) == 3
+    versions = pixels, np.asfortranarray(pixels), pixels.reshape(6, 4), pixels + 1
+    first, same, *others = (pixel_key(Image(each)) for each in versions)
+    assert first == same and len({first, *others}) == 3
 
 
 @given(st.text(min_size=1, max_size=12).filter(str.strip))
@@ -45,7 +47,7 @@ def test_edits_at_the_same_moment_are_all_kept(tmp_path):
 def test_an_edit_that_fails_changes_nothing(tmp_path):
     store = LabelStore(tmp_path)
     place(store, "one", "a")
-    with pytest.raises(KeyboardInterrupt), store.edit("key", "one") as labels:
+    with pytest.raises(KeyboardInterrupt), store.edit("key", "one", ("a", "b")) as labels:
         labels.objects.clear()
         raise KeyboardInterrupt
     assert store.read("key")[0].objects[""].marks["a"].xy == (1, 2)

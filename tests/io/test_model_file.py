@@ -9,7 +9,7 @@ from engine_samples import small_model, spine_films, spine_model, unseen_knee
 
 from shapevote import ShapevoteError, load_model, save_model
 from shapevote.io import model_file
-from shapevote.io.model_file import model_from_bytes, model_to_bytes, recipe_from_bytes
+from shapevote.io.model_file import describe_model, model_from_bytes, model_to_bytes
 from shapevote.report.model_text import held_out_error
 
 # Raise it, with NUMBA_BOUNDSCHECK=1 and an empty NUMBA_CACHE_DIR, after changing what a model holds.
@@ -86,7 +86,7 @@ def test_a_saved_model_is_the_same_model(case, tmp_path):
     save_model(model, tmp_path / "new folder" / "m.shapevote")
     loaded = load_model(tmp_path / "new folder" / "m.shapevote")
     assert model_to_bytes(loaded) == model_to_bytes(model)
-    assert recipe_from_bytes(model_to_bytes(model)) == loaded.recipe == model.recipe
+    assert describe_model(model_to_bytes(model))[0] == loaded.recipe == model.recipe
     before, after = model.locate(image), loaded.locate(image)
     assert np.array_equal(before.points, after.points) and before.score == after.score
 

@@ -68,24 +68,25 @@ def test_the_batch_opens_with_its_model(stored):
 def test_its_tables_are_measured_with_the_corrections(stored):
     recipe = shapevote.load_model(stored / MODEL).recipe
     measure_table(stored / "batch" / "landmarks.csv", recipe, stored / "measured.csv")
-    expected = {"filed.png": 117.6045, "placed.dcm": 74.4531}
-    assert plateau_widths(stored / "measured.csv") == pytest.approx(expected, abs=1e-3)
+    expected = {"filed.png": 117.6045, "placed.dcm": 74.4531, "rejected.png": np.nan}
+    assert plateau_widths(stored / "measured.csv") == pytest.approx(expected, abs=1e-3, nan_ok=True)
 
 
 def test_its_review_is_where_it_was_left(stored):
     project = Project(stored / "films")
     walk = ReviewWalk(project, project.results)
-    assert (walk.left, walk.rejected) == (0, {0})
+    assert (walk.left, walk.reviews[0]) == (0, "rejected")
     said = export(project.folder, project.results, stored / "exported")
-    assert said == "1 corrected, 1 labelled, 1 rejected"
+    assert said == "2 labelled, 1 rejected"
 
 
 def test_the_batch_can_be_continued(stored):
     shutil.copyfile(stored / "films" / "filed.png", stored / "films" / "new.png")
     summary = shapevote.annotate(stored / "films", stored / MODEL, stored / "batch", threads=1)
-    assert summary.statuses["review"] == 4
+    assert (summary.statuses["review"], summary.reviews["labelled"]) == (3, 1)
     assert set(plateau_widths(stored / "batch" / "measurements.csv")) == {
         "filed.png",
         "new.png",
         "placed.dcm",
+        "rejected.png",
     }

@@ -4,7 +4,8 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from shapevote.report.histogram import Histogram, histograms_of
+from shapevote.analysis.sheet import Value
+from shapevote.report.histogram import Histogram, Histograms
 
 
 def filled(values, unit="mm"):
@@ -41,8 +42,10 @@ def test_a_grade_has_a_bar_of_its_own():
 
 
 def test_units_stay_apart_and_empty_values_are_left_out():
-    objects = [("ok", [("a", 1.0, "px")]), ("review", [("a", 2.0, "mm")]), ("ok", [("a", math.nan, "mm")])]
-    assert [(each.unit, each.bars()[0][2:]) for each in histograms_of(objects)] == [
+    histograms = Histograms()
+    for value, unit, status in [(1.0, "px", "ok"), (2.0, "mm", "review"), (math.nan, "mm", "ok")]:
+        histograms.add([Value("a", value, unit, 1, "", status=status)])
+    assert [(each.unit, each.bars()[0][2:]) for each in histograms.in_order()] == [
         ("mm", (0, 1)),
         ("px", (1, 0)),
     ]

@@ -9,11 +9,11 @@ import cv2
 import numpy as np
 import pytest
 
-from shapevote.batch.job import Found
-from shapevote.batch.store import Record
+from shapevote.analysis.sheet import Value
 from shapevote.batch.summary import Summary
+from shapevote.core.landmarks import Landmarks
 from shapevote.core.recipe import Recipe
-from shapevote.report.histogram import histograms_of
+from shapevote.report.histogram import Histograms
 from shapevote.report.run_report import RunReport, write_report
 
 MARKUP = "<script>document.title='ran'</script><img src=x>"
@@ -31,15 +31,19 @@ PROBE = """<iframe src="report.html" width="1200" onload="
 
 def write(path, count, overlay_of=None):
     summary, rng = Summary(Path()), np.random.default_rng(0)
-    rows = [Found(-1, "", "ok", score=score) for score in rng.uniform(0.5, 1, count)]
-    rows += [Found(-1, "", "error", f"is cut short at {size} bytes") for size in range(count // 10)]
-    rows += [Found(-1, "", "review", MARKUP, 0.25), Found(-1, "", "error", MARKUP)]
-    for number, found in enumerate(rows):
-        summary.add(Record(f"SecretSmith/{number}.dcm", "", None, found))
-    values = (("ok", [(MARKUP, value, "deg")]) for value in rng.normal(80, 4, count).tolist())
-    counts = summary.images, 0, summary.statuses, list(summary.causes.values()), {MARKUP: 2}
+    rows = [("ok", score, "") for score in rng.uniform(0.5, 1, count)]
+    rows += [("error", np.nan, f"is cut short at {size} bytes") for size in range(count // 10)]
+    rows += [("review", 0.25, MARKUP), ("error", np.nan, MARKUP)]
+    for number, (status, score, message) in enumerate(rows):
+        summary.add(
+            Landmarks.blank(f"SecretSmith/{number}.dcm", 1, status=status, score=score, message=message)
+        )
+    histograms = Histograms()
+    for value in rng.normal(80, 4, count).tolist():
+        histograms.add([Value(MARKUP, value, "deg", 1, "", status="ok")])
+    counts = summary.images, 0, summary.statuses, summary.reviews, list(summary.causes.values()), {MARKUP: 2}
     report = RunReport(
-        Recipe(name=MARKUP), "0", [], *counts, histograms_of(values), summary.doubtful, overlay_of
+        Recipe(name=MARKUP), "0", [], *counts, histograms.in_order(), summary.doubtful, overlay_of
     )
     write_report(path, report)
     return path.read_text("utf-8")

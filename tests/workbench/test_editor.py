@@ -1,11 +1,14 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 
 from shapevote.core.errors import ShapevoteError
+from shapevote.core.landmarks import Landmarks
 from shapevote.core.recipe import Recipe
 from shapevote.io import label_store
-from shapevote.io.dataset import read_dataset
 from shapevote.simulate.films import simulate_film
+from shapevote.study.dataset import read_dataset
 from shapevote.workbench.editor import Editor
 from shapevote.workbench.proposal import Proposal
 
@@ -16,10 +19,10 @@ LEVELS = np.array([[50.0, y] for y in (10, 20, 30, 40, 50, 60)])
 
 def open_editor(project, points=None, reader="one", blind=False, recipe=None):
     recipe = recipe or project.recipe
-    proposal = Proposal.blank(len(recipe.point_names))
-    if points is not None:
-        proposal.points = points.copy()
-    return Editor(project.page("1.png"), recipe, reader, proposal, blind)
+    found = (
+        Landmarks.blank("", len(recipe.point_names)) if points is None else Landmarks("", points, status="ok")
+    )
+    return Editor(project.page("1.png"), recipe, reader, Proposal(found), blind)
 
 
 def with_model(project, model):
@@ -105,20 +108,20 @@ def test_levels_shift_and_a_level_can_be_unreadable(project):
 def test_an_edit_that_cannot_be_saved_is_not_shown(project, monkeypatch):
     editor = open_editor(project, TRUTH)
 
-    def full_disk(path):
+    def full_disk(path, data):
         raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr(label_store, "atomic_path", full_disk)
+    monkeypatch.setattr(label_store, "write_file", full_disk)
     with pytest.raises(ShapevoteError, match="No space left"):
         editor.drop(0, (1, 1))
     np.testing.assert_array_equal(editor.points, TRUTH)
 
 
 def test_a_read_only_folder_is_known_before_the_first_click(project, monkeypatch):
-    def refuse(dir):
+    def refuse(path, exist_ok):
         raise PermissionError(13, "Permission denied")
 
-    monkeypatch.setattr(label_store.tempfile, "TemporaryFile", refuse)
+    monkeypatch.setattr(Path, "touch", refuse)
     editor = open_editor(project)
     assert "labels cannot be saved here" in editor.read_only
     with pytest.raises(ShapevoteError, match="cannot be saved"):

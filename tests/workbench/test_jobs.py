@@ -16,8 +16,8 @@ def test_a_job_gives_its_error_as_one_line(tmp_path):
         Job(survey_folder, tmp_path).future.result()
 
 
-def test_a_crash_is_told_by_its_last_line():
-    with pytest.raises(ShapevoteError, match=r"^the job stopped: TypeError"):
+def test_an_unexpected_error_is_told_in_one_line():
+    with pytest.raises(ShapevoteError, match=r"^a worker process failed: TypeError"):
         Job(len).future.result()
 
 

@@ -1,15 +1,23 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
+from labelling import column
 
 from shapevote.core.errors import ShapevoteError
-from shapevote.io.dataset import read_dataset
 from shapevote.io.landmarks import Landmarks, write_landmarks
 from shapevote.io.measurement_table import measure_table
 from shapevote.io.model_file import save_model
-from shapevote.io.table import read_table
+from shapevote.io.readings import compare_files
 from shapevote.simulate.films import simulate_film
+from shapevote.study.dataset import read_dataset
+from shapevote.study.study import Study
+from shapevote.workbench.definition import Definition
+from shapevote.workbench.editor import Editor
 from shapevote.workbench.export import export
 from shapevote.workbench.modes import mode_scores
+from shapevote.workbench.proposal import Proposal
+from shapevote.workbench.stacks import track_frames
 from shapevote.workbench.survey import survey_folder
 from shapevote.workbench.tasks import annotate_folder
 from shapevote.workbench.walk import LabelWalk, ReviewWalk
@@ -17,10 +25,6 @@ from shapevote.workbench.walk import LabelWalk, ReviewWalk
 
 def open_at(walk, position):
     return walk.editor(walk.go(position).result())
-
-
-def column(path, name, **where):
-    return [row[name] for row in read_table(path, [name]) if all(row[key] == where[key] for key in where)]
 
 
 def test_labelling_starts_at_the_first_image_without_labels(project, tmp_path):
@@ -65,7 +69,7 @@ def test_a_review_survives_a_rerun_and_reaches_every_table(project, knee_model, 
     out = tmp_path / "out"
     export(project.folder, again, out)
     for table in (again / "measurements.csv", tmp_path / "measured.csv", out / "measurements.csv"):
-        assert rejected not in column(table, "image")
+        assert set(column(table, "value", image=rejected)) == {""}
         assert float(column(table, "value", image=corrected)[0]) == pytest.approx(width / 2, abs=1e-2)
     reviews = [
         column(out / "images.csv", "review", image=each)[0]
@@ -100,3 +104,64 @@ def test_a_review_never_puts_the_models_points_over_a_landmark_file(project, kne
     assert list(map(float, column(out / "landmarks.csv", "x", image="2.png"))) == labels[:, 0].tolist()
     open_at(walk, walk.items.index(("2.png", ""))).accept()
     np.testing.assert_array_equal(read_dataset(project.folder).examples[0].points, labels)
+
+
+def test_review_and_export_agree_after_a_new_pixel_size_and_tell_of_a_new_model(
+    project, knee_model, tmp_path
+):
+    save_model(knee_model, project.store.model_path)
+    project.set_recipe(knee_model.recipe)
+    project.set_spacing(1.0)
+    results = annotate_folder(project.folder)
+    project.set_spacing(0.5)
+    walk = ReviewWalk(project, results)
+    editor = open_at(walk, 0)
+    export(project.folder, results, tmp_path / "out")
+    image, shown = walk.items[0][0], editor.measurements()[0].value
+    for folder, factor in ((tmp_path / "out", 1), (results, 2)):
+        written = column(folder / "measurements.csv", "value", image=image)[0]
+        assert float(written) == pytest.approx(shown * factor, abs=1e-3)
+    assert not walk.outdated
+    save_model(replace(knee_model, summary=knee_model.summary | {"examples": 99}), project.store.model_path)
+    assert "not the present model's" in ReviewWalk(project, results).outdated
+
+
+def test_a_second_blind_reader_sees_nothing_of_the_first_and_replaces_nothing(project, tmp_path):
+    survey, truth = survey_folder(project.folder), simulate_film(1)[1]
+    for reader, shift in (("one", 0), ("two", 4)):
+        project.set_reader(reader, blind=True)
+        walk = LabelWalk(project, survey)
+        assert walk.guide(50) is None
+        editor = open_at(walk, 0)
+        for xy in truth + shift:
+            editor.click(xy)
+        assert walk.guide(50)
+    for primary, shift in (("", 0), ("two", 4), ("mean", 2)):
+        project.set_primary_reader(primary)
+        export(project.folder, None, out := tmp_path / f"by-{primary}")
+        assert float(column(out / "landmarks.csv", "x")[0]) == pytest.approx(truth[0, 0] + shift, abs=1e-2)
+    assert column(out / "images.csv", "review") == ["labelled"]
+    assert compare_files(out / "reader-one.csv", out / "reader-two.csv").errors == pytest.approx(
+        32**0.5, abs=1e-2
+    )
+
+
+def test_renaming_a_point_keeps_the_suggestions_and_reaches_the_models_tables(project, knee_model):
+    project.set_recipe(knee_model.recipe)
+    Definition(project, project.page("1.png")).rename(2, "groove")
+    walk = LabelWalk(project, survey_folder(project.folder))
+    walk.use_model(knee_model)
+    open_at(walk, 1).accept()
+    (merged,) = Study(project.folder).merged([Landmarks.blank("2.png", 12)], knee_model.point_names)
+    assert merged.review == "accepted"
+
+
+def test_tracking_again_keeps_an_accepted_correction(project, knee_model):
+    pages = [project.page("1.png")] * 3
+    proposal = Proposal.from_fits(knee_model, knee_model.locate_objects(pages[0].image), "")
+    editor = Editor(pages[0], knee_model.recipe, "one", proposal)
+    editor.drop(0, editor.points[0] + 7)
+    editor.accept()
+    (tracked,) = track_frames(knee_model, pages.__getitem__, 3)[-1]
+    assert tracked.review == "corrected"
+    np.testing.assert_array_equal(tracked.points, editor.points)

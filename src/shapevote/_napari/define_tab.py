@@ -88,7 +88,7 @@ class DefineTab(QWidget):
 
             def show(found: tuple[str, Page]) -> None:
                 name, page = found
-                self.definition = Definition(project, page, given.get(name, {}).get(project.objects[0]))
+                self.definition = Definition(project, page, next(iter(given.get(name, ())), None))
                 bench.show_page(page, name, self)
                 self.refresh()
 

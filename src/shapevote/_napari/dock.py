@@ -16,7 +16,7 @@ from qtpy.QtWidgets import (
 
 from shapevote._napari.controls import attempt, button, fill, notify, text
 from shapevote.core.errors import Cancelled, ShapevoteError
-from shapevote.workbench.jobs import Job, ThreadJob
+from shapevote.workbench.jobs import Job
 
 _POLL_MS = 10
 
@@ -98,7 +98,7 @@ class JobBar(QWidget):
     def __init__(self, dock: Dock) -> None:
         super().__init__()
         self._dock = dock
-        self.job: Job | ThreadJob | None = None
+        self.job: Job | None = None
         self.activity, self.bar = text(), QProgressBar()
         self.cancel_button = button("Cancel", self.cancel)
         self.cancel_button.max_width = 70
@@ -109,7 +109,7 @@ class JobBar(QWidget):
         self.hide()
 
     def run(
-        self, then: Callable[[Any], Any], function: Callable[..., Any], *arguments: Any, kind: type = Job
+        self, then: Callable[[Any], Any], function: Callable[..., Any], *arguments: Any, here: bool = False
     ) -> None:
         if self.job:
             raise ShapevoteError("wait for the job that is running, or cancel it")
@@ -118,7 +118,7 @@ class JobBar(QWidget):
             self._end("")
             then(result)
 
-        self.job = job = kind(function, *arguments)
+        self.job = job = Job(function, *arguments, here=here)
         self._show_progress()
         self._timer.start()
         self.show()

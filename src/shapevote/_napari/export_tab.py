@@ -10,7 +10,9 @@ from qtpy.QtGui import QDesktopServices
 from qtpy.QtWidgets import QVBoxLayout, QWidget
 
 from shapevote._napari.controls import button, fill, text
+from shapevote.batch.results import read_results
 from shapevote.workbench.export import export
+from shapevote.workbench.jobs import in_thread
 
 if TYPE_CHECKING:
     from shapevote._napari.workbench import Workbench
@@ -20,7 +22,7 @@ measurements.csv: every measurement.
 
 landmarks.csv: every point, and whether a person placed it, accepted it or left it to the model.
 
-images.csv: who reviewed each image, and why any was rejected. Rejected ones are not measured.
+images.csv: who reviewed each image, and why any was rejected. Rejected ones have empty values.
 
 reader-NAME.csv: each reader's own points."""
 
@@ -29,15 +31,17 @@ class ExportTab(QWidget):
     def __init__(self, bench: "Workbench") -> None:
         super().__init__()
         self.bench, self.written, self._offered = bench, Path(), Path()
-        self.source, self.outcome = text(), text(bold=True)
+        self.source, self.outdated, self.outcome = text(), text(bold=True), text(bold=True)
         self.folder = FileEdit(mode=FileDialogMode.EXISTING_DIRECTORY)
         self.reviewed_only = CheckBox(text="Leave out what nobody has reviewed")
+        self.wide = CheckBox(text="One row of measurements for each image")
         self.export_button = button("Export", self._export)
         self.show_button = button("Show the files", self._show_files)
-        parts = self.reviewed_only, self.export_button, self.outcome, self.show_button
+        parts = self.reviewed_only, self.wide, self.export_button, self.outcome, self.show_button
         fill(
             QVBoxLayout(self),
             self.source,
+            self.outdated,
             text(_CONTENTS),
             text(),
             "Into a new or empty folder",
@@ -56,7 +60,13 @@ class ExportTab(QWidget):
         assert self.bench.project
         batch = "Exports the results under Review, with every correction.\n"
         labels = "Exports the labelled images. To measure the rest too, run the model under Review first.\n"
-        self.source.setText(batch if self.bench.project.results else labels)
+        project = self.bench.project
+        self.source.setText(batch if project.results else labels)
+        self.outdated.setText("")
+        if results := project.results:
+            self.bench.wait(
+                "open", in_thread(lambda: project.why_outdated(read_results(results))), self.outdated.setText
+            )
 
     def _export(self) -> None:
         project, output = self.bench.project, Path(str(self.folder.value))
@@ -70,7 +80,9 @@ class ExportTab(QWidget):
             self.outcome.setText(f"Wrote {output.name}: {counts}.")
             self.show_button.visible = True
 
-        self.bench.jobs.run(done, export, project.folder, project.results, output, self.reviewed_only.value)
+        self.bench.jobs.run(
+            done, export, project.folder, project.results, output, self.reviewed_only.value, self.wide.value
+        )
 
     def _show_files(self) -> None:
         QDesktopServices.openUrl(QUrl.fromLocalFile(str(self.written)))

@@ -10,9 +10,11 @@ from shapevote._napari.images import image_layer_data, placement
 from shapevote._napari.overlays import COLOURS
 from shapevote._napari.sketch import caption_style
 from shapevote.core.errors import ShapevoteError
-from shapevote.io.dataset import images_for
+from shapevote.core.landmarks import by_image
 from shapevote.io.image import image_format, read_frames, read_image
+from shapevote.io.image_finder import ImageFinder
 from shapevote.io.landmarks import LANDMARK_SUFFIXES, Landmarks, read_landmarks, write_landmarks
+from shapevote.study.folders import image_folder
 from shapevote.workbench.stacks import VIDEO_SUFFIXES, VideoArray
 
 _MOST_IMAGES = 12
@@ -48,17 +50,17 @@ def read(
         return [(VideoArray(path), {"name": path.name, "rgb": True, "multiscale": False}, "image")]
     if not _holds_landmarks(path):
         return [image_layer_data([image for _, image in read_frames(path, spacing_mm)], path.name, path)]
-    images = images_for(path)
-    by_image: dict[str, list[Landmarks]] = {}
-    for each in read_landmarks(path, images.folder, pts_convention=pts_convention, spacing_mm=spacing_mm):
-        by_image.setdefault(each.image, []).append(each)
-    if not 0 < len(by_image) <= _MOST_IMAGES:
+    images = ImageFinder(image_folder(path))
+    listed = by_image(
+        read_landmarks(path, images.folder, pts_convention=pts_convention, spacing_mm=spacing_mm)
+    )
+    if not 0 < len(listed) <= _MOST_IMAGES:
         raise ShapevoteError(
-            f"{path}: holds points on {len(by_image)} images, and up to {_MOST_IMAGES} open as layers; "
+            f"{path}: holds points on {len(listed)} images, and up to {_MOST_IMAGES} open as layers; "
             "open its folder in the workbench"
         )
     layers = []
-    for name, objects in by_image.items():
+    for name, objects in listed.items():
         found, placed = images.find(name), {}
         if found:
             image = read_image(found.path, spacing_mm, found.frame or 0)
@@ -70,7 +72,7 @@ def read(
             "spacing_mm": spacing_mm,
             "pts_convention": pts_convention,
         }
-        source["partial_file"] = path.resolve() if len(by_image) > 1 else None
+        source["partial_file"] = path.resolve() if len(listed) > 1 else None
         layers.append(points_layer_data(objects, f"{name} points", placed, source))
     return layers
 

@@ -15,13 +15,14 @@ from shapevote._napari.images import OWN, LayerFrames
 from shapevote._napari.pointer import Pointer
 from shapevote._napari.sketch import Sketch
 from shapevote.core.errors import ShapevoteError
+from shapevote.core.landmarks import Landmarks
 from shapevote.io.model_file import bundled_models
 from shapevote.workbench.editor import Editor
-from shapevote.workbench.jobs import ThreadJob, in_thread
+from shapevote.workbench.jobs import in_thread
 from shapevote.workbench.page import Page
 from shapevote.workbench.project import Choices, reader_for
 from shapevote.workbench.proposal import Proposal, outline_links
-from shapevote.workbench.stacks import Tracked, track_frames
+from shapevote.workbench.stacks import track_frames
 from shapevote.workbench.tasks import load_ready
 
 if TYPE_CHECKING:
@@ -140,8 +141,8 @@ class Locate(Dock):
 
         def start(model: "Model") -> None:
             if frames.stacked and self.track.value:
-                work = track_frames, model, frames.image, frames.count
-                self.jobs.run(lambda found: self._take_tracks(key, model, found), *work, kind=ThreadJob)
+                work = track_frames, model, frames.page, frames.count
+                self.jobs.run(lambda found: self._take_tracks(key, model, found), *work, here=True)
             else:
                 lead = (frame,) * frames.stacked
                 self.wait(
@@ -191,11 +192,11 @@ class Locate(Dock):
             sketch.remove("votes")
         sketch.keep_screen_sizes()
 
-    def _take_tracks(self, key: Any, model: "Model", found: list[Tracked]) -> None:
+    def _take_tracks(self, key: Any, model: "Model", found: list[list[Landmarks]]) -> None:
         if pointer := self._take_over(key):
             self._found = None
             pointer.sketch.show_tracks(found, model.point_names, outline_links(model.recipe))
-            frames, objects = (len({getattr(each, name) for each in found}) for name in ("frame", "id"))
+            frames, objects = sum(map(bool, found)), len({each.object for seen in found for each in seen})
             self.panel.open(
-                None, note=f"Followed {objects} through {frames} frames." if found else "Nothing found."
+                None, note=f"Followed {objects} through {frames} frames." if frames else "Nothing found."
             )

@@ -8,9 +8,9 @@ from napari.utils.transforms import Affine
 from qtpy.QtCore import QTimer
 
 from shapevote._napari.overlays import COLOURS, Overlays
+from shapevote.core.landmarks import Landmarks
 from shapevote.workbench.editor import Editor
 from shapevote.workbench.proposal import outline_links
-from shapevote.workbench.stacks import Tracked
 from shapevote.workbench.wording import captions
 
 _PINK = "#ff3d94"  # It shows on bone and on air alike.
@@ -62,7 +62,7 @@ class Sketch(Overlays):
         origins = [editor.origins[number] for number in present]
         self._editor, self._links = editor, [*outline_links(editor.recipe), *links]
         self.dense = len(names) >= _DENSE_FROM
-        owner = np.full(len(present), editor.proposal.object)
+        owner = np.full(len(present), editor.proposal.found.object)
         self.put(
             "points",
             self.coordinates(points[present]),
@@ -74,7 +74,11 @@ class Sketch(Overlays):
         if self.dense:  # So many rings would hide the outlines. The table has every radius.
             radius[np.arange(len(radius)) != editor.current] = np.nan
         self.put("90% radius", self.coordinates(points[radius > 0]), size=2 * radius[radius > 0])
-        others = [*editor.other_points.values(), *editor.proposal.others.values(), np.empty((0, 2))]
+        others = [
+            *editor.other_points.values(),
+            *(each.points for each in editor.proposal.others),
+            np.empty((0, 2)),
+        ]
         self.put_points("others", np.concatenate(others))
         self._show_names(editor)
         self.keep_screen_sizes()
@@ -90,23 +94,24 @@ class Sketch(Overlays):
         )
 
     def show_tracks(
-        self, found: Sequence[Tracked], names: Sequence[str], links: Sequence[tuple[int, int]]
+        self, frames: Sequence[Sequence[Landmarks]], names: Sequence[str], links: Sequence[tuple[int, int]]
     ) -> None:
         """Show the objects of every frame of a stack at once."""
         points, segments = [np.empty((0, 3))], [np.empty((0, 2, 3))]
-        for each in found:
-            self.lead = (each.frame,)
-            points.append(self.coordinates(each.points))
+        features: dict[str, list[Any]] = {"point": [], "name": [], "object": []}
+        colours = []
+        for frame, each in ((frame, each) for frame, objects in enumerate(frames) for each in objects):
+            self.lead, present = (frame,), np.flatnonzero(np.isfinite(each.points[:, 0])).tolist()
+            points.append(self.coordinates(each.points[present]))
             segments.append(self._segments(each.points, links))
-        features = {
-            "point": np.tile(np.arange(len(names)), len(found)),
-            "name": np.tile(np.array(names, str), len(found)),
-            "object": np.repeat(np.array([each.id for each in found], str), len(names)),
-        }
+            features["point"] += present
+            features["name"] += [names[number] for number in present]
+            features["object"] += [each.object] * len(present)
+            colours += [COLOURS[each.origins[number]] for number in present]
         self._editor = None
         self.remove("90% radius", "others", "names", "stage", "votes")
         settings = {
-            "face_color": COLOURS["model"],
+            "face_color": colours if len(set(colours)) > 1 else next(iter(colours), "white"),
             "metadata": {"point_names": names, "image_name": self.image_layer.name},
         }
         self.put("points", np.concatenate(points), features=features, **settings)

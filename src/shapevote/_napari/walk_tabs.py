@@ -10,9 +10,9 @@ from qtpy.QtWidgets import QLabel, QVBoxLayout, QWidget
 
 from shapevote._napari.controls import ask_folder, attempt, button, fill, notify, pixmap, text
 from shapevote._napari.correct import CorrectPanel
-from shapevote.batch.results import is_batch_folder
 from shapevote.core.errors import ShapevoteError
 from shapevote.core.image import Image
+from shapevote.study.folders import is_batch_folder
 from shapevote.workbench import wording
 from shapevote.workbench.editor import Editor
 from shapevote.workbench.guide import Guide
@@ -175,7 +175,7 @@ class LabelTab(_WalkTab):
         if editor := self.panel.editor:
             if editor.untouched and self.in_view:
                 self.go(walk.position)
-            elif not editor.blind and not editor.proposal.by_person:
+            elif not editor.blind and not editor.proposal.from_file:
                 editor.proposal.model = walk.model
 
     def show_object(self, image: str, name: str) -> None:
@@ -210,7 +210,7 @@ class ReviewTab(_WalkTab):
 
     def __init__(self, bench: "Workbench") -> None:
         super().__init__(bench)
-        self._model_wanted = False
+        self._model_wanted, self.outdated = False, text(bold=True)
         self.run_button = button(
             "Run on all images", self.run, "A run that was stopped goes on where it was."
         )
@@ -220,11 +220,19 @@ class ReviewTab(_WalkTab):
         self.next_button = button("Next: export", lambda: bench.tabs.setCurrentWidget(bench.export))
         self.next_button.max_width = 90
         starts = [self.run_button, self.open_button]
-        fill(QVBoxLayout(self), starts, self.navigation, [self.count, self.next_button], self.panel)
+        fill(
+            QVBoxLayout(self),
+            starts,
+            self.outdated,
+            self.navigation,
+            [self.count, self.next_button],
+            self.panel,
+        )
 
     def enter(self) -> None:
         project = self.bench.project
         assert project
+        self.outdated.hide()
         if project.blind:
             self.reset("Review shows the model's points. Untick Blind to use it.")
         elif project.results:
@@ -253,6 +261,8 @@ class ReviewTab(_WalkTab):
 
     def _begin(self, walk: Any) -> None:
         super()._begin(walk)
+        self.outdated.setText(walk.outdated)
+        self.outdated.setVisible(bool(walk.outdated))
         walk.project.adopt_recipe(walk.recipe)
         self._model_wanted = True
 
@@ -267,7 +277,7 @@ class ReviewTab(_WalkTab):
     def _take_model(self, walk: Walk, model: "Model") -> None:
         if self.walk and self.walk is walk:
             self.walk.use_model(model)
-            if self.panel.editor and self.in_view:
+            if self.panel.editor and self.in_view and not self.panel.editor.proposal.from_file:
                 self.panel.editor.proposal.model = model
                 self.panel.open(self.panel.editor, self.panel.sketch)
             self.walk.read_ahead()

@@ -18,8 +18,7 @@ from shapevote._napari.pointer import Handler, Pointer
 from shapevote._napari.sketch import Sketch
 from shapevote._napari.train_tab import TrainTab
 from shapevote._napari.walk_tabs import LabelTab, ReviewTab
-from shapevote.batch.results import is_batch_folder
-from shapevote.io.own_labels import image_folder
+from shapevote.study.folders import image_folder, is_batch_folder
 from shapevote.workbench.jobs import Job, in_thread
 from shapevote.workbench.page import Page
 from shapevote.workbench.project import Choices, Project

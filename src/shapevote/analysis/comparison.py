@@ -12,8 +12,9 @@ import numpy as np
 from shapevote.analysis.agreement import agreement
 from shapevote.analysis.curves import point_to_curve
 from shapevote.analysis.geometry import physical
-from shapevote.analysis.measurement import MeasuredObject, measure_objects
+from shapevote.analysis.measurement import measure_objects
 from shapevote.core.errors import ShapevoteError
+from shapevote.core.landmarks import Landmarks
 from shapevote.core.recipe import Recipe
 
 SUMMARY_VERSION = 1
@@ -34,28 +35,38 @@ class Evaluation:
     unit, scale : "mm" or "px", and where it came from
     errors : (M, N), in `unit`
     relative_errors : (M, N), as a share of the labels' reference length; NaN where there is none
+    accepted_points : how many labels are not scored, being suggestions that a person only accepted
     details : what else the summary says of how the points came about
     """
 
     def __init__(
         self,
         recipe: Recipe,
-        found: Sequence[MeasuredObject],
-        labelled: Sequence[MeasuredObject],
-        scores: Sequence[float] = (),
+        found: Sequence[Landmarks],
+        labelled: Sequence[Landmarks],
         details: dict[str, Any] | None = None,
     ) -> None:
         """Pair `found` and `labelled` in order. Names and pixel sizes are taken from `labelled`."""
         self.recipe, self.details = recipe, details or {}
         self.names, self.objects = [each.image for each in labelled], [each.object for each in labelled]
         self.statuses = [each.status for each in found]
-        self.scores = np.array(scores or [np.nan] * len(found))
+        self.scores = np.array([each.score for each in found])
         self.points = np.array([each.points for each in found], float)
         self.labels = np.array([each.points for each in labelled], float)
+        # A model would agree perfectly with its own suggestions, however wrong they were.
+        suggested = np.isfinite(self.labels[..., 0]) & [
+            np.equal(label.origins, "accepted") & ~each.by_person
+            for each, label in zip(found, labelled, strict=True)
+        ]
+        self.labels[suggested], self.accepted_points = np.nan, int(suggested.sum())
+        if self.accepted_points and not np.isfinite(self.labels).any():
+            raise ShapevoteError(
+                "every label is a model's suggestion that a person only accepted, which cannot show a "
+                "model's error; label some images from scratch, as with `view --blind`"
+            )
         if not np.isfinite(self.labels).any():
             raise ShapevoteError("there are no labelled points to compare with")
-        unknown = np.full(self.labels.shape[1], np.nan)
-        self.radius = np.array([unknown if each.radius is None else each.radius for each in found])
+        self.radius = np.array([each.radius for each in found])
 
         aspects = [
             each.spacing[0] / each.spacing[1] if each.spacing else each.pixel_aspect for each in labelled
@@ -63,7 +74,9 @@ class Evaluation:
         self._found, self._true = (physical(xy, 1, np.c_[aspects]) for xy in (self.points, self.labels))
         self._errors_px = np.abs(self._found - self._true)
         self._errors_px[np.isfinite(self._true) & ~np.isfinite(self._found)] = np.inf
-        reference_px = self._reference_px()
+        reference_px = self._reference_px(
+            physical(np.array([each.points for each in labelled]), 1, np.c_[aspects])
+        )
         self.relative_errors = self._errors_px / reference_px[:, None]
         self.unit, self.scale, self._pixel_size = self._choose_unit(labelled, reference_px)
         self.errors = self._errors_px * self._pixel_size[:, None]
@@ -71,8 +84,8 @@ class Evaluation:
         # One measurement's series must share a unit, so one image with no spacing puts them all in pixels.
         in_mm = all(each.spacing for each in labelled)
         self._labelled = [
-            replace(each, spacing=each.spacing if in_mm else None, pixel_aspect=aspect)
-            for each, aspect in zip(labelled, aspects, strict=True)
+            replace(each, points=points, spacing=each.spacing if in_mm else None, pixel_aspect=aspect)
+            for each, points, aspect in zip(labelled, self.labels, aspects, strict=True)
         ]
 
     @property
@@ -93,7 +106,9 @@ class Evaluation:
         with_radius = np.isfinite(self.radius) & labelled
         inside = (self._errors_px <= self.radius)[with_radius]
         worst_first = np.argsort(-image_errors, kind="stable")
-        images = [self._image_row(number, image_errors[number]) for number in worst_first]
+        images = [
+            self._image_row(number, image_errors[number]) for number in worst_first if labelled[number].any()
+        ]
         names = self.recipe.point_names or map(str, range(self.labels.shape[1]))
         thresholds = _THRESHOLDS[self.unit]
         summary = {
@@ -101,6 +116,7 @@ class Evaluation:
             **self.details,
             "images": len(set(self.names)),
             "objects": len(self.names),
+            "accepted_points": self.accepted_points,
             "statuses": dict(Counter(filter(None, self.statuses)).most_common()),
             "unit": self.unit,
             "scale": self.scale,
@@ -125,17 +141,17 @@ class Evaluation:
         }
         return _plain(summary)
 
-    def _reference_px(self) -> np.ndarray:
+    def _reference_px(self, labels: np.ndarray) -> np.ndarray:
         recipe = self.recipe
         if recipe.reference is None or not recipe.points:
-            return np.full(len(self._true), np.nan)
+            return np.full(len(labels), np.nan)
         first, second = np.transpose([recipe.indices(pair) for pair in recipe.reference.pairs])
-        by_part = self._true.reshape(len(self._true), -1, len(recipe.points))
+        by_part = labels.reshape(len(labels), -1, len(recipe.points))
         lengths = _mean_by_row(np.abs(by_part[..., first] - by_part[..., second]).reshape(len(by_part), -1))
         return np.where(lengths > 0, lengths, np.nan)
 
     def _choose_unit(
-        self, labelled: Sequence[MeasuredObject], reference_px: np.ndarray
+        self, labelled: Sequence[Landmarks], reference_px: np.ndarray
     ) -> tuple[str, str, np.ndarray]:
         sizes = np.array([each.spacing[1] if each.spacing else np.nan for each in labelled])
         unknown, scale, reference = np.isnan(sizes), "from the pixel spacing", self.recipe.reference

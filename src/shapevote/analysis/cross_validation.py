@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from shapevote.analysis.comparison import Evaluation
-from shapevote.analysis.evaluation import Trial, run_trials
+from shapevote.analysis.evaluation import Pair, run_trials
 from shapevote.core.dataset import Dataset
 from shapevote.core.errors import ShapevoteError
 from shapevote.core.progress import Progress, ignore_progress
@@ -41,15 +41,15 @@ def cross_validate(
 
         return scaled
 
-    trials: list[Trial] = []
+    trials: list[Pair] = []
     for fold, (training, test) in enumerate(splits):
         told = report(fold, 0, _TRAINING_WORK)
         model = train(training, recipe, group_size=group_size, seed=seed, threads=threads, progress=told)
         trials += run_trials(model, test, threads, report(fold, _TRAINING_WORK, _WORK_PER_FOLD))
     places = {(each.name, each.object): number for number, each in enumerate(dataset)}
-    trials.sort(key=lambda trial: places[trial.label.image, trial.label.object])
-    found, labels, scores = zip(*trials, strict=True)
-    return Evaluation(model.recipe, found, labels, scores, {"folds": folds, "people": people})
+    trials.sort(key=lambda pair: places[pair[1].image, pair[1].object])
+    found, labels = zip(*trials, strict=True)
+    return Evaluation(model.recipe, found, labels, {"folds": folds, "people": people})
 
 
 def _split(dataset: Dataset, folds: int, people: int, seed: int) -> list[tuple[Dataset, Dataset]]:

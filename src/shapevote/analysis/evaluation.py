@@ -3,16 +3,15 @@
 import os
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from shapevote.analysis.comparison import Evaluation
-from shapevote.analysis.measurement import MeasuredObject
 from shapevote.core.dataset import SIDES, Dataset, Example
 from shapevote.core.errors import ShapevoteError
+from shapevote.core.landmarks import Landmarks, by_image
 from shapevote.core.point_order import examples_for
 from shapevote.core.progress import Progress, ignore_progress
 from shapevote.core.recipe import Recipe
@@ -21,27 +20,23 @@ if TYPE_CHECKING:
     from shapevote.search.model import Model
 
 
-class Trial(NamedTuple):
-    """One labelled object, and what a model made of it."""
-
-    found: MeasuredObject
-    label: MeasuredObject
-    score: float
+Pair = tuple[Landmarks, Landmarks]
+"""What was found of an object, and its label."""
 
 
 def evaluate(
     model: "Model", dataset: Dataset, *, threads: int | None = None, progress: Progress = ignore_progress
 ) -> Evaluation:
     """Search every image with no help from its labels, and compare."""
-    found, labels, scores = zip(*run_trials(model, dataset, threads, progress), strict=True)
-    return Evaluation(model.recipe, found, labels, scores)
+    found, labels = zip(*run_trials(model, dataset, threads, progress), strict=True)
+    return Evaluation(model.recipe, found, labels)
 
 
-def run_trials(model: "Model", dataset: Dataset, threads: int | None, progress: Progress) -> list[Trial]:
+def run_trials(model: "Model", dataset: Dataset, threads: int | None, progress: Progress) -> list[Pair]:
     images: dict[str, list[Example]] = {}
     for example in examples_for(model.recipe, dataset):
         images.setdefault(example.name, []).append(example)
-    trials: list[Trial] = []
+    trials: list[Pair] = []
     progress(0, len(images), "evaluating")
     pool = ThreadPoolExecutor(threads or os.cpu_count())
     try:
@@ -54,60 +49,46 @@ def run_trials(model: "Model", dataset: Dataset, threads: int | None, progress: 
 
 
 def compare_readings(
-    readings: Iterable[MeasuredObject], references: Iterable[MeasuredObject], recipe: Recipe
+    readings: Iterable[Landmarks], references: Iterable[Landmarks], recipe: Recipe
 ) -> Evaluation:
     """Compare two sets of labels on the images that both name, and count the others."""
-    ours, theirs = _by_image(readings), _by_image(references)
-    found, labelled = [], []
+    ours, theirs = by_image(readings), by_image(references)
+    pairs: list[Pair] = []
     for image in (image for image in theirs if image in ours):
         # Either set may be the one that knows the pixels' size, and a file's own outranks a given one.
         both = theirs[image] + ours[image]
         sized = max(both, key=lambda each: (bool(each.spacing), each.spacing_source != "given"))
-        for label, match in zip(theirs[image], _match(theirs[image], ours[image]), strict=True):
-            found.append(_not_found(label) if match is None else ours[image][match])
-            labelled.append(replace(label, spacing=sized.spacing, pixel_aspect=sized.pixel_aspect))
-    if not labelled:
+        pairs += _paired(ours[image], [label.on(sized) for label in theirs[image]])
+    if not pairs:
         first, second = (next(iter(names), "nothing") for names in (ours, theirs))
         raise ShapevoteError(f"the two sets of labels share no image: one has {first}, the other {second}")
     unshared = {
         "only_in_first": len(ours.keys() - theirs.keys()),
         "only_in_second": len(theirs.keys() - ours.keys()),
     }
-    return Evaluation(recipe, found, labelled, details=unshared)
+    found, labels = zip(*pairs, strict=True)
+    return Evaluation(recipe, found, labels, unshared)
 
 
-def _by_image(objects: Iterable[MeasuredObject]) -> dict[str, list[MeasuredObject]]:
-    images: dict[str, list[MeasuredObject]] = {}
-    for each in objects:
-        images.setdefault(each.image, []).append(each)
-    return images
-
-
-def _try_image(model: "Model", examples: list[Example]) -> list[Trial]:
-    image = examples[0].load()
+def _try_image(model: "Model", examples: list[Example]) -> list[Pair]:
+    image, name = examples[0].load(), examples[0].name
     several = len(examples) > 1 or bool(examples[0].object)
     fits = model.locate_objects(image, every=several and not model.recipe.paired)
-    blank = MeasuredObject(
-        examples[0].name, "", examples[0].points, None, "", image.spacing, "", image.pixel_aspect
-    )
-    labels = [replace(blank, object=each.object, points=each.points) for each in examples]
-    found = [
-        replace(blank, object=fit.object, points=fit.points, radius=fit.radius, status=fit.status)
-        for fit in fits
+    labels = [
+        Landmarks(name, each.points, each.object, origins=tuple(np.where(each.accepted, "accepted", "file")))  # type: ignore[arg-type]
+        for each in examples
     ]
+    return _paired([Landmarks.from_fit(name, fit) for fit in fits], [each.on(image) for each in labels])
+
+
+def _paired(found: Sequence[Landmarks], labels: Sequence[Landmarks]) -> list[Pair]:
     return [
-        Trial(_not_found(label), label, np.nan)
-        if match is None
-        else Trial(found[match], label, fits[match].score)
+        (label.emptied("not_found") if match is None else found[match], label)
         for label, match in zip(labels, _match(labels, found), strict=True)
     ]
 
 
-def _not_found(label: MeasuredObject) -> MeasuredObject:
-    return replace(label, points=np.full(label.points.shape, np.nan), radius=None, status="not_found")
-
-
-def _match(labels: Sequence[MeasuredObject], found: Sequence[MeasuredObject]) -> list[int | None]:
+def _match(labels: Sequence[Landmarks], found: Sequence[Landmarks]) -> list[int | None]:
     """Give each label at most one found object: by side for a pair, and otherwise the nearest in sum."""
     if all(each.object in SIDES for each in (*labels, *found)):
         sides = {each.object: number for number, each in enumerate(found)}

@@ -1,12 +1,14 @@
 """Running a recipe's steps over many objects at once, and saying why a value is empty."""
 
 import operator
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
 from shapevote.analysis.geometry import extent_along, fit_circle, least_gap, turn_deg
+from shapevote.core.landmarks import Landmarks
 from shapevote.core.measures import ANGLE, AREA, CURVE, LENGTH, POINT, Step, plan_measures
 from shapevote.core.recipe import Recipe
 from shapevote.outlines.curves import signed_area, smooth
@@ -36,6 +38,8 @@ class Value(NamedTuple):
     unit : "mm", "px", "mm2", "px2", "deg", "ratio" or "grade"
     radius : the largest 90% radius in pixels among the points it depends on, or NaN
     note : which member of a set it was, or why it is empty
+    low, high : a 90% interval in `unit`; NaN without a model's residuals, or if people placed all its points
+    status : "ok" if all its points are sure or a person's, and otherwise the object's
     """
 
     name: str
@@ -43,6 +47,9 @@ class Value(NamedTuple):
     unit: str
     radius: float
     note: str
+    low: float = np.nan
+    high: float = np.nan
+    status: str = ""
 
 
 def measured_steps(recipe: Recipe) -> list[Step]:
@@ -91,19 +98,46 @@ class Sheet:
                 result = self._compute(step, [self._get(each) for each in step.operands])
                 self.results[step] = np.where(in_mm, result, np.nan) if step.needs_spacing else result
 
-    def values(self, radius: np.ndarray) -> list[list[Value]]:
+    def numbers(self) -> np.ndarray:
+        """The reported values, as (values, objects)."""
+        return np.array([self.results[step] for step in self.plan.outputs])
+
+    def values(self, objects: Sequence[Landmarks], bounds: np.ndarray) -> list[list[Value]]:
+        """Say all that is known of each value. `bounds` is (2, values, objects)."""
         plan = self.plan
         if not plan.outputs:
             return [[] for _ in self.in_mm]
-        numbers = np.array([self.results[step] for step in plan.outputs])
-        empty, missing = np.isnan(numbers), np.isnan(self.positions)
+        numbers, radius = self.numbers(), np.array([each.radius for each in objects]).T
+        empty = np.isnan(numbers)
         radii = np.where(empty, np.nan, np.fmax.reduceat(radius[plan.used], plan.starts))
-        notes = np.full(numbers.shape, "", object)
+        low, high = np.where(
+            radii > 0, [np.minimum(bounds[0], numbers), np.maximum(bounds[1], numbers)], np.nan
+        )
+        sure = np.array([each.sure | each.by_person for each in objects]).T
+        statuses = np.array([each.status for each in objects], object)
+        statuses = np.where(
+            np.logical_and.reduceat(sure[plan.used], plan.starts) & (statuses == "review") & ~empty,
+            "ok",
+            statuses,
+        )
+        columns = (
+            each.T.tolist() for each in (numbers, radii, self._notes(objects, empty), low, high, statuses)
+        )
+        return [
+            list(map(Value, plan.names, values, plan.units[in_mm], *rest))
+            for in_mm, values, *rest in zip(self.in_mm.tolist(), *columns, strict=True)
+        ]
+
+    def _notes(self, objects: Sequence[Landmarks], empty: np.ndarray) -> np.ndarray:
+        plan, missing = self.plan, np.isnan(self.positions)
+        notes = np.full(empty.shape, "", object)
         for row, step in enumerate(plan.outputs):
             if names_a_member(step):
                 notes[row] = [self._member_name(step, member) for member in self.members[step].tolist()]
         absent = missing.all(0)
-        notes[:, absent] = "no points"
+        notes[:, absent] = np.array(
+            ["rejected" if each.rejection else "no points" for each in objects], object
+        )[absent]
         lacking = np.logical_or.reduceat(missing[plan.used], plan.starts)
         for row, column in np.argwhere((empty | lacking) & ~absent).tolist():
             step = plan.outputs[row]
@@ -112,13 +146,12 @@ class Sheet:
             else:
                 skipped = plan.point_names[min(point for point in step.points if missing[point, column])]
                 notes[row, column] = f"{notes[row, column]} (without {skipped})".lstrip()
-        by_object = zip(
-            numbers.T.tolist(), self.in_mm.tolist(), radii.T.tolist(), notes.T.tolist(), strict=True
+        magnified = np.outer(
+            [step.kind in (LENGTH, AREA) for step in plan.outputs], [each.at_detector for each in objects]
         )
-        return [
-            list(map(Value, plan.names, values, plan.units[in_mm], largest, remarks))
-            for values, in_mm, largest, remarks in by_object
-        ]
+        for row, column in np.argwhere(magnified & ~empty).tolist():
+            notes[row, column] = f"{notes[row, column]}; at the detector".removeprefix("; ")
+        return notes
 
     def _get(self, operand: Step | float) -> np.ndarray:
         if isinstance(operand, float):

@@ -1,7 +1,6 @@
 """The same workers on a Dask cluster: each Dask thread drives one worker process, as a local thread does."""
 
 import hashlib
-import logging
 import os
 import socket
 import time
@@ -13,9 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from shapevote import __version__
-from shapevote.batch.executors import Task, Workers
-from shapevote.batch.job import Job
-from shapevote.batch.pool import WorkerPool
+from shapevote.batch.job import Job, Task
+from shapevote.batch.pool import WorkerPool, Workers
 from shapevote.core.errors import Cancelled, ShapevoteError
 
 try:
@@ -37,7 +35,6 @@ class _JobPlugin(WorkerPlugin):
 
     def setup(self, worker: Any) -> None:
         self.pool = WorkerPool()
-        self.pool.assign(self.job)
 
     def teardown(self, worker: Any) -> None:
         self.pool.close()
@@ -48,7 +45,7 @@ def _run_chunk(plugin_name: str, task: Task, items: Sequence[Any]) -> list[Any]:
     if plugin.version != __version__:
         raise ShapevoteError(f"a Dask worker has shapevote {__version__}, and this is {plugin.version}")
     try:
-        return plugin.pool.run(task, items)
+        return plugin.pool.run(plugin.job, task, items)
     except Cancelled:  # This Dask worker is closing, as at the end of its SLURM job.
         raise Reschedule from None
 
@@ -92,10 +89,4 @@ def _disconnect(client: Client, plugin_name: str) -> None:
     if client.status == "running":
         with suppress(Exception):
             client.unregister_worker_plugin(plugin_name)
-    # A client that is closed while it tries to reconnect logs a traceback.
-    log = logging.getLogger("distributed.client")
-    was_disabled, log.disabled = log.disabled, True
-    try:
-        client.close()
-    finally:
-        log.disabled = was_disabled
+    client.close()

@@ -4,23 +4,21 @@ They name the patient, as a PACS needs, so they are kept apart from the output f
 """
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
-
 from shapevote.analysis.measurement import measure
 from shapevote.batch.discovery import printable
-from shapevote.batch.executors import Workers
 from shapevote.batch.folder import clear_partial_files, digest, path_for
-from shapevote.batch.job import Failure
-from shapevote.batch.store import Store
-from shapevote.batch.tables import Corrected
-from shapevote.batch.tasks import Context, cause_of
+from shapevote.batch.job import Context, Failure
+from shapevote.batch.pool import Workers
+from shapevote.batch.store import Store, Stored
+from shapevote.batch.tasks import cause_of
 from shapevote.core.errors import ShapevoteError
-from shapevote.io.atomic import atomic_path
+from shapevote.core.landmarks import Landmarks
+from shapevote.io.atomic import write_file
 from shapevote.io.image import open_image
 from shapevote.io.reading import naming
 
@@ -28,10 +26,12 @@ _SUFFIXES = (".sr.dcm", ".pr.dcm")
 
 
 class Export(NamedTuple):
+    """One source file's objects, each after its frame, and the files to write."""
+
     source: Path
     report: Path
     presentation: Path
-    objects: list[Corrected]
+    objects: list[tuple[int, Landmarks]]
 
 
 def claim_folder(folder: Path, store: Store) -> None:
@@ -45,30 +45,27 @@ def claim_folder(folder: Path, store: Store) -> None:
 def export_dicom(
     folder: Path,
     root: Path,
-    objects: Iterable[Corrected],
+    images: Iterable[Stored],
     store: Store,
     workers: Workers,
-    tick: Callable[[], None],
 ) -> Iterator[tuple[str, str]]:
     """Write what is missing or out of date, and yield (file, cause) for each that cannot be written."""
     clear_partial_files(folder)
-    store.start_exports()
 
     def outdated() -> Iterator[tuple[tuple[str, str], Export]]:
-        for (file, relative), group in groupby(objects, key=lambda each: each.record[:2]):
-            tick()
-            located = [each for each in group if np.isfinite(each.points).any()]
+        for (file, relative), group in groupby(images, key=lambda image: image[:2]):
+            located = [
+                (image.frame or 0, each) for image in group for each in image.objects if each.has_points
+            ]
             if not located:
                 continue
             report, presentation = (path_for(folder, printable(relative), suffix) for suffix in _SUFFIXES)
-            facts = [(each.object, each.status, each.points.tobytes()) for each in located]
+            facts = [(each.object, each.status, each.points.tobytes()) for _, each in located]
             content = digest(repr((str(folder), facts)).encode())
             if not (store.keep_export(file, content) and report.is_file() and presentation.is_file()):
                 yield (file, content), Export(root / relative, report, presentation, located)
 
-    for (file, content), result in workers.map(
-        write_results, outdated(), store.count_rows(), lambda _: tick()
-    ):
+    for (file, content), result in workers.map(write_results, outdated(), store.count_rows(), lambda _: None):
         if isinstance(result, Failure):
             yield file, f"no DICOM results: {result.cause}"
         else:
@@ -92,10 +89,10 @@ def write_results(context: Context, export: Export) -> Failure | None:
             object=each.object,
             status=each.status,
             outlines=recipe.outlines,
-            measurements=measure(each.points, recipe, each.spacing, each.pixel_aspect),
-            frame=max(each.record.found.frame, 0),
+            measurements=measure(each, context.model),
+            frame=frame,
         )
-        for each in export.objects
+        for frame, each in export.objects
     ]
     try:
         with naming(export.source, third_party=True):
@@ -106,6 +103,5 @@ def write_results(context: Context, export: Export) -> Failure | None:
     except ShapevoteError as error:
         return Failure(cause_of(error, export.source))
     for path, data in zip((export.report, export.presentation), files, strict=True):
-        with atomic_path(path) as temporary:
-            temporary.write_bytes(data)
+        write_file(path, data)
     return None

@@ -3,7 +3,6 @@
 import hashlib
 import json
 import os
-import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -11,25 +10,25 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from shapevote.batch.store import Store, connect
+from shapevote.batch.store import Store, open_store
 from shapevote.core.errors import ShapevoteError
-from shapevote.io.own_labels import DATABASE, remember_image_folder
+from shapevote.io.atomic import atomic_path, check_replaceable, is_partial
+from shapevote.study.folders import (
+    DATABASE,
+    IMAGE_FOLDER,
+    IMAGES,
+    LANDMARKS,
+    MEASUREMENTS,
+    is_batch_folder,
+    remember_image_folder,
+)
 
-LANDMARKS = "landmarks.csv"
-IMAGES = "images.csv"
-MEASUREMENTS = "measurements.csv"
 SKIPPED = "skipped.csv"
 REPORT = "report.html"
 OVERLAYS = "overlays"
 _PUBLISHED = (LANDMARKS, IMAGES, MEASUREMENTS, SKIPPED, REPORT)
 _LOCK = "progress.lock"
-_ROOT_FILE = "image-folder.json"
-_STAGE = ".{}.writing"
-_OWN_NAMES = {
-    *(DATABASE, f"{DATABASE}-journal", _LOCK, OVERLAYS, _ROOT_FILE),
-    *_PUBLISHED,
-    *map(_STAGE.format, _PUBLISHED),
-}
+_OWN_NAMES = {DATABASE, f"{DATABASE}-journal", _LOCK, OVERLAYS, IMAGE_FOLDER, *_PUBLISHED}
 _LONGEST_NAME_BYTES = 240
 
 
@@ -56,45 +55,24 @@ class OutputFolder:
 
     def check_unedited(self, path: Path) -> None:
         """Refuse a file unless it is, byte for byte, one that this folder's runs wrote."""
-        if os.path.lexists(path) and not (path.is_file() and self.store.fact(f"wrote {_file_digest(path)}")):
-            raise ShapevoteError(
-                f"{path}: has been edited, or comes from elsewhere, so it is not overwritten; "
-                "rename it or choose another place for the output"
-            )
-
-    def check_writable(self, path: Path) -> None:
-        """Find out now, and not after hours of work."""
-        stage = path.with_name(_STAGE.format(path.name))
-        try:
-            stage.mkdir(parents=True, exist_ok=True)
-            shutil.rmtree(stage)
-        except OSError as error:
-            raise ShapevoteError(f"{path}: cannot be written: {error.strerror}") from error
+        check_replaceable(path, "result of this folder's runs", lambda old: self.store.fact(_written(old)))
 
     @contextmanager
     def publish(self, path: Path) -> Iterator[Path]:
         """Yield a path to write, which then replaces `path` unless somebody has edited that."""
-        stage = path.with_name(_STAGE.format(path.name))  # a fixed name, so that a kill's litter is cleared
-        try:
-            yield stage / path.name
+        with atomic_path(path) as temporary:
+            yield temporary
             # Recorded first: after a kill, the old file and the new are both known as ours.
-            self.store.set_fact(f"wrote {_file_digest(stage / path.name)}", True)
+            self.store.set_fact(_written(temporary), True)
             self.store.commit()
             self.check_unedited(path)
-            (stage / path.name).replace(path)
-        except OSError as error:
-            raise ShapevoteError(f"{path}: cannot be written: {error.strerror}") from error
-        except ShapevoteError as error:
-            raise ShapevoteError(str(error).replace(str(stage), str(path.parent))) from error
-        finally:
-            shutil.rmtree(stage, ignore_errors=True)
 
     def remember_root(self, root: Path | None) -> None:
         """Let `measure` and the viewer find the images. None leaves no path in the folder."""
         if root:
             remember_image_folder(self.path, root)
         else:
-            (self.path / _ROOT_FILE).unlink(missing_ok=True)
+            (self.path / IMAGE_FOLDER).unlink(missing_ok=True)
 
     def remove_overlay(self, image: str) -> None:
         with suppress(OSError):
@@ -119,7 +97,8 @@ def open_output(path: Path) -> Iterator[OutputFolder]:
             raise ShapevoteError(f"{path}: another run is writing to this folder") from None
         except OSError as error:
             raise ShapevoteError(f"{path}: cannot be used as the output folder: {error.strerror}") from error
-        folder = OutputFolder(path, Store(stack.enter_context(connect(path, create=True))))
+        folder = OutputFolder(path, stack.enter_context(open_store(path, create=True)))
+        clear_partial_files(path, ".*")
         for name in _PUBLISHED:
             folder.check_unedited(path / name)
         yield folder
@@ -128,10 +107,6 @@ def open_output(path: Path) -> Iterator[OutputFolder]:
 def own_names(folder: str) -> set[str]:
     """What a run has put in `folder`, so that no later one takes its overlays for films."""
     return _OWN_NAMES if is_batch_folder(folder) else set()
-
-
-def is_batch_folder(folder: str | Path) -> bool:
-    return os.path.lexists(Path(folder, DATABASE))
 
 
 def overlay_path(overlays: Path, image: str) -> Path:
@@ -147,21 +122,17 @@ def path_for(folder: Path, image: str, suffix: str) -> Path:
     return folder.joinpath(*parts[:-1], parts[-1] + suffix)
 
 
-def clear_partial_files(folder: Path) -> None:
+def clear_partial_files(folder: Path, pattern: str = "**/.*") -> None:
     """Delete what `atomic_path` leaves behind when its process is killed."""
-    for directory, _, names in os.walk(folder):
-        for name in names:
-            if name.startswith(".") and name[13:].startswith(".partial."):
-                Path(directory, name).unlink(missing_ok=True)
+    for path in folder.glob(pattern):
+        if is_partial(path.name):
+            path.unlink(missing_ok=True)
 
 
 def digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
 
 
-def _file_digest(path: Path) -> str:
-    try:
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
-    except OSError as error:
-        raise ShapevoteError(f"{path}: cannot be read: {error.strerror}") from error
+def _written(path: Path) -> str:
+    with path.open("rb") as file:
+        return f"wrote {hashlib.file_digest(file, 'sha256').hexdigest()}"

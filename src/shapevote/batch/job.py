@@ -1,11 +1,15 @@
 """What a run asks of its workers, and what they hand back. Importing this is cheap."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+if TYPE_CHECKING:
+    from shapevote.core.landmarks import Landmarks
+    from shapevote.search.model import Model
 
 DEFAULT_TIMEOUT_S = 60.0
-STATUSES = ("ok", "review", "not_found", "error")
 
 
 @dataclass(frozen=True)
@@ -21,29 +25,24 @@ class Job:
     timeout_s: float = DEFAULT_TIMEOUT_S
 
 
-class Found(NamedTuple):
-    """One row of images.csv. `frame` is -1 in a file of one frame; `points` is float64 (x, y, radius)."""
+class Context(NamedTuple):
+    """What a worker holds. `still_working` tells its parent that a file of many frames has not hung."""
 
-    frame: int
-    object: str
-    status: str
-    message: str = ""
-    score: float | None = None
-    mirrored: bool | None = None
-    row_spacing_mm: float | None = None
-    column_spacing_mm: float | None = None
-    spacing_source: str | None = None
-    pixel_aspect: float | None = None
-    points: bytes | None = None
+    job: Job
+    model: "Model"
+    still_working: Callable[[], None]
+
+
+Task = Callable[[Context, Any], Any]
 
 
 class Outcome(NamedTuple):
-    """What became of one file: rows, or else the reason for skipping it.
+    """What became of one file: its objects, or else the reason for skipping it.
 
     Copies of one DICOM instance share `instance`.
     """
 
-    rows: tuple[Found, ...] = ()
+    objects: "Sequence[Landmarks]" = ()
     skipped: str | None = None
     instance: bytes | None = None
 
@@ -52,7 +51,3 @@ class Failure(NamedTuple):
     """Stands in for the result of a task that raised, crashed or hung."""
 
     cause: str
-
-
-def image_name(file_name: str, frame: int) -> str:
-    return file_name if frame < 0 else f"{file_name}#{frame}"

@@ -1,35 +1,44 @@
 """The steps of a run: list the files, annotate those not yet done, then write everything from the store."""
 
 import json
-from collections import Counter
-from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import groupby
 from pathlib import Path
 
-from shapevote.analysis.measurement import measure_objects
+from shapevote.analysis.measurement import Measured, measure_objects
 from shapevote.batch import folder as names
-from shapevote.batch import tables, tasks
+from shapevote.batch import tasks
 from shapevote.batch.dicom_results import claim_folder, export_dicom
 from shapevote.batch.discovery import Source, common_root, find_files, printable, stable_id
-from shapevote.batch.executors import Workers
 from shapevote.batch.folder import OutputFolder, clear_partial_files, digest, open_output, own_names
-from shapevote.batch.job import Failure, Found, Job, Outcome
-from shapevote.batch.store import Record
+from shapevote.batch.job import Failure, Job, Outcome
+from shapevote.batch.pool import Workers
+from shapevote.batch.store import Stored
 from shapevote.batch.summary import Summary
 from shapevote.core.errors import ShapevoteError
+from shapevote.core.landmarks import frame_name
 from shapevote.core.progress import Progress
-from shapevote.core.recipe import Recipe
-from shapevote.io.measurement_table import write_measurements
-from shapevote.io.model_file import recipe_from_bytes
-from shapevote.io.table import write_table
-from shapevote.report.histogram import histograms_of
+from shapevote.io.model_file import bundled_models, describe_model
+from shapevote.io.table import table_writer
+from shapevote.report.histogram import Histograms
 from shapevote.report.run_report import RunReport, report_template, write_report
 from shapevote.search.warm_up import kernels_are_cached
+from shapevote.study.study import Study
+from shapevote.study.tables import write_tables
 
 _REPORT_EVERY = 100
+_KEY_COLUMNS = ("image", "path", *tasks.IDENTITY_KEYWORDS)
+# Release 0.1.0 did not note which bundled model a folder was made with, so its models are known by digest.
+_BUNDLED_IN_0_1_0 = {
+    "e1e7b078befb": "ceph",
+    "2bc1c0a91950": "face",
+    "8a40d47d1087": "hand",
+    "667d0fcf4ec5": "spine-ap",
+    "68585c935be9": "spine-dxa",
+}
 
 
 @dataclass(frozen=True)
@@ -61,22 +70,22 @@ class Places:
 
 
 class Run:
-    def __init__(
-        self, job: Job, recipe: Recipe, places: Places, folder: OutputFolder, progress: Progress
-    ) -> None:
-        self.job, self.places, self.folder, self.progress = job, places, folder, progress
-        self.recipe, self.store = recipe, folder.store
-        self.summary = Summary(places.output)
+    def __init__(self, job: Job, places: Places, folder: OutputFolder, progress: Progress) -> None:
+        self.places, self.folder, self.progress, self.store = places, folder, progress, folder.store
+        self.summary, self._histograms = Summary(places.output), Histograms()
+        self.job = self._with_first_model(job)
+        self.recipe, self.residuals = describe_model(self.job.model, job.model_name)
+        self._study: Study | None = None
 
     @classmethod
     @contextmanager
     def opened(cls, job: Job, places: Places, progress: Progress) -> Iterator["Run"]:
         """Lock the output folder, make every refusal that can be made early, and list the files."""
-        recipe = recipe_from_bytes(job.model, job.model_name)
         with open_output(places.output) as folder:
+            run = cls(job, places, folder, progress)
             folder.bind(
                 {
-                    "model": digest(job.model),
+                    "model": digest(run.job.model),
                     "--all": job.every,
                     "--spacing": job.spacing_mm,
                     "--filter": job.filters,
@@ -86,16 +95,15 @@ class Run:
             )
             if places.key:
                 folder.check_unedited(places.key)
-                folder.check_writable(places.key)
             if places.dicom:
                 claim_folder(places.dicom, folder.store)
-            run = cls(job, recipe, places, folder, progress)
             run._list_files()
             report_template()  # while the workers are still starting
             yield run
 
-    def finish(self, workers: Workers, wide: bool) -> Summary:
+    def finish(self, workers: Workers, wide: bool, corrections: bool) -> Summary:
         self._annotate(workers)
+        self._study = Study(self.places.root) if corrections else None
         if self.places.key:
             self._write_key(self.places.key, workers)
         self._write_tables(wide)
@@ -103,6 +111,14 @@ class Run:
         if self.places.dicom:
             self._export_dicom(self.places.dicom, workers)
         return self.summary
+
+    def _with_first_model(self, job: Job) -> Job:
+        """A bundled model may have been replaced by an upgrade. One folder's results are all by one model."""
+        first = self.store.fact("model")
+        if first and first != job.model and job.model_name in bundled_models() and self.store.has_results():
+            name = self.store.fact("bundled model") or _BUNDLED_IN_0_1_0.get(digest(first)[:12])
+            self.summary.earlier_model = name == job.model_name and not Path(name).is_file()
+        return replace(job, model=first) if self.summary.earlier_model else job
 
     def _list_files(self) -> None:
         places, store = self.places, self.store
@@ -131,6 +147,7 @@ class Run:
         store.drop_outdated()
         if store.fact("model") is None:
             store.set_fact("model", self.job.model)
+            store.set_fact("bundled model", self.job.model_name * (self.job.model_name in bundled_models()))
             store.set_fact("point names", json.dumps(self.recipe.point_names))
             store.set_fact("spacing", self.job.spacing_mm)
             store.commit()
@@ -157,9 +174,9 @@ class Run:
         work = (((file, each), (str(places.root / each.relative), file)) for file, each in self.store.todo())
         for (file, source), outcome in workers.map(tasks.annotate_file, work, total, tick):
             if isinstance(outcome, Failure):
-                outcome = Outcome((Found(-1, "", "error", outcome.cause),))
+                outcome = Outcome([tasks.failed(file, outcome.cause)])
             elif outcome.skipped and asked_for_one:
-                outcome = Outcome((Found(-1, "", "error", outcome.skipped),))
+                outcome = Outcome([tasks.failed(file, outcome.skipped)])
             self.store.save(file, source, outcome, with_path=not places.key)
         self.store.commit()
 
@@ -168,49 +185,42 @@ class Run:
         total = self.store.count_rows()
 
         def files() -> Iterator[tuple[tuple[str, list[str]], str]]:
-            for relative, records in groupby(self.store.records(), key=lambda record: record.relative):
+            for relative, images in groupby(self.store.images(), key=lambda image: image.relative):
                 path = str(self.places.root / relative)
-                yield (path, list(dict.fromkeys(record.image for record in records))), path
+                yield (path, [frame_name(image.file, image.frame) for image in images]), path
 
         def tick(done: int) -> None:
             self.progress(done, max(total, 1), "Writing the key")
 
-        def rows() -> Iterator[tuple[str, ...]]:
+        with self.folder.publish(key) as table, table_writer(table, _KEY_COLUMNS) as add_row:
             for (path, images), values in workers.map(
                 tasks.identify_file, files(), total, tick, ordered=True
             ):
                 identity = ("",) * len(tasks.IDENTITY_KEYWORDS) if isinstance(values, Failure) else values
-                yield from ((image, printable(path), *identity) for image in images)
-
-        with self.folder.publish(key) as path:
-            write_table(path, tables.KEY_COLUMNS, rows())
+                for image in images:
+                    add_row((image, printable(path), *identity))
 
     def _write_tables(self, wide: bool) -> None:
-        recipe = self.recipe
+        def measured() -> Iterator[Measured]:
+            objects = (each for image in self._merged("Writing the tables") for each in image.objects)
+            for each, values in measure_objects(objects, self.recipe, self.residuals):
+                self.summary.add(each)
+                if not each.duplicate_of:
+                    self._histograms.add(values)
+                yield each, values
 
-        def counted() -> Iterator[Record]:
-            for record in self._records(names.IMAGES):
-                self.summary.add(record)
-                yield record
-
-        with self._publish(names.LANDMARKS) as path:
-            rows = tables.landmark_rows(self._records(names.LANDMARKS), self.recipe.point_names)
-            write_table(path, tables.LANDMARK_COLUMNS, rows)
-        with self._publish(names.IMAGES) as path:
-            write_table(path, tables.IMAGE_COLUMNS, tables.image_rows(counted()))
-        with self._publish(names.MEASUREMENTS) as path:
-            objects = self._corrected(self._records(names.MEASUREMENTS)) if recipe.measures else ()
-            write_measurements(path, recipe, (replace(o, image=o.record.image) for o in objects), wide)
-        with self._publish(names.SKIPPED) as path:
-            # The key lists only images, so under it the ids of skipped files would say nothing.
-            write_table(path, ("file", "reason"), () if self.places.key else self.store.skipped())
-        self.summary.skipped = Counter(reason for _, reason in self.store.skipped())
+        output, publish = self.places.output, self.folder.publish
+        write_tables(output, measured(), self.recipe, wide, with_model=True, publish=publish)
+        with publish(output / names.SKIPPED) as table, table_writer(table, ("file", "reason")) as add_row:
+            for file, reason in self.store.skipped():
+                self.summary.skipped[reason] += 1
+                if not self.places.key:  # The key lists only images, so these ids would say nothing.
+                    add_row((file, reason))
+        self.summary.problems = self._study.problems if self._study else []
         self.summary.left_out = self.store.count_unlisted()
 
     def _write_report(self) -> None:
         summary, job, recipe = self.summary, self.job, self.recipe
-        originals = (record for record in self._records(names.REPORT) if not record.first_copy)
-        objects = self._corrected(originals) if recipe.measures else iter(())
         report = RunReport(
             recipe=recipe,
             model_digest=digest(job.model)[:12],
@@ -220,41 +230,32 @@ class Run:
             statuses=summary.statuses,
             causes=list(summary.causes.values()),
             skipped=summary.skipped,
-            histograms=histograms_of(
-                (each.status, values) for each, values in measure_objects(objects, recipe)
-            ),
+            reviews=summary.reviews,
+            histograms=self._histograms.in_order(),
             doubtful=summary.doubtful,
             overlay_of=partial(names.overlay_path, job.overlays) if job.overlays else None,
         )
-        with self._publish(names.REPORT) as path:
+        with self.folder.publish(self.places.output / names.REPORT) as path:
             write_report(path, report)
 
     def _export_dicom(self, folder: Path, workers: Workers) -> None:
-        total, seen = self.store.count_rows(), 0
-
-        def originals() -> Iterator[Record]:
-            nonlocal seen
-            for record in self.store.records():
-                seen += 1
-                if not record.first_copy:
-                    yield record
-
-        def tick() -> None:
-            self.progress(seen, max(total, 1), "Writing DICOM results")
-
-        objects = self._corrected(originals())
-        for file, cause in export_dicom(folder, self.places.root, objects, self.store, workers, tick):
+        originals = (
+            each for each in self._merged("Writing DICOM results") if not each.objects[0].duplicate_of
+        )
+        for file, cause in export_dicom(folder, self.places.root, originals, self.store, workers):
             self.summary.add_error(file, cause)
 
-    def _publish(self, name: str) -> AbstractContextManager[Path]:
-        return self.folder.publish(self.places.output / name)
-
-    def _corrected(self, records: Iterable[Record]) -> Iterator[tables.Corrected]:
-        return tables.corrected_objects(records, self.places.root, self.recipe.point_names)
-
-    def _records(self, for_file: str) -> Iterator[Record]:
+    def _merged(self, activity: str) -> Iterator[Stored]:
+        """Every image's results, under people's labels."""
         total = self.store.count_rows()
-        for done, record in enumerate(self.store.records()):
+        for done, image in enumerate(self.store.images()):
             if done % _REPORT_EVERY == 0:
-                self.progress(done, total, f"Writing {for_file}")
-            yield record
+                self.progress(done, total, activity)
+            objects, name = image.objects, frame_name(image.relative, image.frame)
+            if self._study:
+                objects = self._study.merge_image(name, objects, self.recipe.point_names)
+            if self.places.key:  # A reason is free text, which may name the patient.
+                objects = [
+                    replace(each, rejection="see the study") if each.rejection else each for each in objects
+                ]
+            yield image._replace(objects=objects)

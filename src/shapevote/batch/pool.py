@@ -1,180 +1,156 @@
-"""Worker processes that can be killed, so that a decoder's crash or hang costs only its own file.
-
-They are plain subprocesses. `multiprocessing` would import the caller's script again, and refuses to start
-children inside a Dask worker; the executors built on it lose every pending task when one process dies.
-"""
+"""Spreading tasks over worker processes, so that a decoder's crash or hang costs only its own file."""
 
 import os
-import pickle
-import subprocess
-import sys
 import threading
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
+from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
-from shapevote.batch.job import Failure, Job
+from shapevote.batch import worker
+from shapevote.batch.job import Failure, Job, Task
+from shapevote.batch.process import Died, Process
 from shapevote.core.errors import Cancelled, ShapevoteError
 
-_TICK_S = 0.25
 _STARTS = 3
-_ONE_THREAD = dict.fromkeys(
-    (
-        "OMP_NUM_THREADS",
-        "OPENBLAS_NUM_THREADS",
-        "MKL_NUM_THREADS",
-        "VECLIB_MAXIMUM_THREADS",
-        "OPENCV_FOR_THREADS_NUM",
-        "ITK_GLOBAL_DEFAULT_NUMBER_OF_THREADS",
-    ),
-    "1",
+_LARGEST_CHUNK = 16
+_SMALLEST_CHUNK = 2
+_CHUNKS_PER_SLOT = 3
+_POLL_S = 0.2
+_THREAD_LIMITS = (
+    *("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"),
+    *("OPENCV_FOR_THREADS_NUM", "ITK_GLOBAL_DEFAULT_NUMBER_OF_THREADS"),
 )
-# glibc otherwise hands each film's buffers back to the system, and faults them in again for the next.
-_KEEP_BUFFERS = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(128 << 20)}
 
 
-class _Died(Exception):
-    """The process ended before it answered."""
-
-
-class _Worker:
-    """The parent's end of one `shapevote.batch.worker` process."""
-
-    def __init__(self) -> None:
-        search_path = {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
-        try:
-            self.process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "shapevote.batch.worker"],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.DEVNULL,
-                env=_KEEP_BUFFERS | dict(os.environ) | _ONE_THREAD | search_path,
-                creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
-            )
-        except OSError as error:
-            raise ShapevoteError(f"a worker process cannot be started: {error.strerror}") from error
-        self.ready = self.timed = self.hung = False
-        self.silence_s = 0.0
-
-    def send(self, message: Any) -> None:
-        assert self.process.stdin
-        self.silence_s = 0.0
-        try:
-            pickle.dump(message, self.process.stdin, pickle.HIGHEST_PROTOCOL)
-            self.process.stdin.flush()
-        except OSError as error:
-            raise _Died from error
-
-    def receive(self) -> Any:
-        assert self.process.stdout
-        while True:
-            try:
-                kind, value = pickle.load(self.process.stdout)
-            except (EOFError, OSError, pickle.UnpicklingError) as error:
-                raise _Died from error
-            self.silence_s = 0.0
-            if kind == "result":
-                return value
-            if kind == "stop":
-                raise ShapevoteError(value)
-
-    def end(self) -> None:
-        self.process.kill()
-        self.process.wait()
-        for pipe in filter(None, (self.process.stdin, self.process.stdout)):
-            with suppress(OSError):
-                pipe.close()
+def usable_cores() -> int:
+    """The cores that this process may use, which under SLURM or taskset are fewer than the machine's."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 class WorkerPool:
-    """Gives each thread that calls `run` a process of its own, and keeps the processes between calls."""
+    """Gives each thread that calls `run` a process of its own, and keeps the processes between calls.
+
+    Some may be `started` before the job is known, so that they import meanwhile.
+    """
 
     def __init__(self, started: int = 0) -> None:
-        self._idle = [_Worker() for _ in range(started)]
-        self._busy: set[_Worker] = set()
-        self._lock = threading.Lock()
-        self._closed = threading.Event()
+        self._idle = [self._new() for _ in range(started)]
+        self._busy: set[Process] = set()
+        self._ready: set[Process] = set()
+        self._lock, self._closed = threading.Lock(), False
 
-    def assign(self, job: Job) -> None:
-        """Say what the processes are for. They may be started first, so that they import meanwhile."""
-        self._job = job
-        threading.Thread(target=self._watch, name="shapevote-watchdog", daemon=True).start()
-
-    def run(self, task: Callable[[Any, Any], Any], items: Sequence[Any]) -> list[Any]:
+    def run(self, job: Job, task: Task, items: Sequence[Any]) -> list[Any]:
         """Give ``task(context, item)`` for each item, or a `Failure` in its place."""
         results: list[Any] = []
-        crashed_at = -1
+        crashed_at, failed_starts = -1, 0
         while len(results) < len(items):
-            worker = self._take()
+            process, sound = self._take(), False
             try:
-                worker.send((task, items[len(results) :]))
-                worker.timed = True
-                while len(results) < len(items):
-                    results.append(worker.receive())
-            except _Died:
-                self._discard(worker)
-                if worker.hung:
-                    results.append(Failure(f"its decoder hung: no result after {self._job.timeout_s:g} s"))
+                if process not in self._ready:  # Starting is never timed: the first one compiles the kernels.
+                    process.call(worker.start, job)
+                    self._ready.add(process)
+                left = items[len(results) :]
+                process.call(
+                    worker.run_chunk,
+                    task,
+                    left,
+                    progress=lambda *got: results.extend(got),
+                    timeout_s=job.timeout_s,
+                )
+                sound = not process.hung
+            except Died as death:
+                if process not in self._ready:
+                    if (failed_starts := failed_starts + 1) == _STARTS:
+                        raise ShapevoteError(f"worker processes die as they start ({death})") from None
+                elif process.hung:
+                    results.append(Failure(f"its decoder hung: no result after {job.timeout_s:g} s"))
                 elif crashed_at == len(results):
-                    results.append(Failure(f"its decoder crashed (exit code {worker.process.returncode})"))
+                    results.append(Failure(f"its decoder crashed ({death})"))
                 else:  # The file gets a second try, as something else may have killed the process.
                     crashed_at = len(results)
-            except BaseException:
-                self._discard(worker)
-                raise
-            else:
-                self._release(worker)
-        return results
+            finally:
+                self._release(process, sound)
+        return results[: len(items)]
 
     def close(self) -> None:
         """Kill every process. Calls of `run` that are under way raise `Cancelled`."""
         with self._lock:
-            self._closed.set()
-            for worker in self._busy:
-                worker.process.kill()
+            self._closed = True
+            for process in self._busy:
+                process.kill()
             while self._idle:
-                self._idle.pop().end()
+                self._idle.pop().close()
 
-    def _take(self) -> _Worker:
-        for _ in range(_STARTS):
-            with self._lock:
-                if self._closed.is_set():
-                    raise Cancelled
-                worker = self._idle.pop() if self._idle else _Worker()
-                self._busy.add(worker)
-            try:
-                if not worker.ready:  # Starting is never timed: the first one compiles the kernels.
-                    worker.send(self._job)
-                    worker.ready = worker.receive()
-                return worker
-            except BaseException as error:
-                self._discard(worker)
-                if not isinstance(error, _Died):
-                    raise
-        raise ShapevoteError(f"worker processes die as they start (exit code {worker.process.returncode})")
+    def _new(self) -> Process:
+        return Process("shapevote.search.model", dict.fromkeys(_THREAD_LIMITS, "1"))
 
-    def _release(self, worker: _Worker) -> None:
+    def _take(self) -> Process:
         with self._lock:
-            worker.timed = False
-            if not (self._closed.is_set() or worker.hung):
-                self._busy.remove(worker)
-                self._idle.append(worker)
+            if self._closed:
+                raise Cancelled
+            self._busy.add(process := self._idle.pop() if self._idle else self._new())
+            return process
+
+    def _release(self, process: Process, sound: bool) -> None:
+        with self._lock:
+            self._busy.remove(process)
+            if sound and not self._closed:
+                self._idle.append(process)
                 return
-        self._discard(worker)
-
-    def _discard(self, worker: _Worker) -> None:
-        worker.end()
-        with self._lock:
-            self._busy.remove(worker)
-        if self._closed.is_set():
+            self._ready.discard(process)
+        process.close()
+        if self._closed:
             raise Cancelled
 
-    def _watch(self) -> None:
-        # Counting ticks, not reading a clock, leaves out the time for which the whole run was suspended.
-        while not self._closed.wait(_TICK_S):
-            with self._lock:
-                for worker in self._busy:
-                    worker.silence_s += _TICK_S
-                    if worker.timed and worker.silence_s > self._job.timeout_s:
-                        worker.hung = True
-                        worker.process.kill()
+
+@dataclass(frozen=True)
+class Workers:
+    """An executor, the function that runs a chunk on it, and how many chunks it can now run at once."""
+
+    executor: Executor
+    run_chunk: Callable[[Task, Sequence[Any]], list[Any]]
+    slots: Callable[[], int]
+
+    def map(
+        self,
+        task: Task,
+        work: Iterable[tuple[Any, Any]],
+        total: int,
+        tick: Callable[[int], None],
+        ordered: bool = False,
+    ) -> Iterator[tuple[Any, Any]]:
+        """For each (label, item) of `work`, yield (label, result), holding only a few chunks at a time.
+
+        `tick` is told the number finished, several times a second, and may raise to stop the work.
+        """
+        work = iter(work)
+        running: deque[tuple[Future, tuple[Any, ...]]] = deque()
+        sent = done = 0
+        try:
+            while True:
+                slots = max(self.slots(), 1)
+                while len(running) < _CHUNKS_PER_SLOT * slots:
+                    # Chunks shrink towards the end, so that the workers finish together.
+                    size = min(max((total - sent) // (4 * slots), _SMALLEST_CHUNK), _LARGEST_CHUNK)
+                    chunk = list(islice(work, size))
+                    if not chunk:
+                        break
+                    labels, items = zip(*chunk, strict=True)
+                    running.append((self.executor.submit(self.run_chunk, task, items), labels))
+                    sent += len(items)
+                tick(done)
+                if not running:
+                    return
+                awaited = [running[0]] if ordered else list(running)
+                finished = wait([future for future, _ in awaited], _POLL_S, FIRST_COMPLETED).done
+                for future, labels in awaited:
+                    if future in finished:
+                        running.remove((future, labels))
+                        yield from zip(labels, future.result(), strict=True)
+                        done += len(labels)
+        finally:
+            for future, _ in running:
+                future.cancel()

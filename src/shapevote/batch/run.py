@@ -3,14 +3,15 @@
 import math
 import os
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from shapevote.batch.executors import local_workers, usable_cores
 from shapevote.batch.filters import parse_filters
 from shapevote.batch.job import DEFAULT_TIMEOUT_S, Job
-from shapevote.batch.pool import WorkerPool
+from shapevote.batch.pool import WorkerPool, Workers, usable_cores
 from shapevote.core.errors import ShapevoteError
 from shapevote.core.progress import Progress, ignore_progress
 
@@ -29,6 +30,7 @@ def annotate(
     filters: str | Iterable[str] = (),
     overlays: bool = False,
     wide: bool = False,
+    corrections: bool = True,
     key: str | Path | None = None,
     export_dicom: str | Path | None = None,
     threads: int | None = None,
@@ -50,6 +52,7 @@ def annotate(
     filters : ``KEYWORD=PATTERN`` texts; only DICOM files that match each keyword are annotated
     overlays : draw each result into ``overlays/``, and the most doubtful into the report
     wide : give measurements.csv one row for each object
+    corrections : whether what people have corrected or rejected in these images takes the model's place
     key : a CSV file outside `output` that ties ids to paths and patients; `output` then holds only the ids
     export_dicom : a folder for a structured report and a presentation state of each DICOM image
     threads : the number of worker processes, by default one for each core
@@ -85,11 +88,12 @@ def annotate(
         if scheduler:
             from shapevote.batch.cluster import dask_workers
 
-            workers = stack.enter_context(dask_workers(scheduler, job, places.output))
+            workers = stack.enter_context(dask_workers(scheduler, run.job, places.output))
         else:
-            pool.assign(job)
-            workers = stack.enter_context(local_workers(pool, threads))
-        return run.finish(workers, wide)
+            executor = stack.enter_context(ThreadPoolExecutor(threads, "shapevote-batch"))
+            stack.callback(pool.close)  # before the executor waits for its threads
+            workers = Workers(executor, partial(pool.run, run.job), lambda: threads)
+        return run.finish(workers, wide, corrections)
 
 
 def _absolute(path: str | Path) -> Path:

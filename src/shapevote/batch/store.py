@@ -5,99 +5,100 @@ SQLite's plain one, since its write-ahead log fails on network drives. Under a k
 temporary table, which lives outside the output folder and goes when the process does.
 """
 
+import json
 import os
 import sqlite3
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
+from functools import cached_property
+from itertools import groupby
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from shapevote.batch.discovery import Source
-from shapevote.batch.job import Found, Outcome, image_name
+from shapevote.batch.job import Outcome
 from shapevote.core.errors import ShapevoteError
-from shapevote.io.own_labels import DATABASE
+from shapevote.core.landmarks import Landmarks, frame_name
+from shapevote.study.folders import DATABASE
 
-FORMAT_VERSION = 1
 _COMMIT_EVERY_S = 0.5
-_SCHEMA = f"""
-BEGIN;
-CREATE TABLE facts (name TEXT PRIMARY KEY, value);
-CREATE TABLE files (
-    file TEXT PRIMARY KEY, path BLOB, stamp BLOB, skipped TEXT, failed INT, instance BLOB, listed INT,
-    exported TEXT
-) WITHOUT ROWID;
-CREATE INDEX copies ON files (instance, listed, file);
-CREATE TABLE objects (file TEXT, position INT, {", ".join(Found._fields)}, PRIMARY KEY (file, position));
-PRAGMA user_version = {FORMAT_VERSION};
-COMMIT;
+# Each leads from one format to the next, so the last format's number is their count.
+_UPGRADES = (
+    """CREATE TABLE facts (name TEXT PRIMARY KEY, value);
+    CREATE TABLE files (
+        file TEXT PRIMARY KEY, path BLOB, stamp BLOB, skipped TEXT, failed INT, instance BLOB, listed INT,
+        exported TEXT
+    ) WITHOUT ROWID;
+    CREATE INDEX copies ON files (instance, listed, file);
+    CREATE TABLE objects (
+        file TEXT, position INT, frame, object, status, message, score, mirrored, row_spacing_mm,
+        column_spacing_mm, spacing_source, pixel_aspect, points, PRIMARY KEY (file, position)
+    );""",
+    "ALTER TABLE objects ADD read_as; ALTER TABLE objects ADD sure;",
+)
+_ROWS = """
+    SELECT coalesce(listing.path, files.path) AS path, objects.*, (
+        SELECT min(other.file) FROM files other
+        WHERE other.instance = files.instance AND other.listed = 1 AND other.file < files.file
+    ) AS first_copy
+    FROM files CROSS JOIN objects USING (file) LEFT JOIN listing USING (file)
+    WHERE listed {} ORDER BY files.file, position
 """
-_FIRST_COPY = """(
-    SELECT min(other.file) FROM files other
-    WHERE other.instance = files.instance AND other.listed = 1 AND other.file < files.file
-)"""
-"""SQL for the first file that holds the same instance as a row of `files`; NULL for the first itself."""
 
 
-class Record(NamedTuple):
-    """A row of images.csv, with its file's name in the tables and its path from the run's root."""
+class Stored(NamedTuple):
+    """One image's objects. `file` is its file's name in the tables, and `relative` its path from the root."""
 
     file: str
     relative: str
-    first_copy: str | None
-    found: Found
-
-    @property
-    def image(self) -> str:
-        return image_name(self.file, self.found.frame)
+    frame: int | None
+    objects: list[Landmarks]
 
 
 @contextmanager
-def connect(folder: Path, create: bool = False) -> Iterator[sqlite3.Connection]:
-    """Open a folder's database. Whatever is not committed when the block ends is dropped."""
+def open_store(folder: Path, create: bool = False) -> Iterator["Store"]:
+    """Open a folder's database; only `create` upgrades it. What is not committed at the end is dropped."""
     path = folder / DATABASE
     if not (create or path.is_file()):
         raise ShapevoteError(f"{folder}: is not an output folder of `shapevote annotate`")
     try:
         with closing(sqlite3.connect(path, timeout=30)) as database:
             (version,) = database.execute("PRAGMA user_version").fetchone()
-            if create and not database.execute("SELECT 1 FROM sqlite_master").fetchone():
-                database.executescript(_SCHEMA)
-            elif version != FORMAT_VERSION:
-                raise ShapevoteError(f"{path}: is in format {version}; this version reads {FORMAT_VERSION}")
-            yield database
+            if version > len(_UPGRADES):
+                raise ShapevoteError(f"{path}: is in format {version}; this version reads {len(_UPGRADES)}")
+            if create and (steps := "".join(_UPGRADES[version:])):
+                database.executescript(f"BEGIN; {steps} PRAGMA user_version = {len(_UPGRADES)}; COMMIT;")
+            yield Store(database)
     except sqlite3.DatabaseError as error:
         passing = isinstance(error, sqlite3.OperationalError)
         advice = "; check the disk's free space, then run the same command again" if passing else ""
         raise ShapevoteError(f"{path}: {error}{advice}") from error
 
 
-def stored_rows(database: sqlite3.Connection, fields: Iterable[str]) -> sqlite3.Cursor:
-    """The latest run's rows in the tables' order: file, path (None under a key), first copy, `fields`."""
-    return database.execute(
-        f"""SELECT file, path, {_FIRST_COPY}, {", ".join(fields)}
-        FROM files CROSS JOIN objects USING (file) WHERE listed ORDER BY files.file, position"""
-    )
-
-
-def read_fact(database: sqlite3.Connection, name: str) -> Any:
-    row = database.execute("SELECT value FROM facts WHERE name = ?", (name,)).fetchone()
-    return row and row[0]
-
-
 class Store:
-    """The writing side. `files.listed` marks the files of the latest command; the rest are only kept."""
+    """`files.listed` marks the files of the latest command; the rest are only kept."""
 
     def __init__(self, database: sqlite3.Connection) -> None:
         self._database = database
         self._committed_at = time.monotonic()
-        database.execute("PRAGMA temp_store = FILE")
+        database.executescript(
+            """PRAGMA temp_store = FILE;
+            CREATE TEMP TABLE listing (file TEXT PRIMARY KEY, path BLOB, stamp BLOB) WITHOUT ROWID;
+            CREATE TEMP TABLE wanted (file TEXT PRIMARY KEY) WITHOUT ROWID;"""
+        )
 
     def fact(self, name: str) -> Any:
-        return read_fact(self._database, name)
+        return self._one("SELECT (SELECT value FROM facts WHERE name = ?)", name)
 
     def set_fact(self, name: str, value: Any) -> None:
         self._database.execute("REPLACE INTO facts VALUES (?, ?)", (name, value))
+
+    @cached_property
+    def point_names(self) -> tuple[str, ...]:
+        return tuple(json.loads(self.fact("point names") or "[]"))
 
     def commit(self, when_due: bool = False) -> None:
         if not when_due or time.monotonic() - self._committed_at > _COMMIT_EVERY_S:
@@ -113,9 +114,6 @@ class Store:
 
     def take_listing(self, sources: Iterable[tuple[str, Source]]) -> None:
         """Note this command's files, each with its name in the tables."""
-        self._database.execute(
-            "CREATE TEMP TABLE listing (file TEXT PRIMARY KEY, path BLOB, stamp BLOB) WITHOUT ROWID"
-        )
         self._database.executemany(
             "INSERT OR IGNORE INTO listing VALUES (?, ?, ?)",
             ((file, os.fsencode(source.relative), source.stamp) for file, source in sources),
@@ -135,7 +133,7 @@ class Store:
 
     def outdated_images(self) -> Iterator[str]:
         for file, frame in self._database.execute("SELECT file, frame FROM todo JOIN objects USING (file)"):
-            yield image_name(file, frame)
+            yield frame_name(file, None if frame < 0 else frame)
 
     def drop_outdated(self) -> None:
         self._database.executescript(
@@ -151,32 +149,67 @@ class Store:
             yield file, Source(os.fsdecode(path), stamp)
 
     def save(self, file: str, source: Source, outcome: Outcome, with_path: bool) -> None:
-        failed = any(row.status == "error" for row in outcome.rows)
+        failed = any(each.status == "error" for each in outcome.objects)
         path = os.fsencode(source.relative) if with_path else None
         self._database.execute(
             "INSERT INTO files VALUES (?, ?, ?, ?, ?, ?, 1, NULL)",
             (file, path, source.stamp, outcome.skipped, failed, outcome.instance),
         )
-        self._database.executemany(
-            f"INSERT INTO objects VALUES (?, ?{', ?' * len(Found._fields)})",
-            ((file, position, *row) for position, row in enumerate(outcome.rows)),
-        )
+        for position, each in enumerate(outcome.objects):
+            frame = int(each.image[len(file) + 1 :] or -1)
+            packed = np.column_stack([each.points, each.radius]).astype("<f8").round(3).tobytes()
+            self._database.execute(
+                f"INSERT INTO objects VALUES (?{', ?' * 14})",
+                (
+                    *(file, position, frame, each.object, each.status, each.message, round(each.score, 4)),
+                    *(each.mirrored, *(each.spacing or (None, None)), each.spacing_source, each.pixel_aspect),
+                    *(packed if each.has_points else None, each.read_as, each.sure.tobytes()),
+                ),
+            )
 
-    def records(self) -> Iterator[Record]:
-        """Every row of the listed files, in the order of the tables."""
-        query = f"""SELECT file, listing.path, {_FIRST_COPY}, {", ".join(Found._fields)}
-            FROM listing CROSS JOIN files USING (file) CROSS JOIN objects USING (file)
-            ORDER BY listing.file, position"""
-        for file, path, first_copy, *found in self._database.execute(query):
-            yield Record(file, os.fsdecode(path), first_copy, Found(*found))
+    def rows(self, file: str | None = None) -> Iterator[sqlite3.Row]:
+        """The listed files' objects, or one file's, in the order of the tables."""
+        cursor = self._database.cursor()
+        cursor.row_factory = sqlite3.Row  # type: ignore[assignment]
+        return cursor.execute(_ROWS.format("AND files.file = ?" if file else ""), [file] if file else [])
+
+    def images(self, file: str | None = None) -> Iterator[Stored]:
+        for (name, path, frame), rows in groupby(
+            self.rows(file), lambda row: (row["file"], row["path"], row["frame"])
+        ):
+            frame = None if frame < 0 else frame
+            yield Stored(
+                name, os.fsdecode(path or ""), frame, [self._object(dict(row), frame) for row in rows]
+            )
+
+    def _object(self, row: dict[str, Any], frame: int | None) -> Landmarks:
+        values = np.full((len(self.point_names), 3), np.nan)
+        if row["points"]:
+            values[:] = np.frombuffer(row["points"], "<f8").reshape(-1, 3)
+        return Landmarks(
+            frame_name(row["file"], frame),
+            values[:, :2],
+            row["object"],
+            self.point_names,
+            radius=values[:, 2],
+            sure=np.frombuffer(row["sure"], bool)
+            if row.get("sure")
+            else np.full(len(values), row["status"] == "ok"),
+            status=row["status"],
+            score=np.nan if row["score"] is None else row["score"],
+            mirrored=None if row["mirrored"] is None else bool(row["mirrored"]),
+            message=row["message"],
+            read_as=row.get("read_as") or "",
+            spacing=(row["row_spacing_mm"], row["column_spacing_mm"]) if row["row_spacing_mm"] else None,
+            spacing_source=row["spacing_source"],
+            pixel_aspect=row["pixel_aspect"] or 1.0,
+            duplicate_of=frame_name(row["first_copy"], frame) if row["first_copy"] else "",
+        )
 
     def skipped(self) -> Iterator[tuple[str, str]]:
         return self._database.execute(
             "SELECT file, skipped FROM files WHERE listed AND skipped IS NOT NULL ORDER BY file"
         )
-
-    def start_exports(self) -> None:
-        self._database.execute("CREATE TEMP TABLE wanted (file TEXT PRIMARY KEY) WITHOUT ROWID")
 
     def keep_export(self, file: str, content: str) -> bool:
         """Note that a file should have DICOM results, and say whether the last written had this digest."""
@@ -191,10 +224,10 @@ class Store:
         return (os.fsdecode(path) for (path,) in self._database.execute(query))
 
     def count_rows(self) -> int:
-        return self._one("SELECT count(*) FROM listing JOIN objects USING (file)")
+        return self._one("SELECT count(*) FROM files JOIN objects USING (file) WHERE listed")
 
     def count_unlisted(self) -> int:
         return self._one("SELECT count(*) FROM files WHERE NOT (listed OR failed) AND skipped IS NULL")
 
-    def _one(self, query: str, *values: str) -> int:
+    def _one(self, query: str, *values: str) -> Any:
         return self._database.execute(query, values).fetchone()[0]

@@ -5,13 +5,9 @@ from bisect import insort
 from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from shapevote.batch.job import STATUSES
+from shapevote.core.landmarks import REVIEWS, STATUSES, Landmarks
 from shapevote.report.run_report import Cause, Doubtful
-
-if TYPE_CHECKING:
-    from shapevote.batch.store import Record
 
 _NAMED_ERRORS = 20
 _MOST_CAUSES = 30
@@ -33,15 +29,19 @@ class Summary:
     Attributes
     ----------
     statuses : the number of rows of images.csv with each status
+    reviews : the number of those rows with each `review`
     errors : (image, cause) for the first few errors
     error_count : the `error` rows, and the files whose DICOM results could not be written
     skipped : the number of files skipped for each reason
     read_now : the files that this call read; the rest were done already
     left_out : the files of an earlier call that were not among this one's, and so are not in the tables
+    problems : one line for each damaged label file
+    earlier_model : whether the run went on with its own copy of a bundled model that has since been replaced
     """
 
     output: Path
     statuses: dict[str, int] = field(default_factory=lambda: dict.fromkeys(STATUSES, 0))
+    reviews: dict[str, int] = field(default_factory=lambda: dict.fromkeys(REVIEWS, 0))
     errors: list[tuple[str, str]] = field(default_factory=list)
     error_count: int = 0
     skipped: Counter[str] = field(default_factory=Counter)
@@ -49,24 +49,29 @@ class Summary:
     duplicates: int = 0
     read_now: int = 0
     left_out: int = 0
+    problems: list[str] = field(default_factory=list)
+    earlier_model: bool = False
     causes: dict[str, Cause] = field(default_factory=dict, repr=False)
     doubtful: list[Doubtful] = field(default_factory=list, repr=False)
     _last_image: str = field(default="", repr=False)
 
-    def add(self, record: "Record") -> None:
+    def add(self, found: Landmarks) -> None:
         """Count the next row of images.csv."""
-        found, image = record.found, record.image
+        image = found.image
         self.statuses[found.status] += 1
+        self.reviews[found.review] += 1
         row = sum(self.statuses.values()) + 1  # as a spreadsheet numbers it, below the header
         if image != self._last_image:
             self._last_image = image
             self.images += 1
-            self.duplicates += bool(record.first_copy)
+            self.duplicates += bool(found.duplicate_of)
         if found.status == "error":
             self.add_error(image, found.message)
             self._count_cause(found.message, row)
-        elif not record.first_copy:
-            entry = Doubtful(row, found.object, found.status, found.score or 0.0, found.message, image)
+        elif not (found.duplicate_of or found.finished):
+            entry = Doubtful(
+                row, found.object, found.status, found.score if found.score > 0 else 0.0, found.message, image
+            )
             insort(self.doubtful, entry, key=lambda each: doubt_order(each.status, each.score))
             del self.doubtful[_MOST_DOUBTFUL:]
 
@@ -79,6 +84,12 @@ class Summary:
         """Say it in one line."""
         counts = ", ".join(f"{count:,} {status}" for status, count in self.statuses.items() if count)
         parts = [f"{_counted(self.images, 'image')}: {counts}" if self.images else "No images found"]
+        if reviews := [
+            f"{n:,} {review}" for review, n in self.reviews.items() if n and review != "unreviewed"
+        ]:
+            parts.append(f"{', '.join(reviews)} by a person")
+        if self.earlier_model:
+            parts.append("continued with the earlier version of the model that this folder began with")
         if self.duplicates:
             parts.append(f"{_counted(self.duplicates, 'duplicate')} marked")
         if self.skipped:

@@ -22,6 +22,7 @@ from shapevote.cli import options
 )
 @click.option("--overlays", is_flag=True, help="Draw each result, and put the most doubtful in the report.")
 @click.option("--wide", is_flag=True, help="Give measurements.csv one row for each image or object.")
+@options.corrections
 @click.option("--key", metavar="KEY.csv", help="Name images by id, and tie ids to paths and patients here.")
 @click.option("--export-dicom", metavar="DIR", help="Write DICOM reports and presentation states here.")
 @options.threads
@@ -34,7 +35,7 @@ def annotate(paths: tuple[str, ...], model: str, output: str, spacing: float | N
     cannot be read gets an `error` row, and the exit status is then 1.
     """
     from shapevote.batch import run
-    from shapevote.cli.progress import note_compiling, progress_bar
+    from shapevote.cli.progress import note_compiling, note_problems, progress_bar
 
     if not settings["scheduler"]:
         note_compiling()
@@ -44,6 +45,7 @@ def annotate(paths: tuple[str, ...], model: str, output: str, spacing: float | N
     except KeyboardInterrupt:
         click.echo("Stopped. Run the same command again to continue.", err=True)
         raise SystemExit(130) from None
+    note_problems(summary.problems)
     for image, cause in summary.errors:
         click.echo(f"Error: {image if image.isprintable() else repr(image)}: {cause}", err=True)
     if more := summary.error_count - len(summary.errors):

@@ -42,8 +42,8 @@ def convert(
     Nothing is ever overwritten.
     """
     from shapevote.cli.progress import progress_bar
-    from shapevote.io.convert import convert as convert_files
     from shapevote.io.recipe_file import load_recipe
+    from shapevote.study.convert import convert as convert_files
 
     with progress_bar() as progress:
         written = convert_files(

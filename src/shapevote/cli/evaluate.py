@@ -60,9 +60,9 @@ def _run(
     import shapevote
     from shapevote.analysis.cross_validation import cross_validate
     from shapevote.cli.measure import chosen_recipe
-    from shapevote.cli.progress import note_compiling, progress_bar
-    from shapevote.io.readings import compare_files
-    from shapevote.io.recipe_file import recipe_for
+    from shapevote.cli.progress import note_compiling, note_problems, progress_bar
+    from shapevote.study.compare import compare_files
+    from shapevote.study.dataset import recipe_for
 
     given: dict[str, Any] = {key: value for key, value in training.items() if value is not None}
     if folds is None and (given or person):
@@ -70,14 +70,15 @@ def _run(
     if folds is not None and (model or against):
         raise click.UsageError("--folds trains its own models, so it takes neither --model nor --against.")
     if against:
-        return compare_files(data, against, chosen_recipe(model, recipe), spacing, pts_convention)
+        return compare_files(data, against, chosen_recipe(model, recipe)[0], spacing, pts_convention)
     if folds is None and (not model or recipe):
         raise click.UsageError("Give --model, --folds or --against. --recipe goes with the last two.")
-    dataset = shapevote.read_dataset(data, spacing, pts_convention, person)
+    loaded = shapevote.load_model(model) if model else None
+    chosen = loaded.recipe if loaded else recipe_for(data, recipe)
+    dataset = shapevote.read_dataset(data, spacing, pts_convention, person, recipe=chosen)
+    note_problems(dataset.problems)
     note_compiling("search" if folds is None else "training")
     with progress_bar() as progress:
         if folds is None:
-            loaded = shapevote.load_model(model)
             return shapevote.evaluate(loaded, dataset, threads=threads, progress=progress)
-        chosen = recipe_for(data, recipe)
         return cross_validate(dataset, chosen, folds, threads=threads, progress=progress, **given)

@@ -1,6 +1,6 @@
 """`shapevote measure`."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -8,18 +8,19 @@ from shapevote.cli import options
 
 if TYPE_CHECKING:
     from shapevote.core.recipe import Recipe
+    from shapevote.core.residuals import Residuals
 
 
-def chosen_recipe(model: str | None, recipe: str | None) -> "Recipe | None":
-    """Load whichever of --model and --recipe was given."""
-    from shapevote.io.model_file import read_model_bytes, recipe_from_bytes
+def chosen_recipe(model: str | None, recipe: str | None) -> "tuple[Recipe | None, Residuals | None]":
+    """Load whichever of --model and --recipe was given. Only a model has residuals."""
+    from shapevote.io.model_file import describe_model, read_model_bytes
     from shapevote.io.recipe_file import load_recipe
 
     if model and recipe:
         raise click.UsageError("Give --model or --recipe, not both.")
     if model:
-        return recipe_from_bytes(read_model_bytes(model), model)
-    return load_recipe(recipe) if recipe else None
+        return describe_model(read_model_bytes(model), model)
+    return load_recipe(recipe) if recipe else None, None
 
 
 @click.command()
@@ -29,20 +30,25 @@ def chosen_recipe(model: str | None, recipe: str | None) -> "Recipe | None":
 @click.option("-o", "--output", required=True, metavar="FILE.csv", help="The table to write.")
 @options.spacing
 @click.option("--wide", is_flag=True, help="One row for each image or object, not for each value.")
+@options.corrections
+@options.primary_reader
 def measure(
-    landmarks: str, model: str | None, recipe: str | None, output: str, spacing: float | None, wide: bool
+    landmarks: str, model: str | None, recipe: str | None, output: str, spacing: float | None, **settings: Any
 ) -> None:
     """Turn a table of landmarks into lengths, angles, ratios and grades.
 
     Spacing and status come from an images.csv beside the table; with no spacing, lengths are in pixels.
-    Corrections made in the workbench come first, and rejected objects are left out.
+    Corrections made in the workbench come first, and rejected objects have empty values.
     """
-    from shapevote.cli.progress import progress_bar
-    from shapevote.io.measurement_table import measure_table
+    from shapevote.cli.progress import note_problems, progress_bar
+    from shapevote.study.measure import measure_table
 
-    chosen = chosen_recipe(model, recipe)
+    chosen, residuals = chosen_recipe(model, recipe)
     if chosen is None:
         raise click.UsageError("Give --model or --recipe.")
     with progress_bar() as progress:
-        measure_table(landmarks, chosen, output, spacing, wide, progress)
+        problems = measure_table(
+            landmarks, chosen, output, spacing, progress=progress, residuals=residuals, **settings
+        )
+    note_problems(problems)
     click.echo(f"Wrote {output}")

@@ -1,6 +1,6 @@
 """A progress bar on the terminal."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 import click
@@ -16,6 +16,12 @@ def note_compiling(job: str = "search") -> None:
         click.echo(
             "Compiling the kernels for this machine. This happens once, and takes some seconds.", err=True
         )
+
+
+def note_problems(problems: Iterable[str]) -> None:
+    """Name the damaged label files, each of which has cost its own image."""
+    for problem in problems:
+        click.echo(f"Warning: {problem}. Its image is not used; mend or delete that file.", err=True)
 
 
 @contextmanager

@@ -28,14 +28,16 @@ def train(
 ) -> None:
     """Train a model on the labelled images in DATA, and list any labels that look wrong."""
     import shapevote
-    from shapevote.cli.progress import note_compiling, progress_bar
+    from shapevote.cli.progress import note_compiling, note_problems, progress_bar
     from shapevote.io.model_file import check_model_path
-    from shapevote.io.recipe_file import recipe_for, save_choices
+    from shapevote.io.recipe_file import save_choices
     from shapevote.report.model_text import held_out_error
+    from shapevote.study.dataset import recipe_for
 
     check_model_path(output)
     chosen = recipe_for(data, recipe)
-    dataset = shapevote.read_dataset(data, spacing, pts_convention, person)
+    dataset = shapevote.read_dataset(data, spacing, pts_convention, person, recipe=chosen)
+    note_problems(dataset.problems)
     note_compiling("training")
     with progress_bar() as progress:
         given = {key: value for key, value in training.items() if value is not None}

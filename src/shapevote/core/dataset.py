@@ -44,12 +44,14 @@ class Dataset:
     """Examples that all have the same points.
 
     `source` names them in error messages. `people_from_headers` means that nobody stated who is who.
+    `problems` has a line for each damaged label file, whose image is left out.
     """
 
     examples: tuple[Example, ...]
     point_names: tuple[str, ...] | None = None
     source: str = "the data set"
     people_from_headers: bool = False
+    problems: tuple[str, ...] = ()
 
     def __len__(self) -> int:
         return len(self.examples)

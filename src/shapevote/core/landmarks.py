@@ -1,5 +1,6 @@
 """The one record of an object's points. Readers, models and people make it; tables and statistics take it."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from shapevote.core.errors import ShapevoteError
-from shapevote.core.image import Image
+from shapevote.core.image import Image, at_detector
 from shapevote.core.recipe import MAX_POINTS
 
 MAX_COORDINATE = 1e7
@@ -86,17 +87,22 @@ class Landmarks:
             fit.points,
             fit.object,
             radius=fit.radius,
-            sure=getattr(fit, "sure", _UNSET),
+            sure=fit.sure,
             status=fit.status,
             score=float(fit.score),
             mirrored=None if fit.status == "not_found" else bool(fit.mirrored),
             message=fit.message,
-            read_as=getattr(fit, "read_as", ""),
+            read_as=fit.read_as,
         )
 
     @property
     def has_points(self) -> bool:
         return bool(np.isfinite(self.points).any())
+
+    @property
+    def at_detector(self) -> bool:
+        """Whether its millimetres are those at the X-ray detector, which overstate the patient's."""
+        return bool(self.spacing) and at_detector(self.spacing_source)
 
     @property
     def by_person(self) -> np.ndarray:
@@ -126,13 +132,28 @@ class Landmarks:
             self, spacing=image.spacing, spacing_source=image.spacing_source, pixel_aspect=image.pixel_aspect
         )
 
-    def with_spacing(self, width_mm: float | None) -> "Landmarks":
-        """Take a pixel's width, unless the image's own file gave one."""
-        if width_mm is None or (self.spacing and self.spacing_source != "given"):
+    def with_spacing(self, given_mm: float | tuple[float, float] | None) -> "Landmarks":
+        """Take a pixel's width, or its (height, width), unless the image's own file gave a spacing."""
+        if given_mm is None or (self.spacing and self.spacing_source != "given"):
             return self
-        if not 0 < width_mm < np.inf:
-            raise ShapevoteError(f"spacing must be above zero, not {width_mm}")
-        return replace(self, spacing=(width_mm * self.pixel_aspect, width_mm), spacing_source="given")
+        row, column = np.multiply(given_mm, 1 if np.ndim(given_mm) else (self.pixel_aspect, 1)).tolist()
+        if not (0 < row < np.inf and 0 < column < np.inf):
+            raise ShapevoteError(f"spacing must be above zero, not {given_mm}")
+        return replace(self, spacing=(row, column), spacing_source="given", pixel_aspect=row / column)
+
+    def emptied(self, status: str) -> "Landmarks":
+        """The same object with no points."""
+        points = np.full_like(self.points, np.nan)
+        return replace(self, points=points, origins=(), radius=_UNSET, sure=_UNSET, status=status)
+
+    def as_found(self) -> "Landmarks":
+        """The model's own points, where they have been kept beside a person's. Its status has not."""
+        if self.model_points is None:
+            return self
+        found = replace(
+            self.emptied("review"), points=self.model_points, model_points=None, reader="", rejection=""
+        )
+        return found if found.has_points else replace(found, status="not_found")
 
     def moved(self, places: Sequence[int] | np.ndarray, names: tuple[str, ...], count: int) -> "Landmarks":
         """Put each point at its place among `count` points. Those that are left over are missing."""
@@ -172,6 +193,17 @@ def real_names(names: Iterable[str], count: int) -> tuple[str, ...]:
     names = tuple(name or str(number) for number, name in enumerate(names))
     distinct = len(names) == len(set(names)) == count
     return names if distinct and names != tuple(map(str, range(count))) else ()
+
+
+def frame_name(file_name: str, frame: int | None) -> str:
+    """An image's name in the tables. `frame` is None in a file that has only one."""
+    return file_name if frame is None else f"{file_name}#{frame}"
+
+
+def split_frame(image_name: str) -> tuple[str, int | None]:
+    """Part ``scan.dcm#3`` into the file's name and the frame."""
+    match = re.fullmatch(r"(.+)#(\d+)", image_name)
+    return (match[1], int(match[2])) if match else (image_name, None)
 
 
 def by_image(objects: Iterable[Landmarks]) -> dict[str, list[Landmarks]]:

@@ -1,12 +1,14 @@
 """Telling which of a recipe's points each of a file's points is."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import lru_cache, partial
 
 import numpy as np
 
 from shapevote.core.dataset import Dataset, Example
 from shapevote.core.errors import ShapevoteError
+from shapevote.core.landmarks import Landmarks
 from shapevote.core.recipe import Recipe
 
 
@@ -20,7 +22,21 @@ def examples_for(recipe: Recipe, dataset: Dataset) -> list[Example]:
         raise ShapevoteError(f"{dataset.source}: {error}") from None
     points = np.full((len(dataset), len(recipe.point_names or places), 2), np.nan)
     points[:, places] = [each.points for each in dataset]
-    return [replace(each, points=own) for each, own in zip(dataset, points, strict=True)]
+    accepted = np.zeros(points.shape[:2], bool)
+    for row, each in zip(accepted, dataset, strict=True):
+        row[places] = False if each.accepted is None else each.accepted
+    return [replace(each, points=points[n], accepted=accepted[n]) for n, each in enumerate(dataset)]
+
+
+def in_recipe_order(objects: Iterable[Landmarks], recipe: Recipe) -> Iterator[Landmarks]:
+    """Give objects the recipe's points, in the recipe's order. A recipe with no points changes nothing."""
+    names = recipe.point_names
+    places_of = lru_cache(partial(point_places, recipe=recipe))
+    for each in objects:
+        if names and each.names != names:
+            places = places_of(each.names or ("",) * len(each.points), ordered=each.ordered)
+            each = each.moved(places, names, len(names))
+        yield each
 
 
 def point_places(names: Sequence[str], recipe: Recipe, ordered: bool = True) -> np.ndarray:

@@ -13,6 +13,7 @@ import numpy as np
 
 from shapevote.core.errors import ShapevoteError
 from shapevote.core.recipe import Recipe
+from shapevote.core.residuals import Residuals
 from shapevote.io.atomic import atomic_path, check_writable
 
 if TYPE_CHECKING:
@@ -133,9 +134,10 @@ def model_from_bytes(data: bytes, name: str | Path = "the model") -> "Model":
     return _decode(data, name, Model)
 
 
-def recipe_from_bytes(data: bytes, name: str | Path = "the model") -> Recipe:
-    """Read just a model's recipe, which does not import numba."""
-    return _decode(data, name, msgspec.defstruct("Described", [("recipe", Recipe)])).recipe
+def describe_model(data: bytes, name: str | Path = "the model") -> tuple[Recipe, Residuals | None]:
+    """Read just what measuring needs of a model, which does not import numba."""
+    fields: list[Any] = [("recipe", Recipe), ("residuals", Residuals | None, None)]
+    return msgspec.structs.astuple(_decode(data, name, msgspec.defstruct("Described", fields)))
 
 
 def _decode(data: bytes, name: str | Path, kind: type) -> Any:

@@ -4,11 +4,14 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, TypeVar
+
+import msgspec
 
 from shapevote.core.errors import ShapevoteError
 
 _MAX_CAUSE_LENGTH = 400
+_Record = TypeVar("_Record")
 
 
 class NotAnImage(ShapevoteError):
@@ -53,6 +56,14 @@ def inflated_size(file: BinaryIO, window_bits: int, limit: int) -> int:
     while size <= limit and not inflater.eof and (chunk := file.read(16_384)):
         size += len(inflater.decompress(chunk))
     return size
+
+
+def read_record(path: Path, kind: type[_Record]) -> _Record:
+    """Read a JSON file that shapevote keeps for itself."""
+    try:
+        return msgspec.json.decode(path.read_bytes(), type=kind)
+    except (OSError, msgspec.DecodeError, RecursionError) as error:
+        raise file_error(path, f"cannot be read: {getattr(error, 'strerror', error)}") from error
 
 
 def read_text(path: Path, limit_mb: int) -> str:

@@ -7,7 +7,7 @@ import msgspec
 
 from shapevote.core.errors import ShapevoteError
 from shapevote.core.recipe import Recipe
-from shapevote.io.atomic import atomic_path
+from shapevote.io.atomic import write_file
 
 _BUNDLED = Path(__file__).parent.parent / "recipes"
 
@@ -27,16 +27,6 @@ def load_recipe(name_or_path: str | Path) -> Recipe:
         raise ShapevoteError(f"{path}: {str(error).replace('`$.', '`')}") from error
 
 
-def recipe_for(data: str | Path, name_or_path: str | Path | None) -> Recipe | None:
-    """The recipe that was asked for, or else the one that the workbench saved for a folder."""
-    from shapevote.io.label_store import LabelStore
-
-    if name_or_path:
-        return load_recipe(name_or_path)
-    own = LabelStore(Path(data)).recipe_path
-    return load_recipe(own) if own.is_file() else None
-
-
 def save_choices(recipe: Recipe, model_path: str | Path) -> Path:
     """Write a recipe beside its model. One that is there and differs may have been edited, so it stays."""
     model_path, text = Path(model_path), msgspec.toml.encode(recipe)
@@ -49,5 +39,4 @@ def save_choices(recipe: Recipe, model_path: str | Path) -> Path:
 
 
 def save_recipe(recipe: Recipe, path: str | Path) -> None:
-    with atomic_path(path) as temporary:
-        temporary.write_bytes(msgspec.toml.encode(recipe))
+    write_file(path, msgspec.toml.encode(recipe))

@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import count, islice
 from pathlib import Path
 from typing import Any, TextIO
@@ -33,6 +33,7 @@ _WITH_DECIMAL_MARK = {
 _LINES_PER_REPORT = 5000
 
 
+@lru_cache(maxsize=2048)
 def escape(text: str) -> str:
     """Put an apostrophe before text that a spreadsheet would run as a formula, or that reading would trim."""
     return f"'{text}" if _NEEDS_APOSTROPHE.match(text) and not _NEGATIVE_NUMBER.fullmatch(text) else text
@@ -97,7 +98,7 @@ class Table:
     ) -> None:
         self.path, self._progress = Path(path), progress
         with naming(self.path):
-            self.delimiter, self._header_line, self.headings = self._find_header(is_header, wanted)
+            self.delimiter, self.header_line, self.headings = self._find_header(is_header, wanted)
             self.columns = _column_names(self.headings)
             if by_position(self.columns):
                 self.columns = [str(position) for position in range(len(self.headings))]
@@ -109,16 +110,16 @@ class Table:
     def __iter__(self) -> Iterator["Row"]:
         width = len(self.columns)
         with naming(self.path), self._lines() as lines:
-            reader = csv.reader(islice(lines, self._header_line, None), delimiter=self.delimiter, strict=True)
+            reader = csv.reader(islice(lines, self.header_line, None), delimiter=self.delimiter, strict=True)
             try:
                 for cells in reader:
-                    row = Row(self, self._header_line + reader.line_num, cells)
+                    row = Row(self, self.header_line + reader.line_num, cells)
                     if len(cells) > width and "".join(cells[width:]).strip():
                         raise row.error(f"has {len(cells)} cells, but the header has {width}")
                     if "".join(cells).strip() and cells != self.headings:
                         yield row
             except csv.Error as error:
-                raise ShapevoteError(f"line {self._header_line + reader.line_num}: {error}") from error
+                raise ShapevoteError(f"line {self.header_line + reader.line_num}: {error}") from error
 
     def cells(self, rows: Sequence["Row"], column: str) -> list[str]:
         """One column of some rows, as typed."""

@@ -39,6 +39,8 @@ def _overview(summary: Summary) -> Iterator[str]:
         )
     if "only_in_first" in summary and not summary["measurements"]:
         yield "To compare measurements too, give a --recipe or --model that declares some."
+    if summary["accepted_points"]:
+        yield f"Not scored: {summary['accepted_points']} points that are accepted suggestions of a model."
     if summary["statuses"]:
         yield "Status: " + ", ".join(f"{count} {status}" for status, count in summary["statuses"].items())
     if summary["inside_radius"] is not None:

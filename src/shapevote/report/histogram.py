@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
@@ -30,7 +30,7 @@ class Histogram:
 
     def __init__(self, name: str, unit: str) -> None:
         self.name, self.unit = name, unit
-        self.least, self.greatest = math.inf, -math.inf
+        self.least, self.greatest, self.at_detector = math.inf, -math.inf, 0
         self._step_millionths = 10**6 if unit == "grade" else 100
         self._counts: Counter[tuple[int, bool]] = Counter()
 
@@ -64,14 +64,21 @@ class Histogram:
         return merged
 
 
-def histograms_of(objects: "Iterable[tuple[str, Sequence[Value]]]") -> list[Histogram]:
-    """One for each measure and unit, from each object's status and values. Pixels never mix with mm."""
-    histograms: dict[tuple[str, str], Histogram] = {}
-    order: dict[str, int] = {}
-    for status, values in objects:
-        for position, (name, value, unit, *_) in enumerate(values):
-            if math.isfinite(value):
-                if (name, unit) not in histograms:
-                    histograms[name, unit], order[name] = Histogram(name, unit), position
-                histograms[name, unit].add(value, status == "ok")
-    return sorted(histograms.values(), key=lambda each: (order[each.name], each.unit))
+class Histograms:
+    """One for each measure and unit, so that pixels never mix with millimetres."""
+
+    def __init__(self) -> None:
+        self._all: dict[tuple[int, str], Histogram] = {}
+
+    def add(self, values: "Sequence[Value]") -> None:
+        """Count one object's values."""
+        for position, each in enumerate(values):
+            if math.isfinite(each.value):
+                if (position, each.unit) not in self._all:
+                    self._all[position, each.unit] = Histogram(each.name, each.unit)
+                histogram = self._all[position, each.unit]
+                histogram.add(each.value, each.status == "ok")
+                histogram.at_detector += each.note.endswith("at the detector")
+
+    def in_order(self) -> list[Histogram]:
+        return [self._all[key] for key in sorted(self._all)]

@@ -2,7 +2,6 @@
 
 import base64
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -13,9 +12,7 @@ import jinja2
 import numpy as np
 
 from shapevote import __version__
-from shapevote.core.cache import cache_folder
 from shapevote.core.recipe import Recipe
-from shapevote.io.atomic import atomic_path
 from shapevote.report.histogram import Histogram
 
 _MOST_PICTURES = 24
@@ -53,6 +50,7 @@ class RunReport:
     images: int
     duplicates: int
     statuses: Mapping[str, int]
+    reviews: Mapping[str, int]
     causes: Sequence[Cause]
     skipped: Mapping[str, int]
     histograms: Sequence[Histogram]
@@ -60,24 +58,11 @@ class RunReport:
     overlay_of: Callable[[str], Path] | None = None
 
 
-class _CompiledTemplates(jinja2.FileSystemBytecodeCache):
-    """Saves a twentieth of the time for one film, so a folder that cannot be used is no fault."""
-
-    def load_bytecode(self, bucket: jinja2.bccache.Bucket) -> None:
-        with suppress(OSError):
-            super().load_bytecode(bucket)
-
-    def dump_bytecode(self, bucket: jinja2.bccache.Bucket) -> None:
-        with suppress(OSError):
-            super().dump_bytecode(bucket)
-
-
 @cache
 def report_template() -> jinja2.Template:
     """Compiled once. A caller with time on its hands may ask for it early."""
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("shapevote.report", "."),
-        bytecode_cache=_CompiledTemplates(str(cache_folder())),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
@@ -88,14 +73,14 @@ def report_template() -> jinja2.Template:
 
 
 def write_report(path: Path, report: RunReport) -> None:
+    """Write the page to a path that comes from `atomic_path`."""
     pictures = []
     if report.overlay_of:
         pictures = [(row, _picture(report.overlay_of(row.image))) for row in report.doubtful[:_MOST_PICTURES]]
     page = report_template().render(
         vars(report), pictures=pictures, version=__version__, most_histograms=_MOST_HISTOGRAMS
     )
-    with atomic_path(path) as temporary:
-        temporary.write_text(page, encoding="utf-8", errors="backslashreplace")
+    path.write_text(page, encoding="utf-8", errors="backslashreplace")
 
 
 def _short(value: float) -> str:

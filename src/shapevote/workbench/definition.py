@@ -6,9 +6,9 @@ from itertools import count, pairwise
 from typing import Any
 
 import msgspec
-import numpy as np
 
 from shapevote.core.errors import ShapevoteError
+from shapevote.core.landmarks import Landmarks
 from shapevote.core.measures import Measure
 from shapevote.core.recipe import Curve, Recipe
 from shapevote.io.label_store import STORE_NAME
@@ -33,7 +33,7 @@ class Definition:
     `given` holds that image's points from a landmark file, if it has one.
     """
 
-    def __init__(self, project: Project, page: Page, given: np.ndarray | None = None) -> None:
+    def __init__(self, project: Project, page: Page, given: Landmarks | None = None) -> None:
         self.project, self.page, self._given = project, page, given
         self.tool = "Point"
         self.picked: list[str] = []
@@ -45,10 +45,9 @@ class Definition:
         return self.project.recipe
 
     def _open_editor(self) -> None:
-        proposal = Proposal.blank(len(self.recipe.point_names), self.project.objects[0])
-        if self._given is not None and len(self._given) == len(proposal.points):
-            proposal.points, proposal.by_person = self._given, True
-        self.editor = Editor(self.page, self.recipe, self.project.reader, proposal, self.project.blind)
+        count = len(self.recipe.point_names)
+        found = self._given or Landmarks.blank("", count, self.project.objects[0])
+        self.editor = Editor(self.page, self.recipe, self.project.reader, Proposal(found), self.project.blind)
 
     def entries(self) -> list[tuple[str, str, tuple]]:
         """Everything defined, as (kind, name, the points that it uses)."""

@@ -1,15 +1,18 @@
 """Placing and correcting the points of one object. Every finished edit is on disk before it is shown."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from shapevote.analysis.measurement import Value, measure
+from shapevote.analysis.measurement import measure_objects
+from shapevote.analysis.sheet import Value
 from shapevote.core.errors import ShapevoteError
+from shapevote.core.landmarks import BY_MODEL, Landmarks
 from shapevote.core.recipe import Recipe
 from shapevote.io.label_store import DECIDED, same_reader
-from shapevote.io.own_labels import lay_over
+from shapevote.study.merge import decide, lay_over, ranked, readings_of
 from shapevote.workbench.journal import Journal, Marks, new_mark
 from shapevote.workbench.page import Page
 from shapevote.workbench.proposal import Proposal, extent, spread_points
@@ -18,7 +21,6 @@ if TYPE_CHECKING:
     from shapevote.search.model import Model
 
 _CLICKS_TO_START = 2
-_FREE = ("model", "refitted")
 
 
 class Editor:
@@ -37,38 +39,40 @@ class Editor:
     ) -> None:
         self.page, self.recipe, self.reader, self.blind = page, recipe, reader, blind
         self.names = recipe.point_names
-        self.proposal = Proposal.blank(len(self.names), proposal.object) if blind else proposal
-        self.read_only = page.why_read_only()
+        self.proposal = (
+            Proposal(Landmarks.blank("", len(self.names), proposal.found.object)) if blind else proposal
+        )
+        self.read_only = page.store.why_read_only() if page.path else ""
         self._doubts_seen = 0
         self._asked: list[int] = []
-        found, name = self.proposal.found, self.proposal.object
-        self._journal = Journal(page, reader, name, found, self.names)
-        others = [] if blind else [each for each in page.read() if not same_reader(each.reader, reader)]
-        self._theirs = lay_over(others, found, self.names).get(name)
-        self.other_points = {
-            each.reader: np.where(label.by_person[:, None], label.points, np.nan)
-            for each in others
-            if (label := lay_over([each], found, self.names).get(name))
-        }
+        self._journal = Journal(page, reader, blind, self.proposal.objects, self.names)
+        self._primary, found = page.store.read_settings().primary_reader, self.proposal.found
+        # A reader's own marks from release 0.1.0 may lie in the file of another set of points.
+        others = [
+            each
+            for each in page.read()
+            if not (each.is_about(self.names) if same_reader(each.reader, reader) else blind)
+        ]
+        self._theirs = readings_of(others, self.proposal.objects, self.names).get(found.object, [])
+        blank = Landmarks.blank("", len(self.names))
+        self.other_points = {each.reader: lay_over(blank, [each]).points for each in self._theirs}
         self._compose()
         self.current = next(
             iter([*self.unplaced, *np.flatnonzero(np.isfinite(self.points[:, 0])).tolist()]), 0
         )
 
     def _compose(self) -> None:
-        self.points = (self._theirs or self.proposal).points.copy()
-        self.origins = ["theirs" if self._held_by_others(n) else "model" for n in range(len(self.names))]
-        for number, mark in self._journal.marks.items():
+        beneath = lay_over(self.proposal.found, ranked(self.proposal.found, self._theirs, self._primary))
+        self.points, self._held_by_others = beneath.points, beneath.by_person
+        self.origins = ["theirs" if held else "model" for held in self._held_by_others]
+        for number, mark in self._journal.reading.marks.items():
             if mark.how in DECIDED or not (self.blind or self.origins[number] == "theirs"):
                 self.points[number], self.origins[number] = mark.xy or np.nan, mark.how
         if self._asked:
             self.points[self._free()] = np.nan
 
-    def _held_by_others(self, number: int) -> bool:
-        return self.proposal.by_person or bool(self._theirs and self._theirs.origins[number] in DECIDED)
-
     def _free(self) -> list[int]:
-        return [number for number, origin in enumerate(self.origins) if origin in _FREE]
+        return [number for number, origin in enumerate(self.origins) if origin in BY_MODEL]
 
     @property
     def model(self) -> "Model | None":
@@ -93,29 +97,39 @@ class Editor:
 
     @property
     def untouched(self) -> bool:
-        return not (self._journal.marks or self.rejection)
+        return not (self._journal.reading.marks or self.rejection)
 
     @property
     def rejection(self) -> str:
-        return self._journal.rejection
+        return self._journal.reading.rejection
+
+    @property
+    def in_tables(self) -> Landmarks:
+        """The object as the tables will give it, as far as this reader may know."""
+        own = [] if self.untouched else [self._journal.reading]
+        return decide(self.proposal.found, [*own, *self._theirs], self._primary)
 
     @property
     def rejected_by_other(self) -> str:
-        theirs = self._theirs
-        return f"Rejected by {theirs.reader}: {theirs.rejection}" if theirs and theirs.rejection else ""
+        counted = self.in_tables
+        stands = counted.rejection and not same_reader(counted.reader, self.reader)
+        return f"Rejected by {counted.reader}: {counted.rejection}" if stands else ""
 
     @property
     def radius(self) -> np.ndarray:
         """The model's 90% radius in pixels, for the points that no person has decided."""
         radius = np.full(len(self.names), np.nan)
-        radius[self._free()] = self.proposal.radius[self._free()]
+        radius[self._free()] = self.proposal.found.radius[self._free()]
         return np.where(np.isnan(self.points[:, 0]), np.nan, radius)
 
     def measurements(self) -> list[Value]:
-        image = self.page.image
-        return measure(
-            self.points, self.recipe, image.spacing, image.pixel_aspect, np.nan_to_num(self.radius)
+        """The values of the points as shown."""
+        origins = tuple("file" if origin == "theirs" else origin for origin in self.origins)
+        status = "ok" if self.complete or self.proposal.found.status == "ok" else "review"
+        shown = replace(
+            self.proposal.found, points=self.points, origins=origins, radius=self.radius, status=status
         )
+        return next(measure_objects([shown.on(self.page.image)], self.recipe, self.proposal.residuals))[1]
 
     def step(self, by: int) -> None:
         self.current = (self.current + by) % len(self.names)
@@ -174,10 +188,10 @@ class Editor:
         return range(number // size * size, (number // size + 1) * size)
 
     def _followers(self, number: int) -> list[int]:
-        return [other for other in self._part(number) if other != number and self.origins[other] in _FREE]
+        return [other for other in self._part(number) if other != number and self.origins[other] in BY_MODEL]
 
     def _pins(self, moved: int, among: range) -> dict[int, tuple[float, float]]:
-        held = [n for n in among if n == moved or self.origins[n] not in (*_FREE, "missing")]
+        held = [n for n in among if n == moved or self.origins[n] not in (*BY_MODEL, "missing")]
         return {n: tuple(self.points[n].tolist()) for n in held if np.isfinite(self.points[n, 0])}
 
     def start_from_clicks(self) -> None:
@@ -213,7 +227,7 @@ class Editor:
             shifted[new] = self.proposal.refit({})[new]
         for number in range(count):
             # Only a decision overrides another person's point.
-            if hows[number] == "refitted" and self._held_by_others(number):
+            if hows[number] == "refitted" and self._held_by_others[number]:
                 hows[number] = "accepted"
         self._do({number: new_mark(hows[number], shifted[number]) for number in range(count)})
 

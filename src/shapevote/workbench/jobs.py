@@ -1,17 +1,16 @@
-"""Long work in another process, where it can neither hold the window's interpreter nor outlive a cancel."""
+"""Long work in the background, so that the window never waits for it."""
 
 import atexit
-import pickle
-import subprocess
-import sys
-import tempfile
+import os
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
-from contextlib import suppress
+from contextlib import closing
 from typing import Any
 
+from shapevote.batch.process import Died, Process
 from shapevote.core.errors import Cancelled, ShapevoteError
+from shapevote.core.progress import Progress
 
 
 def in_thread(function: Callable[..., Any], *arguments: Any) -> Future:
@@ -29,17 +28,16 @@ def in_thread(function: Callable[..., Any], *arguments: Any) -> Future:
 
 
 class Job:
-    """A call of `function(*arguments, progress=...)`, which must be importable, in a fresh interpreter.
+    """A call of `function(*arguments, progress=...)`. `future` gets its result or its error.
 
-    multiprocessing is of no use here: to start a child safely it would run the user's script again.
-    `progress` is the latest (done, total, activity), and `future` gets the result or the error.
+    It runs in another process, where it can neither hold the window's interpreter nor outlive a cancel. Work
+    on data that cannot be sent there runs `here`, on a thread. `progress` is the latest report.
     """
 
-    def __init__(self, function: Callable[..., Any], *arguments: Any) -> None:
-        self.progress = (0, 0, "Starting")
-        self._cancelled = False
-        self._process: subprocess.Popen | None = None
-        self.future = in_thread(self._run, pickle.dumps((function, arguments)))
+    def __init__(self, function: Callable[..., Any], *arguments: Any, here: bool = False) -> None:
+        self.progress, self._cancelled = (0, 0, "Starting"), False
+        self._process = None if here else Process()
+        self.future = in_thread(self._run, function, arguments)
         atexit.register(self.cancel)
         self.future.add_done_callback(lambda _: atexit.unregister(self.cancel))
 
@@ -47,47 +45,24 @@ class Job:
         """Stop at once. Jobs write their files atomically, so nothing is left half done."""
         self._cancelled = True
         if self._process:
-            self._process.terminate()
-
-    def _run(self, call: bytes) -> Any:
-        command = [sys.executable, "-P", "-m", "shapevote.workbench.job_process"]
-        flags = getattr(subprocess, "CREATE_NO_WINDOW", 0)
-        pipe = subprocess.PIPE
-        with tempfile.TemporaryFile() as log:
-            with subprocess.Popen(
-                command, stdin=pipe, stdout=pipe, stderr=log, creationflags=flags
-            ) as process:
-                self._process = process
-                if self._cancelled:
-                    process.terminate()
-                assert process.stdin and process.stdout
-                with suppress(EOFError, OSError, pickle.UnpicklingError):
-                    with process.stdin:
-                        process.stdin.write(call)
-                    while (message := pickle.load(process.stdout))[0] == "progress":
-                        self.progress = message[1]
-                    if message[0] == "error":
-                        raise ShapevoteError(message[1])
-                    return message[1]
-            if self._cancelled:
-                raise Cancelled
-            log.seek(0)
-            lines = log.read().decode(errors="replace").strip().splitlines()
-        raise ShapevoteError(f"the job stopped: {lines[-1] if lines else f'exit code {process.returncode}'}")
-
-
-class ThreadJob:
-    """The same as a `Job`, for work on data that cannot be sent to another process."""
-
-    def __init__(self, function: Callable[..., Any], *arguments: Any) -> None:
-        self.progress = (0, 0, "Starting")
-        self._cancelled = False
-        self.future = in_thread(lambda: function(*arguments, progress=self._report))
-
-    def cancel(self) -> None:
-        self._cancelled = True
+            self._process.kill()
 
     def _report(self, done: int, total: int, activity: str) -> None:
         if self._cancelled:
             raise Cancelled
         self.progress = done, total, activity
+
+    def _run(self, function: Callable[..., Any], arguments: tuple) -> Any:
+        if self._process is None:
+            return function(*arguments, progress=self._report)
+        try:
+            with closing(self._process):
+                return self._process.call(_run_nicely, function, arguments, progress=self._report)
+        except Died as death:
+            raise Cancelled if self._cancelled else ShapevoteError(f"the job stopped ({death})") from None
+
+
+def _run_nicely(function: Callable[..., Any], arguments: tuple, progress: Progress) -> Any:
+    if hasattr(os, "nice"):
+        os.nice(5)  # The window comes first.
+    return function(*arguments, progress=progress)

@@ -1,14 +1,15 @@
 """One reader's marks on one object: saved as they are made, with undo and redo."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from shapevote.core.landmarks import Landmarks
 from shapevote.io.label_store import DECIDED, Labels, Mark, ObjectLabel, same_reader
-from shapevote.io.own_labels import matching_object
+from shapevote.study.merge import matching_object, reading_of
 from shapevote.workbench.page import Page
 
 Marks = dict[int, Mark | None]
@@ -34,32 +35,36 @@ class _Edit:
 
 
 class Journal:
-    """`marks` and `rejection` are what was on disk after the last edit, another window's changes included."""
+    """`reading` is what was on disk after the last edit, another window's changes included."""
 
     def __init__(
-        self, page: Page, reader: str, name: str, found: Mapping[str, np.ndarray], point_names: Sequence[str]
+        self, page: Page, reader: str, blind: bool, found: Sequence[Landmarks], point_names: Sequence[str]
     ) -> None:
-        self._page, self._reader = page, reader
+        """The journal is of the first of the image's `found` objects."""
+        self._page, self._point_names, self._blind, name = page, point_names, blind, found[0].object
         self._undo: list[_Edit] = []
         self._redo: list[_Edit] = []
-        own = (each for each in page.store.read(page.key) if same_reader(each.reader, reader))
-        labels = next(own, Labels(0, reader))
-        self._keys = labels.keys_for(point_names)
+        own = [
+            each for each in page.read() if same_reader(each.reader, reader) and each.is_about(point_names)
+        ]
+        labels = own[0] if own else Labels(0, reader)
         matches = [key for key, label in labels.objects.items() if matching_object(key, label, found) == name]
         while name in labels.objects:  # An earlier run may have given this number to another object.
             name += "+"
         self._name = matches[0] if matches else name
-        self._take(labels.objects.get(self._name, ObjectLabel()))
+        self._take(labels)
 
-    def _take(self, label: ObjectLabel) -> None:
-        self.marks = {number: label.marks[key] for number, key in enumerate(self._keys) if key in label.marks}
-        self.rejection = label.rejection
+    def _take(self, labels: Labels) -> None:
+        self.reading = reading_of(labels, labels.objects.get(self._name, ObjectLabel()), self._point_names)
 
     def record(self, marks: Marks, rejection: str | None, points: np.ndarray) -> None:
         """Save an edit. A mark of None is removed; a rejection of None is left as it is."""
-        rejections = None if rejection is None or rejection == self.rejection else (self.rejection, rejection)
+        saved = self.reading
+        rejections = (
+            None if rejection is None or rejection == saved.rejection else (saved.rejection, rejection)
+        )
         if marks or rejections:
-            before = {number: self.marks.get(number) for number in marks}
+            before = {number: saved.marks.get(number) for number in marks}
             self._undo.append(self._save(_Edit(before, marks, rejections), points))
             self._redo.clear()
 
@@ -86,21 +91,21 @@ class Journal:
         """
         fresh = points is not None
         made = _Edit({}, {}, edit.rejections)
-        with self._page.edit(self._reader) as labels:
+        with self._page.edit(self.reading.reader, self._point_names) as labels:
+            labels.blind = labels.blind if labels.objects else self._blind
             label = labels.objects.setdefault(self._name, ObjectLabel())
-            labels.point_keys = self._keys
             for number, mark in edit.after.items():
-                saved = label.marks.get(self._keys[number])
+                saved = label.marks.get(labels.point_keys[number])
                 taken = saved is not None and saved != edit.before[number] and saved.how in DECIDED
                 if taken and not (fresh and mark and mark.how in ("placed", "missing")):
                     continue
                 made.before[number], made.after[number] = saved, mark
-                label.marks.pop(self._keys[number], None)
+                label.marks.pop(labels.point_keys[number], None)
                 if mark:
-                    label.marks[self._keys[number]] = mark
+                    label.marks[labels.point_keys[number]] = mark
             if edit.rejections and (fresh or label.rejection == edit.rejections[0]):
                 label.rejection = edit.rejections[1]
             if points is not None and np.isfinite(points).any():
                 label.box = (*np.nanmin(points, 0).tolist(), *np.nanmax(points, 0).tolist())
-        self._take(label)
+        self._take(labels)
         return made

@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Any
 import cv2
 import numpy as np
 
-from shapevote.batch.results import is_batch_folder
 from shapevote.core.errors import ShapevoteError
 from shapevote.core.progress import Progress, ignore_progress
+from shapevote.io.atomic import check_replaceable
 from shapevote.io.model_file import load_model
-from shapevote.io.own_labels import image_folder
 from shapevote.io.table import read_table, write_table
-from shapevote.workbench.export import Findings
+from shapevote.study.folders import image_folder, is_batch_folder
+from shapevote.workbench.findings import open_findings
 from shapevote.workbench.proposal import outline_links
 
 if TYPE_CHECKING:
@@ -44,13 +44,13 @@ def mode_scores(
 ) -> tuple[list[str], list[list[Any]]]:
     """Each object's mode scores in standard deviations, from a batch's folder or a labelled one."""
     model = load_model(source)
-    findings = Findings(image_folder(folder), folder if is_batch_folder(folder) else None)
+    findings = open_findings(image_folder(folder), folder if is_batch_folder(folder) else None)
     if len(findings.recipe.point_names) != len(model.point_names):
         raise ShapevoteError(
             f"{folder}: holds no labels or results with this model's {len(model.point_names)} points"
         )
     rows = []
-    for number, each in enumerate(entry.measured() for entry in findings if entry.record.found.points):
+    for number, each in enumerate(each for each in findings if each.has_points):
         if number % 50 == 0:
             progress(min(number, findings.count), findings.count, "Scoring")
         scores = model.shape.scores(each.points * (1, each.pixel_aspect))
@@ -60,11 +60,7 @@ def mode_scores(
 
 def save_scores(path: Path, columns: list[str], rows: list[list[Any]]) -> None:
     """Write the scores, over nothing but an earlier table of scores."""
-    if path.exists():
-        try:
-            read_table(path, columns[:4])
-        except ShapevoteError:
-            raise ShapevoteError(
-                f"{path}: exists and is no table of mode scores; choose another name"
-            ) from None
+    check_replaceable(
+        path, "table of mode scores", lambda old: read_table(old, columns[:4]).columns == columns
+    )
     write_table(path, columns, rows)

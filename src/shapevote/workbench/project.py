@@ -11,32 +11,17 @@ from pathlib import Path
 
 import msgspec
 
-from shapevote.core.dataset import SIDES, Dataset
+from shapevote.batch.results import Results
+from shapevote.core.dataset import SIDES
 from shapevote.core.errors import ShapevoteError
+from shapevote.core.landmarks import split_frame
 from shapevote.core.recipe import Recipe
-from shapevote.io.atomic import atomic_path
-from shapevote.io.dataset import read_dataset
 from shapevote.io.image import read_image
-from shapevote.io.label_store import LabelStore, check_reader
-from shapevote.io.own_labels import OwnLabels, split_frame
-from shapevote.io.recipe_file import load_recipe, save_recipe
+from shapevote.io.label_store import LabelStore, Seat, check_reader
+from shapevote.io.model_file import read_model_bytes
+from shapevote.io.recipe_file import save_recipe
+from shapevote.study.study import Study
 from shapevote.workbench.page import Page
-
-
-class _Seat(msgspec.Struct):
-    reader: str
-    blind: bool = False
-
-
-class _Settings(msgspec.Struct):
-    """`model` and `results` are relative to the folder where they can be. `seats` is by login name."""
-
-    version: int = 1
-    model: str = ""
-    results: str = ""
-    spacing_mm: float | None = None
-    pts_convention: str | None = None
-    seats: dict[str, _Seat] = {}
 
 
 @dataclass(frozen=True)
@@ -47,6 +32,7 @@ class Choices:
     blind: bool | None = None
     spacing_mm: float | None = None
     pts_convention: str | None = None
+    primary_reader: str | None = None
 
 
 def login_name() -> str:
@@ -73,32 +59,16 @@ class Project:
         if not self.folder.is_dir():
             raise ShapevoteError(f"{folder}: no such folder")
         self.store = LabelStore(self.folder)
-        self.read_only = ""
-        try:
-            self.store.check_writable()
-        except ShapevoteError as error:
-            self.read_only = str(error)
-        self._settings = self._read_settings()
-        self.recipe = self._saved_recipe = self._read_recipe()
-        seat = self._settings.seats.get(login_name(), _Seat(login_name()))
+        self.read_only, self._settings = self.store.why_read_only(), self.store.read_settings()
+        self.recipe = self._saved_recipe = self.store.read_recipe()
+        seat = self._settings.seats.get(login_name(), Seat(login_name()))
         self.reader, self.blind = seat.reader, seat.blind
 
-    def _read_recipe(self) -> Recipe:
-        return load_recipe(self.store.recipe_path) if self.store.recipe_path.is_file() else Recipe()
-
-    def _read_settings(self) -> _Settings:
-        path = self.store.path / "workbench.json"
-        try:
-            return msgspec.json.decode(path.read_bytes(), type=_Settings) if path.is_file() else _Settings()
-        except (OSError, msgspec.DecodeError) as error:
-            raise ShapevoteError(f"{path}: cannot be read: {error}") from error
-
     def _remember(self, **changes: object) -> None:
-        saved = self._settings if self.read_only else self._read_settings()
+        saved = self._settings if self.read_only else self.store.read_settings()
         self._settings = msgspec.structs.replace(saved, **changes)
         if not self.read_only:
-            with atomic_path(self.store.path / "workbench.json") as temporary:
-                temporary.write_bytes(msgspec.json.encode(self._settings))
+            self.store.save_settings(self._settings)
 
     def _portable(self, path: Path) -> str:
         path = path.resolve()
@@ -123,24 +93,34 @@ class Project:
             self.set_spacing(choices.spacing_mm)
         if choices.pts_convention:
             self._remember(pts_convention=choices.pts_convention)
+        if choices.primary_reader is not None:
+            self.set_primary_reader(choices.primary_reader)
 
-    def dataset(self, person: str | None = None, own_labels: bool = True) -> Dataset:
-        convention = self._settings.pts_convention
-        return read_dataset(self.folder, self.spacing_mm, convention, person, own_labels=own_labels)
+    @property
+    def pts_convention(self) -> str | None:
+        return self._settings.pts_convention
+
+    @property
+    def primary_reader(self) -> str:
+        """Whose labels count: a reader's name, "mean", or nothing for each image's first reader."""
+        return self._settings.primary_reader
+
+    def set_primary_reader(self, reader: str) -> None:
+        self._remember(primary_reader=reader.strip())
 
     def set_reader(self, reader: str, blind: bool) -> None:
         self.reader, self.blind = check_reader(reader), blind
-        self._remember(seats=self._read_settings().seats | {login_name(): _Seat(self.reader, blind)})
+        self._remember(seats=self.store.read_settings().seats | {login_name(): Seat(self.reader, blind)})
 
     def set_recipe(self, recipe: Recipe, renamed: tuple[str, str] | None = None) -> None:
         """Save the recipe. `renamed` is a point's old and new name, which its labels follow."""
         if self.read_only:
             raise ShapevoteError(self.read_only)
-        if (on_disk := self._read_recipe()) != self._saved_recipe:
+        if (on_disk := self.store.read_recipe()) != self._saved_recipe:
             self.recipe = self._saved_recipe = on_disk
             raise ShapevoteError(f"{self.store.recipe_path}: was changed elsewhere, and has been read again")
         if renamed:
-            self.store.copy_point(*renamed)
+            self.store.rename_point(self.recipe.point_names, *renamed)
         save_recipe(recipe, self.store.recipe_path)
         self.recipe = self._saved_recipe = recipe
 
@@ -155,7 +135,7 @@ class Project:
 
     def start_from(self, source: str, recipe: Recipe) -> None:
         """Take a model's suggestions and its points. With no `source`, it is the one trained here."""
-        if recipe.point_names != self._saved_recipe.point_names:
+        if self.renamed(recipe) != self._saved_recipe.point_names:
             self.replace_recipe(_for_other_images(recipe) if source else recipe)
         self.set_model(source)
 
@@ -164,13 +144,32 @@ class Project:
         if not (self._saved_recipe.points or self.read_only):
             self.set_recipe(_for_other_images(recipe))
 
+    def renamed(self, recipe: Recipe) -> tuple[str, ...]:
+        """What a recipe's points are called here, where some may have been renamed since it was made."""
+        names, renamed = self.recipe.point_names, self.store.read_settings().renamed
+        return tuple(name if name in names else renamed.get(name, name) for name in recipe.point_names)
+
     def with_own_measures(self, recipe: Recipe) -> Recipe:
-        """A model's recipe, with the measurements that have been defined here since it was trained."""
-        if (self.recipe.points, self.recipe.parts) != (recipe.points, recipe.parts):
+        """A model's recipe, with the names and measurements given to it here since its training."""
+        if self.renamed(recipe) != self.recipe.point_names:
             return recipe
+        if recipe.points != self.recipe.points:
+            return self.recipe
         own = {each.name for each in self.recipe.measures}
         theirs = (each for each in recipe.measures if each.name not in own)
         return msgspec.structs.replace(recipe, measures=(*self.recipe.measures, *theirs))
+
+    def why_outdated(self, results: Results) -> str:
+        """Empty, unless the folder now has another model for the points of these results."""
+        with suppress(ShapevoteError):
+            same_points = self.renamed(results.recipe) == self.recipe.point_names
+            if (
+                self.model_source
+                and same_points
+                and read_model_bytes(self.model_source) != results.model_bytes
+            ):
+                return "These results are not the present model's. Run it on all images to replace them."
+        return ""
 
     def page(self, image_name: str) -> Page:
         file, frame = split_frame(image_name)
@@ -179,8 +178,8 @@ class Project:
 
     def first_page(self, image_names: Sequence[str], given: Container[str] = ()) -> tuple[str, Page]:
         """The image that the points were defined on, or else the first that can be read."""
-        own = OwnLabels(self.folder)
-        labelled = next(([name] for name in image_names if name in given or own.labels(name)), [])
+        own = Study(self.folder).labelled_images()
+        labelled = [name for name in image_names if name in given or name in own][:1]
         for name in (*labelled, *image_names[:-1]):
             with suppress(ShapevoteError):
                 return name, self.page(name)

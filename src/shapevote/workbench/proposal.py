@@ -1,13 +1,16 @@
 """The points that a person starts from, and the votes that let the rest follow a correction."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from shapevote.core.image import Image
+from shapevote.core.landmarks import Landmarks
 from shapevote.core.recipe import Recipe
+from shapevote.core.residuals import Residuals
 
 if TYPE_CHECKING:
     from shapevote.search.fit import Fit
@@ -43,41 +46,39 @@ def spread_points(model: "Model", count: int) -> list[int]:
 
 @dataclass(eq=False)
 class Proposal:
-    """One object's points from a model, from a batch's table or, if `by_person`, from a landmark file.
+    """What a person starts from: one object as a model, a batch or a landmark file gives it.
 
     `others` holds the image's other objects. `fit` holds the votes, and may lag behind or be absent.
     """
 
-    points: np.ndarray
-    radius: np.ndarray
-    object: str = ""
-    status: str = ""
-    score: float = np.nan
-    message: str = ""
-    by_person: bool = False
-    others: dict[str, np.ndarray] = field(default_factory=dict)
+    found: Landmarks
+    others: Sequence[Landmarks] = ()
     model: "Model | None" = None
     fit: "Fit | None" = None
+    residuals: Residuals | None = None
 
     @classmethod
-    def blank(cls, point_count: int, name: str = "") -> "Proposal":
-        return cls(np.full((point_count, 2), np.nan), np.full(point_count, np.nan), name)
+    def among(cls, objects: Sequence[Landmarks], name: str) -> "Proposal":
+        found = next(each for each in objects if each.object == name)
+        return cls(found, [each for each in objects if each is not found])
 
     @classmethod
     def from_fits(cls, model: "Model", fits: "list[Fit]", name: str) -> "Proposal":
         """The fit of the named object, or a blank if there is none."""
+        absent = Landmarks.blank("", len(model.point_names), name, status="not_found")
+        objects = {name: absent} | {fit.object: Landmarks.from_fit("", fit) for fit in fits}
         fit = next((fit for fit in fits if fit.object == name), None)
-        proposal = cls.blank(len(model.point_names), name)
-        proposal.status = "not_found"
-        if fit:
-            proposal = cls(fit.points.astype(float), fit.radius, name, fit.status, fit.score, fit.message)
-        proposal.others = {each.object: each.points for each in fits if each is not fit}
-        proposal.model, proposal.fit = model, fit
-        return proposal
+        return replace(
+            cls.among(list(objects.values()), name), model=model, fit=fit, residuals=model.residuals
+        )
 
     @property
-    def found(self) -> dict[str, np.ndarray]:
-        return self.others | {self.object: self.points}
+    def objects(self) -> list[Landmarks]:
+        return [self.found, *self.others]
+
+    @property
+    def from_file(self) -> bool:
+        return "file" in self.found.origins
 
     @property
     def has_votes(self) -> bool:
@@ -92,7 +93,7 @@ class Proposal:
         assert self.model is not None
         self.fit = self.model.locate(image, start=start)
         if self.has_votes:
-            self.radius = self.fit.radius
+            self.found = replace(self.found, radius=self.fit.radius, sure=self.fit.sure)
 
     def follow(self, image: Image, points: np.ndarray) -> None:
         """Cast new votes if there are none near these points, as after an undo or on reopening an image."""

@@ -3,15 +3,16 @@
 import math
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from shapevote.core.image import Image
+from shapevote.core.landmarks import Landmarks
 from shapevote.core.progress import Progress, ignore_progress
+from shapevote.study.merge import merge
 from shapevote.video.sources import VideoFile
+from shapevote.workbench.page import Page
 
 if TYPE_CHECKING:
     from shapevote.search.model import Model
@@ -45,22 +46,21 @@ class VideoArray:
         return (np.zeros(self.shape[1:], np.uint8) if bgr is None else bgr[..., ::-1])[tuple(rest)]
 
 
-@dataclass(frozen=True)
-class Tracked:
-    frame: int
-    id: int
-    points: np.ndarray
-    score: float
-
-
 def track_frames(
-    model: "Model", read_frame: Callable[[int], Image], count: int, progress: Progress = ignore_progress
-) -> list[Tracked]:
+    model: "Model", page_of: Callable[[int], Page], count: int, progress: Progress = ignore_progress
+) -> list[list[Landmarks]]:
+    """Each frame's objects, named by their tracks, under any labels that people have made on that frame."""
     from shapevote.tracking.tracker import Tracker
 
-    tracker, found = Tracker(model), []
+    tracker, names, frames = Tracker(model), model.point_names, []
     for frame in range(count):
         progress(frame, count, f"Frame {frame + 1} of {count}")
-        seen = tracker.update(read_frame(frame).pixels)
-        found += [Tracked(frame, each.id, np.array(each.points), each.score) for each in seen]
-    return found
+        page = page_of(frame)
+        found = [
+            Landmarks("", np.array(each.points), str(each.id), status="ok", score=each.score)
+            for each in tracker.update(page.image.pixels)
+        ]
+        primary = page.store.read_settings().primary_reader
+        merged = merge(found or [Landmarks.blank("", len(names))], page.read(), names, primary)
+        frames.append([each for each in merged if each.has_points])
+    return frames

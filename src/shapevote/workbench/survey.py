@@ -4,21 +4,20 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
 
-import numpy as np
-
-from shapevote.batch.results import is_batch_folder
-from shapevote.batch.store import connect, read_fact
 from shapevote.core.errors import ShapevoteError
-from shapevote.core.point_order import point_places
+from shapevote.core.landmarks import Landmarks, by_image
+from shapevote.core.point_order import in_recipe_order
 from shapevote.core.progress import Progress, ignore_progress
 from shapevote.core.recipe import Recipe
 from shapevote.io.image import IMAGE_SUFFIXES, image_format, open_image
 from shapevote.io.label_store import STORE_NAME
-from shapevote.io.model_file import recipe_from_bytes
+from shapevote.io.landmark_formats.base import Context
+from shapevote.study.dataset import read_labels
+from shapevote.study.folders import is_batch_folder
 from shapevote.workbench.project import Project
 
 MAX_IMAGES_TO_LABEL = 5000
@@ -27,36 +26,22 @@ _MAY_HOLD_FRAMES = ("DICOM", "TIFF", "MetaImage", "NRRD", "NIfTI")
 
 @dataclass(frozen=True)
 class Survey:
-    """`given` is points by image and object. `problem` is worth telling, but stops nothing."""
+    """`given` is what the landmark files hold. `problem` is worth telling, but stops nothing."""
 
     images: list[str]
-    given: dict[str, dict[str, np.ndarray]] = field(default_factory=dict)
-    given_names: tuple[str, ...] = ()
+    given: list[Landmarks] = field(default_factory=list)
     problem: str = ""
 
-    def given_for(self, recipe: Recipe) -> dict[str, dict[str, np.ndarray]]:
-        """The landmark files' points in a recipe's order, or none if they are another anatomy's."""
-        if not (self.given and recipe.points):
-            return {}
+    @property
+    def given_names(self) -> tuple[str, ...]:
+        return next((each.names or tuple(map(str, range(len(each.points)))) for each in self.given), ())
+
+    def given_for(self, recipe: Recipe) -> dict[str, list[Landmarks]]:
+        """The landmark files' objects by image, in a recipe's order, or none if they do not fit it."""
         try:
-            places = point_places(self.given_names, recipe)
+            return by_image(in_recipe_order(self.given if recipe.points else [], recipe))
         except ShapevoteError:
             return {}
-        given: dict[str, dict[str, np.ndarray]] = {image: {} for image in self.given}
-        for image, objects in self.given.items():
-            for name, points in objects.items():
-                given[image][name] = np.full((len(recipe.point_names), 2), np.nan)
-                given[image][name][places] = points
-        return given
-
-
-def batch_recipe(results: Path) -> Recipe:
-    """The recipe of the model that made a batch, without waiting for the model."""
-    with connect(results) as database:
-        data = read_fact(database, "model")
-    if not data:
-        raise ShapevoteError(f"{results}: holds no results yet")
-    return recipe_from_bytes(data)
 
 
 def _natural(name: str) -> list:
@@ -87,27 +72,14 @@ def survey_folder(folder: Path, progress: Progress = ignore_progress) -> Survey:
     if len(images) > MAX_IMAGES_TO_LABEL:
         problem = f"{folder}: Label lists its first {MAX_IMAGES_TO_LABEL} images; Review takes them all"
         return Survey(images[:-1], problem=problem)
-    return _read_landmark_files(Project(folder), images)
+    return read_landmark_files(Project(folder), images)
 
 
-def labels_for_batch(project: Project, recipe: Recipe) -> dict[str, dict[str, np.ndarray]]:
-    """The landmark files' points that stand in for a batch's. A run's object numbers mean nothing to them."""
-    return {
-        image: {name: points for name, points in objects.items() if not name.isdigit()}
-        for image, objects in _read_landmark_files(project, []).given_for(recipe).items()
-    }
-
-
-def _read_landmark_files(project: Project, images: list[str]) -> Survey:
+def read_landmark_files(project: Project, images: list[str]) -> Survey:
     try:
-        dataset = project.dataset(own_labels=False)
+        given = read_labels(project.folder, Context(project.spacing_mm, project.pts_convention))
     except ShapevoteError as error:
         return Survey(images, problem=str(error))
-    given: dict[str, dict[str, np.ndarray]] = {}
-    for example in dataset:
-        given.setdefault(example.name, {})[example.object] = example.points
-    numbers = tuple(map(str, range(len(dataset.examples[0].points)))) if given else ()
-    names = tuple(
-        name or number for name, number in zip(dataset.point_names or numbers, numbers, strict=False)
+    return Survey(
+        images, [replace(each, origins=("file",) * len(each.points), status="ok") for each in given]
     )
-    return Survey(images, given, names)

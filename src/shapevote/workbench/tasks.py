@@ -11,7 +11,7 @@ from shapevote.core.dataset import Dataset
 from shapevote.core.errors import ShapevoteError
 from shapevote.core.progress import Progress, ignore_progress
 from shapevote.core.recipe import Recipe
-from shapevote.io.recipe_file import recipe_for
+from shapevote.study.dataset import read_dataset, recipe_for
 from shapevote.workbench.jobs import Job
 from shapevote.workbench.project import Project
 
@@ -32,8 +32,11 @@ class Training:
 
     def inputs(self) -> tuple[Dataset, Recipe | None]:
         project = Project(self.folder)
-        dataset = project.dataset(self.person or None)
-        return dataset, recipe_for(project.folder, self.recipe)
+        recipe, options = (
+            recipe_for(project.folder, self.recipe),
+            (project.spacing_mm, project.pts_convention),
+        )
+        return read_dataset(project.folder, *options, self.person or None, recipe=recipe), recipe
 
 
 @dataclass(frozen=True)
@@ -51,11 +54,13 @@ def train_folder(training: Training, progress: Progress = ignore_progress) -> Tr
     from shapevote.training.train import run_training
 
     store = Project(training.folder).store
-    store.check_writable()
+    if cause := store.why_read_only():
+        raise ShapevoteError(cause)
     dataset, recipe = training.inputs()
     run = run_training(dataset, recipe, group_size=training.group_size, progress=progress)
     save_model(run.model, store.model_path)
     suspects = [(each.name, each.object, each.message) for each in run.suspects]
+    suspects += [("", "", problem) for problem in dataset.problems]
     # Not the model's own recipe, whose search settings were chosen for this many examples.
     asked_for = msgspec.structs.replace(recipe or Recipe(), points=run.model.recipe.points)
     return Trained(len(dataset), asked_for, suspects)

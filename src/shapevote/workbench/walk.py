@@ -1,26 +1,26 @@
 """Going through objects one at a time, with the next ones read and searched ahead."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import numpy as np
-
-from shapevote.batch.results import read_results
 from shapevote.core.errors import ShapevoteError
-from shapevote.core.recipe import Recipe
+from shapevote.core.landmarks import Landmarks, split_frame
 from shapevote.io.image import read_image
 from shapevote.io.label_store import same_reader
-from shapevote.io.own_labels import OwnLabels, image_folder, lay_over, split_frame
+from shapevote.study.merge import merge
+from shapevote.study.study import Study
 from shapevote.workbench.editor import Editor
+from shapevote.workbench.findings import BatchFindings, Findings
 from shapevote.workbench.guide import Guide
 from shapevote.workbench.jobs import in_thread
 from shapevote.workbench.page import Page
 from shapevote.workbench.project import Project
 from shapevote.workbench.proposal import Proposal
-from shapevote.workbench.survey import Survey, batch_recipe, labels_for_batch
+from shapevote.workbench.survey import Survey
 
 if TYPE_CHECKING:
     from shapevote.search.model import Model
@@ -29,34 +29,63 @@ REASONS = ("implant", "poor image", "wrong anatomy", "not all in view", "duplica
 
 
 class Walk:
-    """`items` are (image name, object). `done` holds the positions of those accepted or rejected."""
+    """`items` are (image name, object). `reviews` has, by position, each review but "unreviewed".
 
-    def __init__(self, project: Project, recipe: Recipe, items: Sequence[tuple[str, str]]) -> None:
-        self.project, self.recipe, self.items = project, recipe, items
+    An object whose image cannot be read is "unreadable", so that the walk does not come back to it.
+    """
+
+    def __init__(self, findings: Findings | BatchFindings, items: Sequence[tuple[str, str]]) -> None:
+        self.findings, self.project, self.recipe, self.items = (
+            findings,
+            findings.project,
+            findings.recipe,
+            items,
+        )
         self.model: Model | None = None
-        self.done: set[int] = set()
-        self.rejected: set[int] = set()
-        self.passed_over: set[int] = set()
-        self.position = 0
+        self.reviews = {position: each.review for position, each in self._labelled()}
         self._loads: dict[int, Future] = {}
+        self.position = self.next_waiting(-1) or 0
+
+    def _labelled(self) -> Iterator[tuple[int, Landmarks]]:
+        """The objects that have labels which this reader may see."""
+        findings, project = self.findings, self.project
+        for position, (image, name) in enumerate(self.items):
+            with suppress(ShapevoteError):  # Damaged labels say so when their image is opened.
+                labels = findings.study.labels(image)
+                labels = [
+                    each for each in labels if not project.blind or same_reader(each.reader, project.reader)
+                ]
+                if labels or image in findings.given:
+                    merged = merge(
+                        findings.on_image(image), labels, self.recipe.point_names, project.primary_reader
+                    )
+                    yield from (
+                        (position, each)
+                        for each in merged
+                        if each.object == name and each.review != "unreviewed"
+                    )
 
     def read(self, position: int) -> tuple[Page, Proposal]:
         raise NotImplementedError
 
     def use_model(self, model: "Model | None") -> None:
         """Take suggestions from a model, if it places this recipe's points."""
-        self.model = model if model and model.point_names == self.recipe.point_names else None
+        renamed = self.project.renamed
+        self.model = model if model and renamed(model.recipe) == renamed(self.recipe) else None
         self._loads = {}
+
+    def is_done(self, position: int) -> bool:
+        return self.reviews.get(position, "unreviewed") not in ("unreviewed", "partly reviewed")
 
     @property
     def left(self) -> int:
-        return len(self.items) - len(self.done)
+        return len(self.items) - sum(map(self.is_done, self.reviews))
 
     def next_waiting(self, after: int) -> int | None:
         """The first object after a position that is not done, going round to the start."""
         count = len(self.items)
         return next(
-            (n % count for n in range(after + 1, after + 1 + count) if n % count not in self.done), None
+            (n % count for n in range(after + 1, after + 1 + count) if not self.is_done(n % count)), None
         )
 
     def go(self, position: int) -> Future:
@@ -82,118 +111,68 @@ class Walk:
 
     def note(self, editor: Editor) -> None:
         """Keep the count true after an edit of the current object."""
-        self._set(self.position, editor.complete, bool(editor.rejection or editor.rejected_by_other))
+        self.reviews[self.position] = editor.in_tables.review
 
     def pass_over(self) -> None:
         """Stop coming back to the current object, whose image cannot be read."""
-        if self.position not in self.done:
-            self.done.add(self.position)
-            self.passed_over.add(self.position)
-
-    def _set(self, position: int, complete: bool, rejected: bool) -> None:
-        self.passed_over.discard(position)
-        (self.done.add if complete or rejected else self.done.discard)(position)
-        (self.rejected.add if rejected else self.rejected.discard)(position)
+        if not self.is_done(self.position):
+            self.reviews[self.position] = "unreadable"
 
 
 class LabelWalk(Walk):
     """Every image of a folder, in the order of their names."""
 
     def __init__(self, project: Project, survey: Survey) -> None:
-        names = project.recipe.point_names
-        self._given = {} if project.blind else survey.given_for(project.recipe)
-        items = [(image, each) for image in survey.images for each in self._given.get(image, project.objects)]
-        super().__init__(project, project.recipe, items)
-        self._own = OwnLabels(project.folder)
-        for position, (image, name) in enumerate(items):
-            labels = self._own.labels(image)
-            if project.blind:
-                labels = [each for each in labels if same_reader(each.reader, project.reader)]
-            given = self._given.get(image, {})
-            label = lay_over(labels, given, names).get(name) if names else None
-            self._set(
-                position, name in given or bool(label and label.complete), bool(label and label.rejection)
-            )
-        self.position = self.next_waiting(-1) or 0
+        findings = Findings(project, replace(survey, given=[]) if project.blind else survey)
+        super().__init__(
+            findings, [(image, each.object) for image in survey.images for each in findings.on_image(image)]
+        )
 
     def read(self, position: int) -> tuple[Page, Proposal]:
         image, name = self.items[position]
         page, model = self.project.page(image), self.model
-        proposal = Proposal.blank(len(self.recipe.point_names), name)
-        if given := self._given.get(image):
-            proposal.points, proposal.by_person = given[name].astype(float), True
-            proposal.others = {key: points for key, points in given.items() if key != name}
-        elif model and not self.project.blind:
-            proposal = Proposal.from_fits(model, model.locate_objects(page.image), name)
-        return page, proposal
+        if model and not (self.project.blind or image in self.findings.given):
+            return page, Proposal.from_fits(model, model.locate_objects(page.image), name)
+        return page, Proposal.among(self.findings.on_image(image), name)
 
     def guide(self, side: int) -> Guide | None:
-        """A picture of the first object that anyone has labelled."""
-        names, own = self.recipe.point_names, OwnLabels(self.project.folder)
-        for image, name in self.items:
-            given = self._given.get(image, {})
-            label = own.prefer(image, given, names).get(name)
-            points = given.get(name) if label is None else label.points
-            if points is not None and np.isfinite(points).any() and not (label and label.rejection):
+        """A picture of the first labelled object. A blind reader is shown only their own."""
+        self.findings.study = Study(self.project.folder)
+        for _, each in self._labelled():
+            if each.has_points:
                 with suppress(ShapevoteError):
-                    page = self.project.page(image)
-                    return Guide(page.key, page.image, points, side)
+                    page = self.project.page(each.image)
+                    return Guide(page.key, page.image, each.points, side)
         return None
 
 
 class ReviewWalk(Walk):
-    """A batch's objects, the most doubtful first. Files that the batch could not read are only counted.
+    """A batch's objects, the most doubtful first. Files that the batch could not read are only counted."""
 
-    A landmark file's points are shown in place of the model's, or accepting would put a guess over a label.
-    """
+    findings: BatchFindings
 
     def __init__(self, project: Project, folder: Path) -> None:
-        self.results = results = read_results(folder)
-        self.rows = [row for row in results.rows if row.status != "error" and row.location]
-        self.unreadable = len(results.rows) - len(self.rows)
+        findings = BatchFindings(project, folder)
+        self.results, self.outdated = findings.results, project.why_outdated(findings.results)
+        self.rows = [row for row in self.results.rows if row.status != "error" and row.location]
+        self.unreadable = len(self.results.rows) - len(self.rows)
         if not self.rows:
-            raise ShapevoteError(f"{results.folder}: holds no results whose images can be opened")
-        super().__init__(
-            project,
-            project.with_own_measures(batch_recipe(folder)),
-            [(row.image, row.object) for row in self.rows],
-        )
-        self._images = image_folder(results.folder)
-        self._given = labels_for_batch(project, self.recipe)
-        self._by_image: dict[str, list[int]] = {}
-        for position, row in enumerate(self.rows):
-            self._by_image.setdefault(row.image, []).append(position)
-            if row.object in self._given.get(row.image, ()):
-                self.done.add(position)
-        own, names = OwnLabels(self._images), self.recipe.point_names
-        unknown = np.full((len(names), 2), np.nan)
-        for image, positions in self._by_image.items():
-            if labels := own.labels(image):
-                # Reading a row's points is slow, and only numbered objects need them to be told apart.
-                by_name = {self.rows[n].object: unknown for n in positions}
-                found = self._found(image) if any(name.isdigit() for name in by_name) else by_name
-                merged = lay_over(labels, found, names)
-                for position in positions:
-                    if label := merged.get(self.rows[position].object):
-                        self._set(position, label.complete or position in self.done, bool(label.rejection))
-        self.position = self.next_waiting(-1) or 0
-
-    def _found(self, image: str) -> dict[str, np.ndarray]:
-        return {self.rows[n].object: self.results.points(self.rows[n])[0] for n in self._by_image[image]}
+            raise ShapevoteError(f"{folder}: holds no results whose images can be opened")
+        super().__init__(findings, [(row.image, row.object) for row in self.rows])
 
     def read(self, position: int) -> tuple[Page, Proposal]:
         row, model = self.rows[position], self.model
         assert row.path
-        image = read_image(row.path, self.results.spacing_mm, row.frame)
-        page = Page(image, row.path, split_frame(row.image)[1], self._images)
-        points, radius = self.results.points(row)
-        proposal = Proposal(points, radius, row.object, row.status, row.score or np.nan, row.message)
-        proposal.model = model
-        proposal.others = {name: each for name, each in self._found(row.image).items() if name != row.object}
-        if (given := self._given.get(row.image, {}).get(row.object)) is not None:
-            others, proposal = proposal.others, Proposal.blank(len(given), row.object)
-            proposal.points, proposal.by_person, proposal.others = given.copy(), True, others
-        elif model and np.isfinite(points).any():
-            fits = model.locate_objects(image, every=row.object.isdigit())
-            proposal.fit = next((fit for fit in fits if fit.object == row.object), None)
+        image = read_image(row.path, self.findings.spacing_mm, row.frame)
+        page = Page(image, row.path, split_frame(row.image)[1], self.project.folder)
+        proposal = Proposal.among(self.findings.on_image(row.image), row.object)
+        proposal.residuals = self.findings.residuals
+        if model and not proposal.from_file:
+            fits = (
+                model.locate_objects(image, every=row.object.isdigit()) if proposal.found.has_points else []
+            )
+            proposal.model, proposal.fit = (
+                model,
+                next((fit for fit in fits if fit.object == row.object), None),
+            )
         return page, proposal

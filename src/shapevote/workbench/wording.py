@@ -1,10 +1,12 @@
 """What the panels say about an object."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from shapevote.io.label_store import same_reader
 from shapevote.workbench.editor import Editor
 from shapevote.workbench.walk import LabelWalk, ReviewWalk
 
@@ -18,10 +20,9 @@ _ORIGINS = {"model": "suggested", "refitted": "suggested", "theirs": "labelled b
 
 
 def label_count(walk: LabelWalk, loading: bool) -> str:
-    labelled = len(walk.done - walk.rejected - walk.passed_over)
-    line = f"{labelled} of {len(walk.items)} labelled" + f", {len(walk.rejected)} rejected" * bool(
-        walk.rejected
-    )
+    counts = Counter(walk.reviews.values())
+    labelled, rejected = counts["accepted"] + counts["corrected"] + counts["labelled"], counts["rejected"]
+    line = f"{labelled} of {len(walk.items)} labelled" + f", {rejected} rejected" * bool(rejected)
     if loading:
         return f"{line}. Loading the model…"
     if walk.model or walk.project.blind:
@@ -32,23 +33,25 @@ def label_count(walk: LabelWalk, loading: bool) -> str:
 
 
 def review_count(walk: ReviewWalk) -> str:
-    doubtful = sum(row.status != "ok" and n not in walk.done for n, row in enumerate(walk.rows))
+    doubtful = sum(row.status != "ok" and not walk.is_done(n) for n, row in enumerate(walk.rows))
     line = f"{walk.left} left of {len(walk.items)}, {doubtful} doubtful." if walk.left else "All reviewed."
-    unreadable = walk.unreadable + len(walk.passed_over)
+    unreadable = walk.unreadable + Counter(walk.reviews.values())["unreadable"]
     return line + f" {unreadable} could not be read." * bool(unreadable)
 
 
 def status_line(editor: Editor) -> str:
-    proposal = editor.proposal
+    found, counted = editor.proposal.found, editor.in_tables
     if editor.blind:
         return "Blind: suggestions and other readers' points are hidden."
-    if proposal.by_person:
+    if editor.other_points and not same_reader(counted.reader, editor.reader):
+        return f"The tables use the points of {counted.reader or 'the landmark file'}. Yours are kept apart."
+    if editor.proposal.from_file:
         return "From a landmark file. Your changes are kept apart from it."
-    if not proposal.status:
+    if not found.status:
         return f"Also labelled by {', '.join(editor.other_points)}." if editor.other_points else ""
-    score = f", score {proposal.score:.2f}" if np.isfinite(proposal.score) else ""
-    reason = f" ({proposal.message})" * bool(proposal.message)
-    return f"Model: {_STATUSES.get(proposal.status, proposal.status)}{score}{reason}."
+    score = f", score {found.score:.2f} of 1" if found.has_points else ""
+    reason = "; ".join(filter(None, (found.message, found.read_as and f"read as {found.read_as}")))
+    return f"Model: {_STATUSES.get(found.status, found.status)}{score}{f' ({reason})' * bool(reason)}."
 
 
 def next_action(editor: Editor, more_to_do: bool) -> str:
@@ -81,16 +84,14 @@ def point_rows(editor: Editor) -> Table:
 
 
 def measurement_rows(editor: Editor) -> Table:
-    rows = [
-        (
-            each.name,
-            int(each.value) if each.unit == "grade" and np.isfinite(each.value) else float(each.value),
-            each.unit,
-            each.note,
-        )
-        for each in editor.measurements()
-    ]
-    return ("Measure", "Value", "Unit", "Note"), rows
+    rows = []
+    for each in editor.measurements():
+        decimals = 0 if each.unit == "grade" else 2
+        value = int(each.value) if each.unit == "grade" and np.isfinite(each.value) else float(each.value)
+        interval = f"{each.low:.{decimals}f} to {each.high:.{decimals}f}" if np.isfinite(each.low) else ""
+        doubt = "check its points" * (each.status == "review" and bool(np.isfinite(each.value)))
+        rows.append((each.name, value, each.unit, interval, "; ".join(filter(None, (doubt, each.note)))))
+    return ("Measure", "Value", "Unit", "90% interval", "Note"), rows
 
 
 def captions(editor: Editor, on_screen_px: np.ndarray) -> dict[int, str]:

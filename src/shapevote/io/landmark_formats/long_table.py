@@ -73,7 +73,10 @@ def read(table: Table, context: Context) -> Iterator[Landmarks]:
                 raise ShapevoteError(
                     f"numbers its points up to {len(names) - 1}, but has rows for almost none of them"
                 )
-            yield from (_object(image, runs, names, not numbering.by_name) for runs in objects.values())
+            yield from (
+                _object(image, runs, names, not numbering.by_name, "model_x" in table.positions)
+                for runs in objects.values()
+            )
 
 
 def _run(rows: list[Row], numbering: "Numbering", person_column: str) -> _Run:
@@ -121,7 +124,9 @@ def _pixel_aspect(rows: list[Row], values: np.ndarray) -> float:
     return aspect if aspect > 0 and abs(aspect - 1) > _ASPECT_ROUNDING else 1.0
 
 
-def _object(image: str, runs: list[_Run], names: tuple[str, ...], ordered: bool) -> Landmarks:
+def _object(
+    image: str, runs: list[_Run], names: tuple[str, ...], ordered: bool, from_batch: bool
+) -> Landmarks:
     values, sure = np.full((len(names), len(_NUMBER_COLUMNS)), np.nan), np.zeros(len(names), bool)
     origins, seen, people = np.full(len(names), runs[0].origins[0], object), set[int](), set[str]()
     for run in runs:
@@ -135,6 +140,7 @@ def _object(image: str, runs: list[_Run], names: tuple[str, ...], ordered: bool)
         if len(people) > 1:
             raise ShapevoteError(f"line {run.line}: gives {image} a second person")
         values[run.numbers], origins[run.numbers], sure[run.numbers] = run.values, run.origins, run.sure
+    reviewed = np.isfinite(values[:, 2]).any() or (from_batch and set(origins) != {"model"})
     return Landmarks(
         image,
         values[:, :2],
@@ -144,7 +150,7 @@ def _object(image: str, runs: list[_Run], names: tuple[str, ...], ordered: bool)
         tuple(origins),
         values[:, 4],
         sure,
-        values[:, 2:4] if np.isfinite(values[:, 2]).any() else None,
+        values[:, 2:4] if reviewed else None,
         pixel_aspect=runs[0].pixel_aspect,
         ordered=ordered,
     )

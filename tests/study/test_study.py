@@ -1,14 +1,19 @@
 import shutil
+from pathlib import Path
 
 import cv2
+import labelling
 import numpy as np
 import pytest
 
-from shapevote.io import own_labels
-from shapevote.io.dataset import read_dataset
-from shapevote.io.label_store import Labels, LabelStore, Mark, ObjectLabel, pixel_key
-from shapevote.io.landmarks import Landmarks, write_landmarks
-from shapevote.io.own_labels import OwnLabels, image_folder, lay_over, remember_image_folder
+from shapevote import Recipe, read_dataset
+from shapevote.core.landmarks import Landmarks
+from shapevote.io import image
+from shapevote.io.label_store import Mark
+from shapevote.io.landmarks import write_landmarks
+from shapevote.io.readings import compare_files
+from shapevote.study.folders import image_folder, remember_image_folder
+from shapevote.study.study import Study
 
 NAMES = ("a", "b", "c")
 MODEL = np.array([[5.0, 5], [25, 5], [15, 20]])
@@ -26,29 +31,28 @@ def folder(tmp_path):
 
 @pytest.fixture
 def decoded(monkeypatch):
-    names, read = [], own_labels._read
-    monkeypatch.setattr(own_labels, "_read", lambda path, *rest: names.append(path.name) or read(path, *rest))
+    names, read = [], image.read_image
+    monkeypatch.setattr(
+        image, "read_image", lambda path, *rest: names.append(Path(path).name) or read(path, *rest)
+    )
     return names
 
 
 def label(folder, name, marks, rejection=""):
-    store = LabelStore(folder)
-    with store.edit(pixel_key(cv2.imread(str(folder / name), cv2.IMREAD_GRAYSCALE)), "one") as labels:
-        labels.point_keys, labels.sightings = NAMES, [store.sighting(folder / name, None)]
-        labels.objects[""] = ObjectLabel(marks, rejection)
+    labelling.label(folder / name, NAMES, marks, rejection)
 
 
 def labelled(folder):
-    own = OwnLabels(folder)
-    return [path.name for path in sorted(folder.glob("*.*")) if own.prefer(path.name, {"": MODEL}, NAMES)]
+    study = Study(folder)
+    return [path.name for path in sorted(folder.glob("*.*")) if study.labels(path.name)]
 
 
-def test_only_a_renamed_image_is_decoded(folder, decoded):
+def test_images_are_decoded_only_while_a_labelled_one_is_lost(folder, decoded):
     label(folder, "0.bmp", ALL)
     label(folder, "1.bmp", ALL)
-    (folder / "1.bmp").rename(folder / "z.bmp")
-    assert labelled(folder) == ["0.bmp", "z.bmp"]
-    assert decoded == ["z.bmp"]
+    assert (labelled(folder), decoded) == (["0.bmp", "1.bmp"], [])
+    (folder / "1.bmp").rename(folder / "2b.bmp")
+    assert (labelled(folder), decoded) == (["0.bmp", "2b.bmp"], ["2.bmp", "2b.bmp"])
 
 
 def test_labels_do_not_pass_to_an_image_that_takes_the_name(folder):
@@ -88,27 +92,6 @@ def test_a_data_set_takes_only_what_people_decided(folder):
     np.testing.assert_array_equal(points["2.bmp"], [[0, 9], [1, 9], [np.nan, np.nan]])
 
 
-def test_each_point_takes_the_latest_decision_and_any_rejection_stands():
-    def reader(name, marks, rejection=""):
-        return Labels(1, name, NAMES, objects={"": ObjectLabel(marks, rejection)})
-
-    first = {"a": Mark("placed", (1, 1), 1), "b": Mark("placed", (2, 2), 9), "c": Mark("placed", (3, 3), 1)}
-    second = {
-        "a": Mark("placed", (4, 4), 5),
-        "b": Mark("placed", (5, 5), 5),
-        "c": Mark("refitted", (6, 6), 5),
-    }
-    merged = lay_over([reader("one", first, "implant"), reader("two", second)], {"": MODEL}, NAMES)[""]
-    assert merged.points.tolist() == [[4, 4], [2, 2], [3, 3]]
-    assert (merged.rejection, merged.reader) == ("implant", "one")
-
-
-def test_a_numbered_object_is_matched_by_place():
-    labels = [Labels(1, "one", NAMES, objects={"0": ObjectLabel({}, "implant", (5, 5, 25, 20))})]
-    assert list(lay_over(labels, {"0": MODEL + 100, "1": MODEL + 1}, NAMES)) == ["1"]
-    assert "0" not in lay_over(labels, {"0": MODEL + 100}, NAMES)
-
-
 def test_results_find_their_images_after_a_move(tmp_path, folder):
     remember_image_folder(tmp_path / "out", folder)
     (tmp_path / "far").mkdir()
@@ -116,3 +99,29 @@ def test_results_find_their_images_after_a_move(tmp_path, folder):
     assert image_folder(tmp_path / "far" / "out") == folder
     shutil.move(folder, tmp_path / "far")
     assert image_folder(tmp_path / "far" / "out") == tmp_path / "far" / "films"
+
+
+def test_a_label_in_a_store_above_two_readers_folders_hides_no_disagreement(tmp_path, folder):
+    for reader, shift in (("a", 0), ("b", 3)):
+        copy = shutil.copytree(folder, tmp_path / reader)
+        write_landmarks(copy / "0.pts", [Landmarks("0.bmp", np.add(MODEL, (shift, 0)))])
+    labelling.label(
+        tmp_path / "a" / "0.bmp", NAMES, labelling.marks_at(NAMES, MODEL, "accepted"), folder=tmp_path
+    )
+    assert compare_files(tmp_path / "a", tmp_path / "b").errors.tolist() == [[3, 3, 3]]
+    assert (labelled(tmp_path / "a"), labelled(tmp_path / "b")) == (["0.bmp"], [])
+
+
+def test_one_image_holds_a_readers_labels_of_two_sets_of_points(folder):
+    others = Recipe(points=("a", "thumb", "wrist"))
+    label(folder, "0.bmp", ALL)
+    labelling.label(folder / "0.bmp", others.points, labelling.marks_at(others.points, MODEL))
+    labelling.label(folder / "0.bmp", ("x", "y"), rejection="wrong anatomy")
+    for recipe, first in ((Recipe(points=NAMES), [0, 9]), (others, [5, 5])):
+        assert [each.points[0].tolist() for each in read_dataset(folder, recipe=recipe)] == [first]
+
+
+def test_a_table_of_test_labels_takes_in_no_other_image(folder):
+    write_landmarks(folder / "test.csv", [Landmarks("1.bmp", MODEL, names=NAMES)])
+    label(folder, "0.bmp", ALL)
+    assert [each.name for each in read_dataset(folder / "test.csv")] == ["1.bmp"]

@@ -15,10 +15,9 @@ from shapevote.io.image_finder import LANDMARK_SUFFIXES, ImageFinder, loosely
 from shapevote.io.label_store import STORE_NAME
 from shapevote.io.landmark_formats.base import Context
 from shapevote.io.landmarks import read_with
-from shapevote.io.own_labels import DATABASE, image_folder
 from shapevote.io.reading import file_error, naming
+from shapevote.study.folders import IMAGES, LANDMARKS, image_folder, is_batch_folder
 
-TABLE_NAME = "landmarks.csv"
 _SAME_POINT_PX = 0.01
 # The first lines that napari, shapevote and ImageJ give to a table of points.
 _VIEWER_HEADER = re.compile(rb"index,axis-0|N,X,Y,Unit| [,\t](.*[,\t])?X[,\t]Y\b")
@@ -31,7 +30,7 @@ def gather_labels(source: Path, images: ImageFinder, options: Context, need_imag
     found: dict[tuple[str, str], Sourced] = {}
     for path, relative in _label_files(source, images):
         # Predictions are no labels. Only `convert`, which needs no images, may want them.
-        predicted = path != source and path.name == TABLE_NAME and (path.parent / DATABASE).exists()
+        predicted = path != source and path.name == LANDMARKS and is_batch_folder(path.parent)
         if predicted and (need_images or path.parent != source):
             continue
         for each in _read(path, relative, images, options, need_images):
@@ -71,17 +70,17 @@ def _label_files(source: Path, images: ImageFinder) -> Iterator[tuple[Path, str]
 
 def _holds_results(folder: Path) -> bool:
     """A model's own results are no labels, even if they were saved among the images."""
-    tables = (folder / "images.csv").exists() and (folder / TABLE_NAME).exists()
+    tables = (folder / IMAGES).exists() and (folder / LANDMARKS).exists()
     return tables and not _annotated_in_place(folder)
 
 
 def _annotated_in_place(folder: Path) -> bool:
-    return (folder / DATABASE).exists() and image_folder(folder) == folder.resolve()
+    return is_batch_folder(folder) and image_folder(folder).resolve() == folder.resolve()
 
 
 def _holds_labels(path: Path, source: Path, images: ImageFinder) -> bool:
     name = path.name.lower()
-    if name.endswith((".pts", ".mrk.json")) or name == TABLE_NAME:
+    if name.endswith((".pts", ".mrk.json")) or name == LANDMARKS:
         return True
     if not name.endswith((".csv", ".tsv")):
         return False
@@ -95,9 +94,9 @@ def _read(
     path: Path, relative: str, images: ImageFinder, options: Context, need_images: bool
 ) -> Iterator[Landmarks]:
     # Names in a table start from the table's own folder.
-    prefix = relative[: -len(path.name)] if path.name.lower() == TABLE_NAME else ""
+    prefix = relative[: -len(path.name)] if path.name.lower() == LANDMARKS else ""
     for each in read_with(path, relative, images, options):
-        if np.isnan(each.points).all():
+        if not each.has_points:
             continue
         with naming(path):
             image = images.find(prefix + each.image)
@@ -129,7 +128,7 @@ def _in_one_order(labels: list[Sourced]) -> list[Sourced]:
             raise file_error(path, f"has a point {odd[:40]!r}, and lacks the {lacking[:40]!r} of most labels")
     shared = names if len(orders) == len(namings) else ()
     return [
-        (path, replace(each, points=each.points[orders.get(each.names, slice(None))], names=shared))
+        (path, each.moved(np.argsort(orders.get(each.names, range(usual))), shared, usual))
         for path, each in labels
     ]
 

@@ -6,10 +6,12 @@ import numpy as np
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
+from labelling import label
 
-from shapevote import Image, Recipe, ShapevoteError, read_image
+from shapevote import Image, Recipe, ShapevoteError
 from shapevote.core.measures import Measure
-from shapevote.io.label_store import LabelStore, Mark, ObjectLabel, pixel_key
+from shapevote.core.residuals import Residuals
+from shapevote.io.label_store import Mark, ObjectLabel
 from shapevote.io.measurement_table import measure_table
 from shapevote.io.table import read_table
 from shapevote.simulate.dicom_file import write_dicom
@@ -42,6 +44,10 @@ def measured(folder, landmarks=PLAIN, images=None, **options):
         return list(csv.DictReader(file))
 
 
+def as_in_0_1_0(row):
+    return ",".join(list(row.values())[:9])
+
+
 def values(rows):
     return {(row["image"], row["measure"]): row["value"] + row["unit"] for row in rows}
 
@@ -58,7 +64,7 @@ def test_without_images_csv_lengths_are_in_pixels(tmp_path):
         "radius",
         "spacing_source",
     ]
-    assert [",".join(row.values()) for row in rows] == [
+    assert [as_in_0_1_0(row) for row in rows] == [
         "p,,ab,30,px,,2,,",
         "p,,bc,40,px,,9,,",
         "p,,longer,40,px,,9,,bc",
@@ -71,7 +77,7 @@ def test_without_images_csv_lengths_are_in_pixels(tmp_path):
 @pytest.mark.parametrize("images", [IMAGES, IMAGES.replace(",", ";").replace(".", ",")])
 def test_spacing_and_status_come_from_images_csv_before_a_given_spacing(tmp_path, images):
     rows = measured(tmp_path, images=images, spacing_mm=0.5)
-    assert [",".join(row.values()) for row in rows if row["measure"] == "ab"] == [
+    assert [as_in_0_1_0(row) for row in rows if row["measure"] == "ab"] == [
         "p,,ab,3.75,mm,ok,2,PixelSpacing,",
         "lost,,ab,,mm,not_found,,given,no points",
         "'=q,,ab,15,mm,review,1,given,",
@@ -123,7 +129,7 @@ def test_tables_as_people_save_them(tmp_path, table):
         (HEADER + "p,0,0,0,\np,1,1,1,", None, "has 2 points"),
         (HEADER + "p,1,0,0,\np,2,1,1,\np,3,1,1,", None, "count from 0"),
         (HEADER + "p,a,0,0,\np,tip,1,1,\np,c,1,1,", None, "no point 'tip'"),
-        (PLAIN + "\np,1,1,1,", None, "point 1 of p twice"),
+        (PLAIN + "\np,1,1,1,", None, "line 8: repeats point 1 of p"),
         (PLAIN + "\nr,1,one,1,", None, "line 8: x is 'one'"),
         (PLAIN + "\nr,1,1", None, "line 8: has only one of x and y"),
         (PLAIN + "\nr,1,1e300,1,", None, "line 8: has a number over the limit"),
@@ -149,13 +155,12 @@ def test_only_earlier_measurements_are_replaced(tmp_path, name):
     (tmp_path / "reader.csv").write_text("image,x0,y0\np,1,2")
     (tmp_path / "film.pts").write_text("version: 1")
     before = (tmp_path / name).read_bytes()
-    with pytest.raises(ShapevoteError, match="no table of measurements"):
+    with pytest.raises(ShapevoteError, match="is no table of measurements"):
         measure_table(tmp_path / "landmarks.csv", RECIPE, tmp_path / name)
     assert (tmp_path / name).read_bytes() == before
 
 
-def test_corrections_come_first_and_rejections_are_left_out(tmp_path):
-    store = LabelStore(tmp_path)
+def test_corrections_come_first_and_rejections_keep_empty_rows(tmp_path):
     changes = {
         "p.png": ObjectLabel({"c": Mark("placed", (30, 7))}),
         "r.png": ObjectLabel(rejection="implant"),
@@ -163,13 +168,12 @@ def test_corrections_come_first_and_rejections_are_left_out(tmp_path):
     }
     for shade, (name, change) in enumerate(changes.items()):
         cv2.imwrite(str(tmp_path / name), np.full((50, 50), shade, np.uint8))
-        with store.edit(pixel_key(read_image(tmp_path / name).pixels), "reader") as labels:
-            labels.point_keys, labels.objects = RECIPE.points, {"": change}
-            labels.sightings.append(store.sighting(tmp_path / name, None))
+        label(tmp_path / name, RECIPE.points, change.marks, change.rejection)
     table = HEADER + "\n".join(image + row[1:] for image in ("p.png", "r.png") for row in ROWS[:3])
     rows = measured(tmp_path, table, "image,status\np.png,review\nr.png,ok\nlost.png,not_found")
-    assert [",".join(row.values()) for row in rows if row["measure"] == "bc"] == [
+    assert [as_in_0_1_0(row) for row in rows if row["measure"] == "bc"] == [
         "p.png,,bc,7,px,review,2,,",
+        "r.png,,bc,,px,review,,,rejected",
         "lost.png,,bc,5,px,ok,,,",
     ]
 
@@ -192,3 +196,36 @@ def test_a_row_of_totals_is_no_image(tmp_path):
     assert [(row["image"], row.number("value")) for row in read_table(tmp_path / "out.csv", ["image"])] == [
         ("a", 5)
     ]
+
+
+@pytest.mark.parametrize("wide", [False, True])
+@pytest.mark.parametrize("edit", ["{},sex\r\n", "My study\r\n{}\r\n"])
+def test_a_table_to_which_somebody_has_added_is_not_overwritten(tmp_path, wide, edit):
+    measured(tmp_path, wide=wide)
+    header, _, rest = (tmp_path / "out.csv").read_bytes().decode().partition("\r\n")
+    (tmp_path / "out.csv").write_bytes(edited := (edit.format(header) + rest).encode())
+    with pytest.raises(ShapevoteError, match="has been edited"):
+        measured(tmp_path, wide=wide)
+    assert (tmp_path / "out.csv").read_bytes() == edited
+
+
+def test_each_value_has_its_own_interval_and_status(tmp_path):
+    steps = np.zeros((101, 3), np.complex64)
+    steps[:, 1] = np.linspace(-1, 1, 101)
+    residuals = Residuals(np.array([0, 30, 30 + 40j]), steps)
+    table = "image,point,x,y,radius,sure\np,0,0,0,1,true\np,1,30,0,2,true\np,2,30,40,9,false"
+    images = (
+        "image,status,row_spacing_mm,column_spacing_mm,spacing_source\np,review,0.5,0.5,ImagerPixelSpacing"
+    )
+    ab, bc, _ = measured(tmp_path, table, images, residuals=residuals)
+    assert [ab[key] for key in ("low", "value", "high", "status")] == ["14.1", "15", "15.9", "ok"]
+    assert (bc["status"], bc["note"], bc["review"]) == ("review", "at the detector", "unreviewed")
+    (row,) = measured(tmp_path, table, images, residuals=residuals, wide=True)
+    assert [row[key] for key in ("status", "ab.status", "bc.status", "ab.low")] == [
+        "review",
+        "ok",
+        "review",
+        "14.1",
+    ]
+    assert row["note"] == "lengths are at the detector"
+    assert measured(tmp_path, table)[0]["low"] == ""

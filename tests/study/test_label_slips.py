@@ -6,10 +6,11 @@ from format_samples import write_png
 
 from shapevote import Recipe, ShapevoteError, read_dataset
 from shapevote.io.convert import convert
+from shapevote.io.landmark_formats.base import Context
 from shapevote.io.landmarks import Landmarks, read_landmarks, write_landmarks
-from shapevote.io.object_table import read_objects
-from shapevote.io.own_labels import DATABASE
 from shapevote.io.readings import compare_files
+from shapevote.study.folders import DATABASE
+from shapevote.study.objects import read_objects
 
 POINTS = np.array([[10.0, 20], [30, 8], [5, 5], [12, 40], [33, 21]])
 NAMES = ("sella", "nasion", "porion", "menton", "gonion")
@@ -93,14 +94,14 @@ def test_imagej_rows_go_by_their_numbers_and_need_their_image(tmp_path):
 
 def test_minus_one_is_missing(tmp_path):
     path = table(tmp_path / "t.csv", "image,point,x,y\na.png,0,-1,-1\na.png,1,-1,4\n")
-    for points in (read_landmarks(path)[0].points, next(read_objects(path, Recipe())).points):
+    for points in (read_landmarks(path)[0].points, next(read_objects(path, Recipe(), Context())).points):
         np.testing.assert_array_equal(points, [[np.nan, np.nan], [-1, 4]])
 
 
 def test_a_table_alone_still_shows_the_shape_of_its_pixels(tmp_path):
     rows = "tall,0,10,20,5,20\ntall,1,0,4,0,4\nsquare,0,10,30,3.3333,10\nbare,0,1,2,,\n"
     path = table(tmp_path / "t.csv", "image,point,x,y,x_mm,y_mm\n" + rows)
-    assert [each.pixel_aspect for each in read_objects(path, Recipe())] == [2, 1, 1]
+    assert [each.pixel_aspect for each in read_objects(path, Recipe(), Context())] == [2, 1, 1]
 
 
 def test_a_folder_of_results_is_not_taken_for_labels(tmp_path):

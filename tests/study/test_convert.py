@@ -2,10 +2,11 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 from format_samples import write_dicom
+from labelling import label
 
-from shapevote import load_recipe, read_image
+from shapevote import load_recipe
 from shapevote.cli import main
-from shapevote.io.label_store import LabelStore, Mark, ObjectLabel, pixel_key
+from shapevote.io.label_store import Mark
 from shapevote.io.landmarks import Landmarks, read_landmarks, write_landmarks
 
 POINTS = np.array([[10.123, 20.456], [np.nan, np.nan], [30, 8]])
@@ -46,11 +47,9 @@ def test_the_convention_is_the_outputs_when_no_pts_is_read(films, tmp_path):
 
 
 def test_a_persons_own_points_come_first(tmp_path):
-    film, store = write_dicom(tmp_path / "a.dcm"), LabelStore(tmp_path)
+    film = write_dicom(tmp_path / "a.dcm")
     write_landmarks(tmp_path / "landmarks.csv", [Landmarks("a.dcm", POINTS, names=("p", "q", "r"))])
-    with store.edit(pixel_key(read_image(film).pixels), "one") as labels:
-        labels.point_keys, labels.sightings = ("p", "q", "r"), [store.sighting(film, None)]
-        labels.objects[""] = ObjectLabel({"q": Mark("placed", (3.0, 4.0))})
+    label(film, ("p", "q", "r"), {"q": Mark("placed", (3.0, 4.0))})
     convert(tmp_path / "landmarks.csv", "-o", tmp_path / "a.pts")
     assert read_landmarks(tmp_path / "a.pts")[0].points.tolist() == [[10.123, 20.456], [3, 4], [30, 8]]
 

@@ -1,0 +1,68 @@
+"""Comparing two sets of labels on disk, such as two readers' tables."""
+
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
+
+from shapevote.analysis.comparison import Evaluation
+from shapevote.analysis.evaluation import compare_readings
+from shapevote.core.errors import ShapevoteError
+from shapevote.core.landmarks import Landmarks
+from shapevote.core.point_order import check_has_order, in_recipe_order
+from shapevote.core.recipe import Recipe
+from shapevote.io.image import IMAGE_SUFFIXES
+from shapevote.io.image_finder import ImageFinder, without_suffix
+from shapevote.io.landmark_formats.base import Context
+from shapevote.io.reading import naming
+from shapevote.study.dataset import read_labels
+from shapevote.study.folders import IMAGES, LANDMARKS, image_folder
+from shapevote.study.objects import read_objects, with_image_geometry
+from shapevote.study.study import Study
+
+
+def compare_files(
+    first: str | Path,
+    second: str | Path,
+    recipe: Recipe | None = None,
+    spacing_mm: float | None = None,
+    pts_convention: str | None = None,
+) -> Evaluation:
+    """Judge the labels in `first` against those in `second`. Each is a table, or a folder of labelled images.
+
+    A table is taken as it stands and needs no images; a batch's gives the model's own points. Nothing outside
+    a folder counts for it. Without a recipe there are no curves or measurements.
+    """
+    # A folder with an images.csv holds results, whose table keeps the images that were not found.
+    paths = [Path(each, LANDMARKS if Path(each, IMAGES).is_file() else "") for each in (first, second)]
+    sets = [_read(path, recipe or Recipe(), Context(spacing_mm, pts_convention)) for path in paths]
+    names = [next((each.names for each in objects if each.names), ()) for objects in sets]
+    recipe = recipe or Recipe(points=names[1])
+    for path, own, objects in zip(paths, names, sets, strict=True):
+        with naming(path):
+            if not all(names):
+                check_has_order(own)
+            objects[:] = in_recipe_order(objects, recipe)
+    ours, theirs = _with_suffixes(*sets), _with_suffixes(*sets[::-1])
+    with naming(f"{first} against {second}"):
+        if ours and theirs and len(ours[0].points) != len(theirs[0].points):
+            raise ShapevoteError(f"one has {len(ours[0].points)} points, the other {len(theirs[0].points)}")
+        return compare_readings(ours, theirs, recipe)
+
+
+def _read(source: Path, recipe: Recipe, options: Context) -> list[Landmarks]:
+    images = ImageFinder(image_folder(source))
+    if source.is_dir():
+        labels = read_labels(source, options, Study(images.folder, alone=True), recipe)
+        with naming(source):
+            objects = [each.with_spacing(options.spacing_mm) for each in in_recipe_order(labels, recipe)]
+    else:
+        objects = [each.as_found() for each in read_objects(source, recipe, options)]
+    return [with_image_geometry(each, images) for each in objects if not each.rejection]
+
+
+def _with_suffixes(objects: list[Landmarks], others: list[Landmarks]) -> list[Landmarks]:
+    """Where the images are absent, the other table may still show a name's suffix."""
+    names = {each.image for each in others}
+    stems = Counter(without_suffix(name, IMAGE_SUFFIXES) for name in names)
+    full = {stem: name for name in names if stems[stem := without_suffix(name, IMAGE_SUFFIXES)] == 1}
+    return [replace(each, image=full.get(each.image, each.image)) for each in objects]

@@ -1,0 +1,57 @@
+"""Measuring a table of landmarks."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from shapevote.analysis.measurement import measure_objects
+from shapevote.core.errors import ShapevoteError
+from shapevote.core.landmarks import Landmarks
+from shapevote.core.progress import Progress, ignore_progress
+from shapevote.core.recipe import Recipe
+from shapevote.core.residuals import Residuals
+from shapevote.io.atomic import check_replaceable
+from shapevote.io.image_finder import ImageFinder
+from shapevote.io.landmark_formats.base import Context
+from shapevote.io.table import write_table
+from shapevote.study.folders import IMAGES, LANDMARKS, image_folder
+from shapevote.study.objects import read_objects, with_image_geometry
+from shapevote.study.study import Study
+from shapevote.study.tables import MeasurementTable, is_measurement_table
+
+
+def measure_table(
+    landmarks: str | Path,
+    recipe: Recipe,
+    output: str | Path,
+    spacing_mm: float | None = None,
+    wide: bool = False,
+    progress: Progress = ignore_progress,
+    *,
+    residuals: Residuals | None = None,
+    corrections: bool = True,
+    primary_reader: str | None = None,
+) -> list[str]:
+    """Measure a landmark table, using an images.csv beside it and any corrections that people have made.
+
+    A model's `residuals` give intervals. Returns one line for each label file that is damaged.
+    """
+    if not (recipe.measures and recipe.points):
+        raise ShapevoteError(f"{recipe.name or 'the recipe'}: needs `points` and `measures` to measure by")
+    check_replaceable(Path(output), "table of measurements", is_measurement_table)
+    path = Path(landmarks, LANDMARKS if Path(landmarks).is_dir() else "")
+    objects = read_objects(path, recipe, Context(spacing_mm, progress=progress))
+    if not (path.parent / IMAGES).is_file():
+        objects = _shaped_by_images(objects, ImageFinder(path.parent))
+    study, table = Study(image_folder(path), primary_reader), MeasurementTable(recipe, wide)
+    objects = study.merged(objects, recipe.point_names) if corrections else map(Landmarks.as_found, objects)
+    measured = measure_objects(objects, recipe, residuals)
+    write_table(output, table.columns, (row for each in measured for row in table.rows(*each)))
+    return study.problems
+
+
+def _shaped_by_images(objects: Iterable[Landmarks], images: ImageFinder) -> Iterator[Landmarks]:
+    """Keep angles right on the non-square pixels of images beside a table. Lengths in pixels stay so."""
+    for each in objects:
+        sized = with_image_geometry(each, images)
+        yield each.on(sized) if each.spacing else replace(each, pixel_aspect=sized.pixel_aspect)
