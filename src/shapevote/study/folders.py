@@ -6,6 +6,7 @@ from pathlib import Path
 import msgspec
 
 from shapevote.io.atomic import write_file
+from shapevote.io.image_finder import exported_images
 from shapevote.io.reading import read_record
 
 LANDMARKS = "landmarks.csv"
@@ -33,10 +34,10 @@ def remember_image_folder(output: str | Path, folder: str | Path) -> None:
 
 
 def image_folder(source: str | Path) -> Path:
-    """Where the image names in a table, or in a folder's tables, start from: as remembered, or else there."""
+    """Where the image names in a table, or in a folder's tables, start from: as remembered or exported."""
     folder = Path(source) if Path(source).is_dir() else Path(source).parent
     if not (folder / IMAGE_FOLDER).is_file():
-        return folder
+        return exported_images(Path(source)) or folder
     link = read_record(folder / IMAGE_FOLDER, _Link)
     # Images and results that were moved together keep their relative path; results moved alone do not.
     beside, absolute = (folder.resolve() / link.relative).resolve(), Path(link.absolute)

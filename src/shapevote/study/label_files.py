@@ -14,13 +14,13 @@ from shapevote.core.landmarks import Landmarks
 from shapevote.io.image_finder import LANDMARK_SUFFIXES, ImageFinder, loosely
 from shapevote.io.label_store import STORE_NAME
 from shapevote.io.landmark_formats.base import Context
-from shapevote.io.landmarks import read_with
+from shapevote.io.landmarks import holds_labels, read_with
 from shapevote.io.reading import file_error, naming
 from shapevote.study.folders import IMAGES, LANDMARKS, image_folder, is_batch_folder
 
 _SAME_POINT_PX = 0.01
 # The first lines that napari, shapevote and ImageJ give to a table of points.
-_VIEWER_HEADER = re.compile(rb"index,axis-0|N,X,Y,Unit| [,\t](.*[,\t])?X[,\t]Y\b")
+_VIEWER_HEADER = re.compile(rb"index,axis-0|N,X,Y,Unit| ?[,\t](.*[,\t])?X[,\t]Y\b")
 
 Sourced = tuple[Path, Landmarks]
 
@@ -82,10 +82,11 @@ def _holds_labels(path: Path, source: Path, images: ImageFinder) -> bool:
     name = path.name.lower()
     if name.endswith((".pts", ".mrk.json")) or name == LANDMARKS:
         return True
-    if not name.endswith((".csv", ".tsv")):
-        return False
+    relative = path.relative_to(source).as_posix()
     with naming(path):
-        named_after_image = images.find_for(path.relative_to(source).as_posix())[0] is not None
+        if not name.endswith((".csv", ".tsv")) or name.startswith("collecteddata"):
+            return holds_labels(path, relative, images)
+        named_after_image = images.find_for(relative)[0] is not None
         with path.open("rb") as file:
             return named_after_image or bool(_VIEWER_HEADER.match(file.readline(1000)))
 
@@ -111,6 +112,7 @@ def _in_one_order(labels: list[Sourced]) -> list[Sourced]:
     """Check the counts. Where files name the same points in another order, the names decide."""
     if not labels:
         return []
+    labels = _with_absent_points(labels)
     usual = Counter(len(each.points) for _, each in labels).most_common(1)[0][0]
     for path, each in labels:
         if len(each.points) != usual:
@@ -128,9 +130,30 @@ def _in_one_order(labels: list[Sourced]) -> list[Sourced]:
             raise file_error(path, f"has a point {odd[:40]!r}, and lacks the {lacking[:40]!r} of most labels")
     shared = names if len(orders) == len(namings) else ()
     return [
-        (path, each.moved(np.argsort(orders.get(each.names, range(usual))), shared, usual))
+        (
+            path,
+            replace(
+                each.moved(np.argsort(orders.get(each.names, range(usual))), shared, usual),
+                ordered=each.ordered or not shared,
+            ),
+        )
         for path, each in labels
     ]
+
+
+def _with_absent_points(labels: list[Sourced]) -> list[Sourced]:
+    """A tool that labels each click leaves out a point that is missing. The fullest file names them all."""
+    fullest = max((each.names for _, each in labels), key=len)
+    places = {name: place for place, name in enumerate(fullest)}
+
+    def filled(each: Landmarks) -> Landmarks:
+        if each.ordered or not (each.names and places.keys() >= set(each.names)):
+            return each
+        return replace(
+            each.moved([places[name] for name in each.names], fullest, len(fullest)), ordered=False
+        )
+
+    return [(path, filled(each)) for path, each in labels]
 
 
 def _order_of(names: tuple[str, ...], other: tuple[str, ...]) -> list[int] | None:

@@ -19,6 +19,8 @@ from shapevote.io.table import write_table
 
 MAX_FILE_MB = 20
 """For the formats that hold one image's points."""
+DOUBTFUL_STEP = 0.5
+"""An object could lie in a corner this large of its image, so that its pixels would pass for millimetres."""
 
 _Layout = TypeVar("_Layout")
 

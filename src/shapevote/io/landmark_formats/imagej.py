@@ -10,7 +10,7 @@ import numpy as np
 from shapevote.core.errors import ShapevoteError
 from shapevote.core.landmarks import Landmarks, check_count
 from shapevote.io.image_source import ImageSource
-from shapevote.io.landmark_formats.base import Context, write_point_table
+from shapevote.io.landmark_formats.base import DOUBTFUL_STEP, Context, write_point_table
 from shapevote.io.photo_turn import to_stored, to_upright
 from shapevote.io.table import Row, Table
 
@@ -18,8 +18,6 @@ _UNITS = {"pixel": "pixels", "pixels": "pixels", "px": "pixels", "mm": "mm"}
 _HEADINGS_OF_0_1_0 = ["n", "x", "y", "unit"]
 _SUMMARY_LABELS = ("Mean", "SD", "Min", "Max")
 _INCH, _CENTIMETRE, _UNCALIBRATED_DPI = 2, 3, 72
-# An object could fill a corner this large of its image, so that its pixels would pass for calibrated units.
-_DOUBTFUL_STEP = 0.5
 
 
 class _Calibration(NamedTuple):
@@ -41,7 +39,7 @@ def read(table: Table, context: Context) -> list[Landmarks]:
         # ImageJ's Summarize adds such rows.
         if row["label"] in _SUMMARY_LABELS or row.cells[0].strip().lower() == "total":
             continue
-        if not (row["x"] or row["y"] or row.cells[0].strip().isdecimal()):
+        if not (row.cells[0].strip().isdecimal() or row["x"].strip("-")):
             raise row.error(
                 "has neither a row number nor a point; remove it, or write NaN for a missing point"
             )
@@ -99,7 +97,7 @@ def _is_calibrated(
     size = (longest, longest) if source.turn.swaps_axes else (source.columns, source.rows)
     if (stated > size).any() or (pixels > size).any() or np.array_equal(stated, pixels, equal_nan=True):
         return bool((stated > size).any())
-    if calibration.step.max() >= _DOUBTFUL_STEP or not (stated % 1 > 0).any():
+    if calibration.step.max() >= DOUBTFUL_STEP or not (stated % 1 > 0).any():
         raise ShapevoteError(
             "may hold pixels or millimetres, since its image has a spacing; "
             "add a Unit column, or convert it with --imagej-units pixels|mm"

@@ -2,6 +2,7 @@
 
 import csv
 import re
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
@@ -10,8 +11,9 @@ from msgspec import Struct, json
 
 from shapevote.core.errors import ShapevoteError
 from shapevote.core.landmarks import Landmarks
+from shapevote.io.image import choose_spacing
 from shapevote.io.image_source import ImageSource
-from shapevote.io.landmark_formats.base import MAX_FILE_MB, Context, number, read_json
+from shapevote.io.landmark_formats.base import DOUBTFUL_STEP, MAX_FILE_MB, Context, number, read_json
 from shapevote.io.photo_turn import to_stored, to_upright
 from shapevote.io.reading import naming, read_text
 
@@ -37,14 +39,16 @@ class _Markup(Struct, rename="camel"):
     control_points: list[_Point] = []
 
 
-class _File(Struct):
+class _File(Struct, rename="camel"):
     markups: list[_Markup]
+    pixel_size_mm: tuple[float, float] | None = None  # ours, which Slicer ignores
 
 
 def read(path: Path, context: Context) -> list[Landmarks]:
     """Read the points of every markup in the file, in order, as one object."""
     positions, names = [], []
-    for markup in read_json(path, _File, MAX_FILE_MB).markups:
+    file = read_json(path, _File, MAX_FILE_MB)
+    for markup in file.markups:
         if markup.coordinate_units != "mm" and markup.coordinate_units[:1] != ["mm"]:
             raise ShapevoteError("its coordinateUnits are not mm")
         for point in markup.control_points:
@@ -55,7 +59,7 @@ def read(path: Path, context: Context) -> list[Landmarks]:
                 )
             )
             names.append(point.label)
-    return [_landmarks(positions, names, context)]
+    return [_landmarks(positions, names, context, file.pixel_size_mm)]
 
 
 def read_fcsv(path: Path, context: Context) -> list[Landmarks]:
@@ -80,17 +84,40 @@ def read_fcsv(path: Path, context: Context) -> list[Landmarks]:
     return [_landmarks(positions, names, context)]
 
 
-def _landmarks(positions: list[np.ndarray], labels: list[str], context: Context) -> Landmarks:
+def _landmarks(
+    positions: list[np.ndarray],
+    labels: list[str],
+    context: Context,
+    stated_mm: tuple[float, float] | None = None,
+) -> Landmarks:
     source = context.source()
-    origin, axes = _plane(source, context)
-    points = (np.reshape(positions, (-1, 3)) - origin) @ np.linalg.pinv(axes)
+    origin, directions, pixel_mm = _plane(source, context)
+    places_mm = (np.reshape(positions, (-1, 3)) - origin) @ np.linalg.pinv(directions)
+    if stated_mm:
+        pixel_mm = np.array(stated_mm)
+    elif source and source.spacing and (pixel_mm == 1).all() and not context.spacing_mm:
+        pixel_mm = _spacing_in_use(places_mm, source, np.array(source.spacing[::-1]))
+    points = places_mm / pixel_mm
     names = tuple("" if _AUTOMATIC_LABEL.fullmatch(label) else label for label in labels)
     return Landmarks("", to_upright(points, source), names=names)
 
 
+def _spacing_in_use(places_mm: np.ndarray, source: ImageSource, own_mm: np.ndarray) -> np.ndarray:
+    """ITK has missed the image's spacing, but the user or Slicer's DICOM module may have put it right."""
+    size = source.columns, source.rows
+    if (own_mm == 1).all() or (places_mm / own_mm > size).any():
+        return np.ones(2)
+    if own_mm.max() >= DOUBTFUL_STEP and not (places_mm > size).any():
+        raise ShapevoteError(
+            f"may have been made with a spacing of 1 or of {own_mm[0]:g} mm; "
+            "give the one that Slicer's Volumes module shows with --spacing"
+        )
+    return own_mm
+
+
 def write(path: Path, landmarks: Landmarks, context: Context) -> None:
     source = context.source()
-    origin, axes = _plane(source, context)
+    origin, directions, pixel_mm = _plane(source, context)
     points = [
         {"id": str(number + 1), "label": landmarks.names[number] if landmarks.names else str(number)}
         | (
@@ -99,20 +126,22 @@ def write(path: Path, landmarks: Landmarks, context: Context) -> None:
             else {"position": position, "positionStatus": "defined"}
         )
         for number, position in enumerate(
-            (origin + to_stored(landmarks.points, source) @ axes).round(6).tolist()
+            (origin + (to_stored(landmarks.points, source) * pixel_mm) @ directions).round(6).tolist()
         )
     ]
     markup = {"type": "Fiducial", "coordinateSystem": "LPS", "coordinateUnits": "mm", "controlPoints": points}
-    path.write_bytes(json.format(json.encode({"@schema": _SCHEMA, "markups": [markup]})))
+    path.write_bytes(
+        json.format(json.encode({"@schema": _SCHEMA, "markups": [markup], "pixelSizeMm": pixel_mm.tolist()}))
+    )
 
 
-def _plane(source: ImageSource | None, context: Context) -> tuple[np.ndarray, np.ndarray]:
-    """The LPS position of the first pixel's centre, and the steps of one pixel in x and in y.
+def _plane(source: ImageSource | None, context: Context) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The LPS position of the first pixel's centre, the directions of x and y, and a pixel's size along them.
 
     Slicer reads with ITK, which picks a DICOM file's spacing by rules of its own, so ITK is asked.
     """
     if source is None:
-        return np.zeros(3), np.eye(2, 3) * context.required_pixel_mm()[:, None]
+        return np.zeros(3), np.eye(2, 3), context.required_pixel_mm()
     if source.frames > 1:
         raise ShapevoteError("Slicer markups are supported only on an image with one frame")
     from shapevote.io.itk_paths import plain_path
@@ -123,6 +152,7 @@ def _plane(source: ImageSource | None, context: Context) -> tuple[np.ndarray, np
     dimension, axes = header.GetDimension(), list(plane_axes(header.GetSize()))
     to_lps = np.eye(dimension, 3)
     directions = np.reshape(header.GetDirection(), (dimension, dimension)).T[axes] @ to_lps
-    given_mm = None if source.spacing else context.pixel_mm()
-    pixel_mm = np.array(header.GetSpacing())[axes] if given_mm is None else given_mm
-    return np.array(header.GetOrigin()) @ to_lps, directions * pixel_mm[:, None]
+    pixel_mm = np.array(header.GetSpacing())[axes]
+    if context.spacing_mm and (not source.spacing or (pixel_mm == 1).all()):
+        pixel_mm = np.flip(choose_spacing(replace(source, spacing=None), context.spacing_mm)[0] or (1, 1))
+    return np.array(header.GetOrigin()) @ to_lps, directions, pixel_mm
