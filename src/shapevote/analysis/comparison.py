@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from shapevote.analysis.agreement import agreement
 from shapevote.analysis.curves import point_to_curve
 from shapevote.analysis.geometry import physical
 from shapevote.analysis.measurement import measure_objects
+from shapevote.analysis.overlap import Overlap, overlap_statistics, overlaps
 from shapevote.core.errors import ShapevoteError
 from shapevote.core.landmarks import Landmarks
 from shapevote.core.recipe import Recipe
@@ -100,11 +102,26 @@ class Evaluation:
         distances = [point_to_curve(*pair, outlines) for pair in zip(self._found, self._true, strict=True)]
         return np.array(distances) * self._pixel_size[:, None]
 
+    @cached_property
+    def overlaps(self) -> list[list[Overlap]]:
+        """For each object, the Dice overlap and the surface distances, in `unit`, of each labelled outline."""
+        return [
+            [
+                each._replace(distance=each.distance * size, distance_95=each.distance_95 * size)
+                for each in overlaps(points, self.recipe, label.outlines, label.pixel_aspect)
+            ]
+            for points, label, size in zip(self.points, self._labelled, self._pixel_size, strict=True)
+        ]
+
     def summary(self) -> dict[str, Any]:
         """Give the figures as plain values, with None for one that is undefined or is a failure's."""
         labelled, image_errors = ~np.isnan(self.errors), self.image_errors
         with_radius = np.isfinite(self.radius) & labelled
-        inside = (self._errors_px <= self.radius)[with_radius]
+        # Sliding along an outline is no error, and such a point's radius does not allow for it.
+        misses = self._errors_px.copy()
+        for indices, _ in self.recipe.sliding_curves:
+            misses[:, indices] = self.curve_errors[:, indices] / self._pixel_size[:, None]
+        inside = (misses <= self.radius)[with_radius]
         worst_first = np.argsort(-image_errors, kind="stable")
         images = [
             self._image_row(number, image_errors[number]) for number in worst_first if labelled[number].any()
@@ -135,6 +152,7 @@ class Evaluation:
                 self.recipe.parts, np.hsplit(self.errors, len(self.recipe.parts) or 1), thresholds
             ),
             "points": _by_name(list(names), self.errors.T, thresholds),
+            "outlines": self._outlines(),
             "measurements": self._measurements(),
             "worst_images": images[:_WORST_COUNT],
             "all_images": images,
@@ -174,7 +192,14 @@ class Evaluation:
             "error": error,
             "max": np.fmax.reduce(errors),
             "failed": np.isinf(errors).sum(),
+            "dice": {each.name: each.dice for each in self.overlaps[number]},
         }
+
+    def _outlines(self) -> list[dict[str, Any]]:
+        by_name: dict[str, list[Overlap]] = {}
+        for each in chain.from_iterable(self.overlaps):
+            by_name.setdefault(each.name, []).append(each)
+        return [{"name": name, **overlap_statistics(own)} for name, own in by_name.items()]
 
     def _measurements(self) -> list[dict[str, Any]]:
         found = (

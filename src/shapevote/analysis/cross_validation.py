@@ -29,6 +29,11 @@ def cross_validate(
     """
     from shapevote.training.train import train
 
+    if dataset.has_outlines:
+        from shapevote.outlines.points import with_points
+
+        # Every fold must have the same points. The template holds a mean shape, and nothing of any image.
+        dataset, recipe, _ = with_points(dataset, recipe, progress=progress)
     if recipe:
         dataset = dataset.with_default_people(recipe.person_pattern)
     people = len({each.person or each.name for each in dataset})

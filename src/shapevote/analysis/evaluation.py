@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -15,6 +16,9 @@ from shapevote.core.landmarks import Landmarks, by_image
 from shapevote.core.point_order import examples_for
 from shapevote.core.progress import Progress, ignore_progress
 from shapevote.core.recipe import Recipe
+from shapevote.core.image import Image
+from shapevote.core.outline import Outline
+from shapevote.outlines.masks import smooth_outlines
 
 if TYPE_CHECKING:
     from shapevote.search.model import Model
@@ -33,6 +37,11 @@ def evaluate(
 
 
 def run_trials(model: "Model", dataset: Dataset, threads: int | None, progress: Progress) -> list[Pair]:
+    if dataset.has_outlines:
+        from shapevote.outlines.points import with_points, with_template
+
+        recipe = with_template(model.recipe, model.shape.mean)
+        dataset = with_points(dataset, recipe, keep_odd=True, progress=progress).dataset
     images: dict[str, list[Example]] = {}
     for example in examples_for(model.recipe, dataset):
         images.setdefault(example.name, []).append(example)
@@ -78,7 +87,18 @@ def _try_image(model: "Model", examples: list[Example]) -> list[Pair]:
         Landmarks(name, each.points, each.object, origins=tuple(np.where(each.accepted, "accepted", "file")))  # type: ignore[arg-type]
         for each in examples
     ]
-    return _paired([Landmarks.from_fit(name, fit) for fit in fits], [each.on(image) for each in labels])
+    labels = [
+        replace(label.on(image), outlines=each.outlines or _through_points(label, model.recipe, image))
+        for label, each in zip(labels, examples, strict=True)
+    ]
+    return _paired([Landmarks.from_fit(name, fit) for fit in fits], labels)
+
+
+def _through_points(label: Landmarks, recipe: Recipe, image: Image) -> tuple[Outline, ...]:
+    """The regions that a person's own points enclose."""
+    points = np.where(np.equal(label.origins, "accepted")[:, None], np.nan, label.points)
+    shape = image.pixels.shape[0], image.pixels.shape[1]
+    return tuple(each for each in smooth_outlines(points, recipe, shape) if each.closed)
 
 
 def _paired(found: Sequence[Landmarks], labels: Sequence[Landmarks]) -> list[Pair]:

@@ -46,6 +46,21 @@ def overlaps(
     return results
 
 
+def overlap_statistics(results: Sequence[Overlap]) -> dict[str, float]:
+    """Sum up one outline over many objects. Failures count in the Dice, and are left out of the distances."""
+    dice = [each.dice for each in results]
+    found = [each for each in results if np.isfinite(each.distance)]
+    return {
+        "count": len(results),
+        "failed": len(results) - len(found),
+        "dice": float(np.mean(dice)),
+        "median_dice": float(np.median(dice)),
+        "least_dice": float(np.min(dice)),
+        "surface_distance": float(np.mean([each.distance for each in found] or np.nan)),
+        "surface_distance_95": float(np.mean([each.distance_95 for each in found] or np.nan)),
+    }
+
+
 def _dice(first: np.ndarray, second: np.ndarray) -> float:
     return 2 * int((first & second).sum()) / max(int(first.sum() + second.sum()), 1)
 

@@ -59,6 +59,10 @@ class Dataset:
     def __iter__(self) -> Iterator[Example]:
         return iter(self.examples)
 
+    @property
+    def has_outlines(self) -> bool:
+        return any(each.outlines for each in self)
+
     def with_people(self, pattern: str) -> "Dataset":
         """Take each example's person from its name: what a regular expression's groups, or all of it, match.
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from shapevote.core.errors import ShapevoteError
 from shapevote.core.image import Image, at_detector
+from shapevote.core.outline import Outline
 from shapevote.core.recipe import MAX_POINTS
 
 MAX_COORDINATE = 1e7
@@ -39,6 +40,7 @@ class Landmarks:
     reader, rejection : whose labels count, and why they rejected the object
     spacing, spacing_source, pixel_aspect : as in `Image`
     duplicate_of : an earlier image of the same batch that this one is a copy of
+    outlines : the polygons or masks' borders that a label's points were taken from
     ordered : whether the points' order means something, or else only their names do
     """
 
@@ -63,6 +65,7 @@ class Landmarks:
     pixel_aspect: float = 1.0
     duplicate_of: str = ""
     ordered: bool = True
+    outlines: tuple[Outline, ...] = ()
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "points", np.asarray(self.points, float).reshape(-1, 2))

@@ -5,12 +5,14 @@ from pathlib import Path
 
 from pydicom import Dataset
 
+from shapevote.core.recipe import Recipe
 from shapevote.io.dicom_finding import Finding, encode_result
 from shapevote.io.dicom_header import read_header
 from shapevote.io.dicom_presentation import build_presentation
 from shapevote.io.dicom_report import build_report
+from shapevote.io.dicom_segmentation import build_segmentation, can_segment
 
-__all__ = ["Finding", "presentation_state", "structured_report"]
+__all__ = ["Finding", "presentation_state", "segmentation", "structured_report"]
 
 
 def structured_report(
@@ -23,6 +25,13 @@ def structured_report(
     """
     earlier = read_header(replaces) if replaces else None
     return encode_result(source, lambda image: build_report(image, findings, earlier))
+
+
+def segmentation(source: Dataset, findings: Sequence[Finding], recipe: Recipe) -> bytes | None:
+    """The bytes of a segmentation of the findings' regions, or None where the image can have none."""
+    if not can_segment(source, recipe):
+        return None
+    return encode_result(source, lambda image: build_segmentation(image, findings, recipe))
 
 
 def presentation_state(source: str | Path | Dataset, findings: Sequence[Finding]) -> bytes:

@@ -1,7 +1,7 @@
 """Mask images: `masks/OUTLINE/STEM.png` for each outline, or one `masks/STEM.png` of label values."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,7 +10,6 @@ import numpy as np
 
 from shapevote.core.errors import ShapevoteError
 from shapevote.core.outline import Outline
-from shapevote.io.atomic import write_file
 from shapevote.io.image import IMAGE_SUFFIXES, open_image, read_image
 from shapevote.io.image_finder import FoundImage, ImageFinder, loosely, without_suffix
 from shapevote.io.reading import naming
@@ -48,24 +47,14 @@ def read_masks(
     return found
 
 
-def write_masks(folder: Path, image_name: str, masks: Mapping[str, np.ndarray]) -> None:
-    """Write `masks/OUTLINE/IMAGE.png` under a folder for each boolean mask, as 0 and 255."""
-    for region, mask in masks.items():
-        encoded = cv2.imencode(".png", mask * np.uint8(255))[1]
-        write_file(mask_path(folder, region, image_name), encoded.tobytes())
+def encode_mask(mask: np.ndarray) -> bytes:
+    """A boolean mask as a PNG file of 0 and 255."""
+    return cv2.imencode(".png", mask * np.uint8(255))[1].tobytes()
 
 
-def mask_path(folder: Path, region: str, image_name: str) -> Path:
-    return folder / MASKS_FOLDER / _file_name(region) / f"{inside(image_name)}.png"
-
-
-def inside(image_name: str) -> str:
-    """An image's name as a path that cannot lead out of the folder that it is joined to."""
-    return "/".join(_file_name(part) for part in image_name.split("/") if part)
-
-
-def _file_name(text: str) -> str:
-    return re.sub(r'[<>:"/\\|?*\x00-\x1f]|^\.+$', "_", text)
+def folder_name(region: str) -> str:
+    """An outline's name as that of one folder, on any system."""
+    return re.sub(r'[<>:"/\\|?*\x00-\x1f]|^\.+$', "_", region)
 
 
 def _child(folder: Path, name: str) -> Path | None:

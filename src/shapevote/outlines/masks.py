@@ -7,7 +7,7 @@ import numpy as np
 from shapevote.core.outline import Outline
 from shapevote.core.pose import extent, to_complex, to_pairs
 from shapevote.core.recipe import Recipe, region_of
-from shapevote.outlines.curves import signed_area, smooth
+from shapevote.outlines.curves import SAMPLES_PER_SPAN, signed_area, smooth
 
 # A piece of a mask is a speck if it has less than this share of the largest piece's area.
 _SPECK = 0.15
@@ -61,20 +61,23 @@ def _fill_polygon(mask: np.ndarray, starts: np.ndarray) -> None:
     mask[top : rows.max() + 1, left : columns.max()] |= crossings.cumsum(axis=1, dtype=np.int8)[:, :-1] != 0
 
 
-def smooth_outlines(points: np.ndarray, recipe: Recipe, image_shape: tuple[int, int]) -> list[Outline]:
+def smooth_outlines(
+    points: np.ndarray, recipe: Recipe, image_shape: tuple[int, int], samples: int = SAMPLES_PER_SPAN
+) -> list[Outline]:
     """A smooth outline through each of the recipe's curves that has enough of its points.
 
     Parameters
     ----------
     points : (N, 2) array of (x, y), such as a fit's
     image_shape : the image's (rows, columns); a curve that runs to the image's edge is closed along it
+    samples : how many vertices each span between two points gets
     """
     places, outlines = to_complex(np.asarray(points, float)), []
     for name, indices, curve in recipe.named_curves:
         known = places[indices][np.isfinite(places[indices])]
         if len(known) < max(len(indices) / 2, 3 if curve.encloses else 2) or not extent(known):
             continue
-        line = smooth(known, curve.closed)
+        line = smooth(known, curve.closed, samples)
         if curve.to_edge:
             line = _closed_along_edge(line, known, image_shape)
         outlines.append(Outline(region_of(name), to_pairs(line), image_shape, curve.encloses))

@@ -54,15 +54,20 @@ def with_points(
     points and curves. One with points and curves takes its template from the examples that have them all.
     """
     recipe = recipe or Recipe()
-    if not any(each.outlines for each in dataset) or (recipe.points and not recipe.curves):
+    if not dataset.has_outlines:
+        return Matched(dataset, recipe, [])
+    if recipe.points and not recipe.curves:
+        if not len(dataset.examples[0].points):
+            raise ShapevoteError(f"{dataset.source}: holds only outlines, and the recipe has no curves")
         return Matched(dataset, recipe, [])
     examples = one_of_each(_spelt_alike(dataset.examples, recipe), recipe)
     dataset, odd = replace(dataset, examples=tuple(examples)), []
     try:
         if not recipe.points:
-            progress(0, len(dataset), "matching outlines")
+            progress(0, 1, "finding the mean outline")
             recipe = _learnt(dataset, recipe)
-        given = _given_points(dataset, recipe)
+        dataset = _in_recipe_order(dataset, recipe)
+        given = np.array([to_complex(each.points) for each in dataset])
         if not recipe.template:
             recipe = amend(recipe, template=_as_setting(_mean_shape(given)))
         if not any(outline.name in _curves(recipe) for each in dataset for outline in each.outlines):
@@ -73,16 +78,17 @@ def with_points(
     except ValueError as error:
         raise ShapevoteError(f"the recipe does not fit {dataset.source}: {error}") from error
     except ShapevoteError as error:
-        raise ShapevoteError(f"{dataset.source}: {error}") from error
+        raise ShapevoteError(f"{dataset.source}: {str(error).removeprefix(f'{dataset.source}: ')}") from error
     matches, template = [], template_of(recipe)
     for done, (example, own) in enumerate(zip(dataset, given, strict=True)):
-        progress(done, len(dataset), "matching outlines")
+        # The longer job that follows has the bar, which must not fill and then start again.
+        progress(0, 1, f"matching outlines, {done} of {len(dataset)}")
         matches.append(_match(example, own, recipe, template))
     limits = {} if keep_odd else _limits(matches)
     for example, own, found in zip(dataset, given, matches, strict=True):
         odd += _take_points(example, own, found, recipe, limits)
     examples = [replace(each, points=to_pairs(own)) for each, own in zip(dataset, given, strict=True)]
-    return Matched(replace(dataset, examples=tuple(examples), point_names=recipe.point_names), recipe, odd)
+    return Matched(replace(dataset, examples=tuple(examples)), recipe, odd)
 
 
 def template_of(recipe: Recipe) -> Template:
@@ -158,15 +164,16 @@ def _mean_landmarks(dataset: Dataset, drawings: list[dict[str, Drawn]], template
     return np.ma.median(places.real, axis=0).data + 1j * np.ma.median(places.imag, axis=0).data
 
 
-def _given_points(dataset: Dataset, recipe: Recipe) -> np.ndarray:
-    """(examples, N) complex: the points that people placed, in the recipe's order."""
-    given = np.full((len(dataset), len(recipe.point_names)), complex(np.nan, np.nan))
-    count = len(dataset.examples[0].points)
-    if count and not dataset.point_names and recipe.point_names[:count] == tuple(map(str, range(count))):
-        given[:, :count] = [to_complex(each.points) for each in dataset]
-    elif count:
-        given[:] = [to_complex(each.points) for each in examples_for(recipe, dataset)]
-    return given
+def _in_recipe_order(dataset: Dataset, recipe: Recipe) -> Dataset:
+    """Give every example all the recipe's points, with NaN for those that nobody placed."""
+    names, count = recipe.point_names, len(dataset.examples[0].points)
+    if not dataset.point_names and names[:count] == tuple(map(str, range(count))):
+        # Landmarks with no names, or none at all, come before the outlines' points.
+        blank = np.full((len(names) - count, 2), np.nan)
+        examples = [replace(each, points=np.vstack([each.points, blank]), accepted=None) for each in dataset]
+    else:
+        examples = examples_for(recipe, dataset)
+    return replace(dataset, examples=tuple(examples), point_names=names)
 
 
 def _mean_shape(given: np.ndarray) -> np.ndarray:

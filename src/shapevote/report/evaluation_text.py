@@ -23,7 +23,7 @@ def headline(summary: Summary) -> str:
 
 
 def describe(summary: Summary) -> str:
-    sections = (_overview, _errors, _success, _points, _measurements, _worst)
+    sections = (_overview, _outlines, _errors, _success, _points, _measurements, _worst)
     return "\n\n".join(filter(None, ("\n".join(section(summary)) for section in sections)))
 
 
@@ -45,6 +45,22 @@ def _overview(summary: Summary) -> Iterator[str]:
         yield "Status: " + ", ".join(f"{count} {status}" for status, count in summary["statuses"].items())
     if summary["inside_radius"] is not None:
         yield f"Labels inside the point's 90% radius: {summary['inside_radius']:.1%}"
+
+
+def _outlines(summary: Summary) -> Iterator[str]:
+    unit = summary["unit"]
+    rows = [
+        [
+            each["name"],
+            *(str(each[key]) for key in ("count", "failed")),
+            *(_number(each[key], 3) for key in ("dice", "median_dice", "least_dice")),
+            *(_number(each[key], 2) for key in ("surface_distance", "surface_distance_95")),
+        ]
+        for each in summary["outlines"]
+    ]
+    if rows:
+        distances = [f"surface distance, {unit}", f"95% distance, {unit}"]
+        yield from _table(["Outline", "count", "not found", "mean Dice", "median", "least", *distances], rows)
 
 
 def _errors(summary: Summary) -> Iterator[str]:
@@ -81,6 +97,8 @@ def _success(summary: Summary) -> Iterator[str]:
 
 def _points(summary: Summary) -> Iterator[str]:
     by_part = summary["parts"] and len(summary["points"]) > _MOST_POINTS_LISTED
+    if summary["outlines"] and not by_part and len(summary["points"]) > _MOST_POINTS_LISTED:
+        return
     limit = _main_limit(summary["point_error"])
     yield from _table(
         ["Part" if by_part else "Point", "mean", "median", "90%", "max", f"within {limit} {summary['unit']}"],

@@ -8,7 +8,7 @@ from shapevote.core.errors import ShapevoteError
 from shapevote.core.progress import Progress, ignore_progress
 from shapevote.io.atomic import write_file
 from shapevote.io.landmarks import Landmarks, write_landmarks
-from shapevote.io.mask_files import write_masks
+from shapevote.io.mask_files import encode_mask
 from shapevote.io.reading import naming
 from shapevote.io.recipe_file import load_recipe
 from shapevote.outlines.masks import fill
@@ -73,8 +73,10 @@ def write_masked_films(
             write_file(part / "images" / f"{stem}.png", cv2.imencode(".png", image.pixels)[1].tobytes())
         else:
             write_dicom(image, part / "images" / f"{stem}.dcm", "Simulated knee")
-        outlines = simulate_outlines((seed, number))
-        write_masks(part, stem, {each.name: fill([each], each.image_shape) for each in outlines})
+        for each in simulate_outlines((seed, number)):
+            write_file(
+                part / "masks" / each.name / f"{stem}.png", encode_mask(fill([each], each.image_shape))
+            )
     write_file(folder / "recipe.toml", OUTLINES_RECIPE_PATH.read_bytes())
 
 

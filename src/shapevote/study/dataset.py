@@ -23,6 +23,7 @@ from shapevote.io.image_finder import FoundImage, ImageFinder
 from shapevote.io.image_source import Spacing
 from shapevote.io.label_store import Labels, LabelStore
 from shapevote.io.landmark_formats.base import Context
+from shapevote.io.outline_files import read_outlines, with_outlines
 from shapevote.io.reading import file_error, naming
 from shapevote.io.recipe_file import load_recipe
 from shapevote.io.table import column_name
@@ -44,7 +45,8 @@ def read_dataset(
 
     Parameters
     ----------
-    folder_or_table : images with a landmark file beside each or one landmarks.csv, or any landmark file
+    folder_or_table : images with a landmark file beside each or one landmarks.csv, or any landmark file;
+        or images with masks or polygons, which become each example's `outlines`
     spacing_mm : serves only the images that give no spacing of their own
     pts_convention : "pixels", "bonefinder" or "ibug", for .pts files that do not state theirs
     person : a table's column, or else a regular expression for `Dataset.with_people`; by default the
@@ -56,13 +58,16 @@ def read_dataset(
     options = Context(spacing_mm, pts_convention, person_column=column_name(person or "person"))
     images = ImageFinder(image_folder(source))
     study = Study(images.folder) if own_labels else None
-    labels = read_labels(source, options, study, recipe)
+    drawn = read_outlines(source, images, is_batch_folder)
+    labels = read_labels(source, options, study, recipe, required=not drawn)
     examples = []
     for each in labels:
         file, frame = split_frame(each.image)
         found = images.find(each.image) or FoundImage(each.image, images.folder / file, frame)
         load, accepted = partial(_load, found, spacing_mm), np.equal(each.origins, "accepted")
         examples.append(Example(each.image, each.points, load, each.object, each.person, accepted=accepted))
+    if drawn:
+        examples = with_outlines(examples, drawn, lambda found: partial(_load, found, spacing_mm))
     names, problems = labels[0].names if labels else (), tuple(study.problems) if study else ()
     with naming(source):
         return _with_people(
@@ -79,15 +84,15 @@ def recipe_for(data: str | Path, name_or_path: str | Path | None) -> Recipe | No
 
 
 def read_labels(
-    source: Path, options: Context, study: Study | None = None, recipe: Recipe | None = None
+    source: Path, options: Context, study: Study | None = None, recipe: Recipe | None = None, required: bool = True
 ) -> list[Landmarks]:
     """The objects in a folder's landmark files, or in one such file, under any study's labels."""
     if not source.exists():
         raise file_error(source, "no such file or folder")
     filed = gather_labels(source, ImageFinder(image_folder(source)), options, need_images=True)
     labels = _sides_of_the_image([each for _, each in filed])
-    if study and not (labels := with_own_labels(labels, study, source.is_dir(), recipe)):
-        hint = f"; each image needs a landmark file beside it, or rows in {LANDMARKS}" * source.is_dir()
+    if study and not (labels := with_own_labels(labels, study, source.is_dir(), recipe)) and required:
+        hint = f"; each image needs a landmark file beside it, rows in {LANDMARKS}, or masks" * source.is_dir()
         if is_batch_folder(source):
             hint = f", only results; review them, or name its {LANDMARKS} to take them as they are"
         raise file_error(source, f"holds no labels{hint}" + "".join(f"; {each}" for each in study.problems))

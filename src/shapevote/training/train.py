@@ -71,14 +71,28 @@ def run_training(
     """As `train`, and also list the labels that look wrong."""
     if seed < 0 or (threads is not None and threads < 1):
         raise ShapevoteError("the seed must be 0 or more, and the threads 1 or more")
+    dataset, recipe, odd = _with_points(dataset, recipe, progress)
     dataset, recipe = checked(dataset, recipe or Recipe())
     check_group_size(recipe, group_size)
     pool = ThreadPoolExecutor(threads or min(os.cpu_count() or 1, _DEFAULT_THREADS))
     try:
         with threadpool_limits(1):
-            return _train(dataset, recipe, group_size, seed, Jobs(pool, progress))
+            run = _train(dataset, recipe, group_size, seed, Jobs(pool, progress))
+            return run._replace(suspects=odd + run.suspects)
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def _with_points(
+    dataset: Dataset, recipe: Recipe | None, progress: Progress
+) -> tuple[Dataset, Recipe | None, list[Suspect]]:
+    """Turn any outlines into points, and list those that were left out."""
+    if not dataset.has_outlines:
+        return dataset, recipe, []
+    from shapevote.outlines.points import with_points
+
+    dataset, recipe, odd = with_points(dataset, recipe, progress=progress)
+    return dataset, recipe, [Suspect(each.name, each.object, "far off", each.message, each.points) for each in odd]
 
 
 def _train(dataset: Dataset, recipe: Recipe, group_size: int | None, seed: int, jobs: Jobs) -> TrainingRun:

@@ -1,17 +1,22 @@
 """labelme's JSON: the shapes drawn on one image. Coordinates are taken as they stand."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Sequence
 from pathlib import Path
 
 import msgspec
+import numpy as np
 
 from shapevote.core.landmarks import Landmarks
+from shapevote.core.recipe import Recipe
 from shapevote.io.landmark_formats.base import Context, check_stated_size, read_json
 from shapevote.io.landmark_formats.named_points import Clicked, line_up
+from shapevote.outlines.masks import smooth_outlines
 
 # labelme puts the image itself in the file unless it is told not to.
 MAX_FILE_MB = 200
+# Enough to look smooth, and few enough to correct by hand.
+_VERTICES_PER_SPAN = 2
 
 
 class Shape(msgspec.Struct):
@@ -47,7 +52,21 @@ def read(path: Path, context: Context) -> list[Landmarks]:
     return line_up([Clicked(image, points) for points in groups.values()])
 
 
-def encode_labelme(image_path: str, image_shape: tuple[int, int], shapes: Iterable[Shape]) -> bytes:
-    """The bytes of a file. `image_path` leads from the file's folder to the image, which is not embedded."""
-    content = msgspec.to_builtins(LabelmeFile(list(shapes), image_path, *image_shape))
+def encode_outlines(
+    image_path: str, image_shape: tuple[int, int], objects: Sequence[Landmarks], recipe: Recipe
+) -> bytes:
+    """A file with each object's outlines, and its other points. It names the image, and does not embed it."""
+    sliding = {number for indices, _ in recipe.sliding_curves for number in indices}
+    shapes = []
+    for number, each in enumerate(objects):
+        group = number if len(objects) > 1 else None
+        for outline in smooth_outlines(each.points, recipe, image_shape, _VERTICES_PER_SPAN):
+            kind = "polygon" if outline.closed else "linestrip"
+            shapes.append(Shape(outline.name, outline.vertices.round(2).tolist(), kind, group))
+        shapes += [
+            Shape(name, [xy.round(2).tolist()], "point", group)
+            for at, (name, xy) in enumerate(zip(recipe.point_names, each.points, strict=True))
+            if at not in sliding and np.isfinite(xy).all()
+        ]
+    content = msgspec.to_builtins(LabelmeFile(shapes, image_path, *image_shape))
     return msgspec.json.encode({"version": "5.0.1", "flags": {}, **content, "imageData": None})
