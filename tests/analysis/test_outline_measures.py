@@ -84,3 +84,12 @@ def test_each_part_has_its_own_curve():
     square = np.array([0, 2, 2 + 2j, 2j])
     found = values(np.append(square, 2 * square + 5j), recipe)
     assert {name: each.value for name, each in found.items()} == {"P.size": 4, "P.disc": 3, "Q.size": 16}
+
+
+def test_a_gap_needs_only_what_is_in_view_of_a_curve_that_runs_off_the_image():
+    curves = (RECIPE.curves[0], Curve(("a", "b", "c"), "floor", to_edge=True))
+    measures = (Measure("gap", gap=("ring", "floor")), Measure("length", path=("floor",)))
+    places = scene()
+    places[-1] = np.nan
+    found = values(places, Recipe(points=RECIPE.points, curves=curves, measures=measures))
+    assert found["gap"].value == pytest.approx(10, rel=0.01) and np.isnan(found["length"].value)

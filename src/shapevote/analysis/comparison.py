@@ -104,7 +104,7 @@ class Evaluation:
 
     @cached_property
     def overlaps(self) -> list[list[Overlap]]:
-        """For each object, the Dice overlap and the surface distances, in `unit`, of each labelled outline."""
+        """For each object, each labelled outline's Dice overlap and its surface distances in `unit`."""
         return [
             [
                 each._replace(distance=each.distance * size, distance_95=each.distance_95 * size)

@@ -12,12 +12,12 @@ import numpy as np
 from shapevote.analysis.comparison import Evaluation
 from shapevote.core.dataset import SIDES, Dataset, Example
 from shapevote.core.errors import ShapevoteError
+from shapevote.core.image import Image
 from shapevote.core.landmarks import Landmarks, by_image
+from shapevote.core.outline import Outline
 from shapevote.core.point_order import examples_for
 from shapevote.core.progress import Progress, ignore_progress
 from shapevote.core.recipe import Recipe
-from shapevote.core.image import Image
-from shapevote.core.outline import Outline
 from shapevote.outlines.masks import smooth_outlines
 
 if TYPE_CHECKING:

@@ -26,6 +26,13 @@ def extent_along(points: np.ndarray, direction: np.ndarray, image_axis: bool) ->
     return np.ptp((points * unit.conj()).real, axis=0)
 
 
+def without_missing_ends(points: np.ndarray) -> np.ndarray:
+    """Move the NaN at either end of each line on to the nearest point that is known."""
+    known = ~np.isnan(points)
+    first, last = known.argmax(0), len(points) - 1 - known[::-1].argmax(0)
+    return np.take_along_axis(points, np.arange(len(points))[:, None].clip(first, last), 0)
+
+
 def least_gap(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """The least distance between two lines, either of which may be one point. It is 0 where they cross."""
     gap, straddles = np.full(first.shape[1:], np.inf), []

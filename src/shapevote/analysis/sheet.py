@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shapevote.analysis.geometry import extent_along, fit_circle, least_gap, turn_deg
+from shapevote.analysis.geometry import extent_along, fit_circle, least_gap, turn_deg, without_missing_ends
 from shapevote.core.landmarks import Landmarks
 from shapevote.core.measures import ANGLE, AREA, CURVE, LENGTH, POINT, Step, plan_measures
 from shapevote.core.recipe import Recipe
@@ -158,6 +158,8 @@ class Sheet:
             return np.full(len(self.in_mm), operand)
         if operand.kind == CURVE and operand not in self.results:
             points = np.array([self._get(each) for each in operand.operands])
+            if operand.operation == "line in view":
+                points = without_missing_ends(points)
             line = smooth(points, operand.operation == "loop", _SAMPLES_PER_SPAN)
             self.results[operand] = np.concatenate([line, line[:1]]) if operand.operation == "loop" else line
         return self.results[operand] if operand.operation else self.positions[min(operand.points)]

@@ -55,6 +55,7 @@ class CurvePoints(NamedTuple):
     name: str
     points: tuple[int, ...]
     closed: bool
+    to_edge: bool = False
 
 
 class Measure(Settings, frozen=True):
@@ -103,7 +104,7 @@ class Step:
     operands : earlier steps, or constants
     points : the positions of all the model's points that the quantity depends on
     extra : the point that signs an angle, or the greatest angle that bounds another
-    operation : a measure's key; or "loop" or "line" for a smooth curve through the operands
+    operation : a measure's key; or "loop", "line" or "line in view" for a smooth curve through the operands
     needs_spacing : whether a length meets a constant, which is in millimetres
     part : the position of its part, or None for a measure of the whole object
     """
@@ -179,7 +180,7 @@ class _Planner:
         self, points: tuple[str, ...], parts: tuple[str, ...], curves: tuple[CurvePoints, ...]
     ) -> None:
         self.points, self.parts, self.curves = points, parts, curves
-        self.curve_steps: dict[tuple[str, int | None], Step] = {}
+        self.curve_steps: dict[tuple[str, str, int | None], Step] = {}
         self.whole: dict[PointRef, Step] = {}
         self.by_part: dict[PointRef, list[Step | None]] = {}
         for number, name in enumerate(points):
@@ -246,8 +247,10 @@ class _Planner:
             raise ValueError(f"`{key}` cannot take the curve {curve.name!r}")
         known = tuple(filter(None, points))
         used = frozenset().union(*(each.points for each in known))
-        step = Step(curve.name, CURVE, used, "loop" if curve.closed else "line", known)
-        return [self.curve_steps.setdefault((curve.name, place), step)]
+        # A gap can be had from what is in view, while a length or an extent needs both ends.
+        operation = "loop" if curve.closed else "line in view" if curve.to_edge and key == "gap" else "line"
+        step = Step(curve.name, CURVE, used, operation, known)
+        return [self.curve_steps.setdefault((curve.name, operation, place), step)]
 
     def _find(self, reference: PointRef, place: int | None, key: str) -> list[Step | None]:
         if reference in self.whole:

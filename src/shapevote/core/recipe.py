@@ -151,7 +151,12 @@ class Recipe(Settings, frozen=True):
     def curve_points(self) -> tuple[CurvePoints, ...]:
         """The curves of one part. A curve with no name is called after its place, as `curve_1`."""
         return tuple(
-            CurvePoints(curve.name or f"curve_{number}", tuple(self.indices(curve.points)), curve.closed)
+            CurvePoints(
+                curve.name or f"curve_{number}",
+                tuple(self.indices(curve.points)),
+                curve.closed,
+                curve.to_edge,
+            )
             for number, curve in enumerate(self.curves, 1)
         )
 

@@ -19,8 +19,7 @@ MASKS_FOLDER = "masks"
 ONLY_MASK = "outline"
 """The name of the outline in masks that have one value and no folder of their own."""
 
-# More values than this are the soft edge, or the compression noise, of one region.
-_MOST_LABELS = 40
+_MOST_LABELS = 100
 _MASK_TAG = re.compile(r"[-_. ](masks?|seg|segmentation|labels?|gt)$", re.IGNORECASE)
 
 
@@ -88,17 +87,22 @@ def _read_mask(path: Path, region: str, image: FoundImage) -> list[Outline]:
             f"is {pixels.shape[1]} x {pixels.shape[0]} pixels, but {image.name} is {source.columns} x "
             f"{source.rows}; a mask must be the size of its image"
         )
-    values = np.unique(pixels[pixels > 0])
-    if len(values) > _MOST_LABELS:
-        if np.mean((pixels > 0.2 * values[-1]) & (pixels < 0.8 * values[-1])) > 0.1:
-            raise ShapevoteError(
-                f"is no mask: it has {len(values)} grey values, and the limit is {_MOST_LABELS}"
-            )
-        masks = {region or "label_255": pixels > values[-1] / 2}
-    elif region:
-        masks = {region: pixels > 0}
-    else:
-        masks = {f"label_{value:g}": pixels == value for value in values}
+    masks = _regions(pixels, region)
     if any(mask[[0, 0, -1, -1], [0, -1, 0, -1]].all() for mask in masks.values()):
         raise ShapevoteError("fills all four corners; a mask's background must be 0, or black")
     return [outline for name, mask in masks.items() for outline in trace_mask(name, mask)]
+
+
+def _regions(pixels: np.ndarray, region: str) -> dict[str, np.ndarray]:
+    values = np.unique(pixels[pixels > 0])
+    flat = cv2.morphologyEx(pixels, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)) == 0
+    # A label covers an area. Values that do not are a soft edge, or the noise of compression.
+    if len(values) > min(2 * len(np.unique(pixels[flat])), _MOST_LABELS):
+        between = (pixels > 0.2 * values[-1]) & (pixels < 0.8 * values[-1])
+        if between.mean() > 0.1 or (between & flat).mean() > 0.001:
+            raise ShapevoteError(
+                f"is no mask: its {len(values)} grey values are neither one region nor up to "
+                f"{_MOST_LABELS} labels with sharp edges"
+            )
+        return {region or "label_255": pixels > values[-1] / 2}
+    return {region: pixels > 0} if region else {f"label_{value:g}": pixels == value for value in values}

@@ -56,12 +56,17 @@ def with_points(
     recipe = recipe or Recipe()
     if not dataset.has_outlines:
         return Matched(dataset, recipe, [])
-    if recipe.points and not recipe.curves:
-        if not len(dataset.examples[0].points):
-            raise ShapevoteError(f"{dataset.source}: holds only outlines, and the recipe has no curves")
-        return Matched(dataset, recipe, [])
-    examples = one_of_each(_spelt_alike(dataset.examples, recipe), recipe)
-    dataset, odd = replace(dataset, examples=tuple(examples)), []
+    examples, odd = one_of_each(_spelt_alike(dataset.examples, recipe), recipe), []
+    theirs = sorted({outline.name for each in examples for outline in each.outlines})
+    if recipe.points and not set(theirs) & set(_curves(recipe)):
+        if len(examples[0].points):  # the recipe is for the landmarks beside them
+            examples = [replace(each, outlines=()) for each in dataset if np.isfinite(each.points).any()]
+            return Matched(replace(dataset, examples=tuple(examples)), recipe, [])
+        raise ShapevoteError(
+            f"{dataset.source}: its outlines are {', '.join(theirs)}, but the recipe's are "
+            f"{', '.join(_curves(recipe)) or 'none'}"
+        )
+    dataset = replace(dataset, examples=tuple(examples))
     try:
         if not recipe.points:
             progress(0, 1, "finding the mean outline")
@@ -70,11 +75,6 @@ def with_points(
         given = np.array([to_complex(each.points) for each in dataset])
         if not recipe.template:
             recipe = amend(recipe, template=_as_setting(_mean_shape(given)))
-        if not any(outline.name in _curves(recipe) for each in dataset for outline in each.outlines):
-            theirs = sorted({outline.name for each in dataset for outline in each.outlines})
-            raise ShapevoteError(
-                f"its outlines are {', '.join(theirs)}, but the recipe's are {', '.join(_curves(recipe))}"
-            )
     except ValueError as error:
         raise ShapevoteError(f"the recipe does not fit {dataset.source}: {error}") from error
     except ShapevoteError as error:

@@ -84,7 +84,11 @@ def recipe_for(data: str | Path, name_or_path: str | Path | None) -> Recipe | No
 
 
 def read_labels(
-    source: Path, options: Context, study: Study | None = None, recipe: Recipe | None = None, required: bool = True
+    source: Path,
+    options: Context,
+    study: Study | None = None,
+    recipe: Recipe | None = None,
+    required: bool = True,
 ) -> list[Landmarks]:
     """The objects in a folder's landmark files, or in one such file, under any study's labels."""
     if not source.exists():
@@ -92,7 +96,9 @@ def read_labels(
     filed = gather_labels(source, ImageFinder(image_folder(source)), options, need_images=True)
     labels = _sides_of_the_image([each for _, each in filed])
     if study and not (labels := with_own_labels(labels, study, source.is_dir(), recipe)) and required:
-        hint = f"; each image needs a landmark file beside it, rows in {LANDMARKS}, or masks" * source.is_dir()
+        hint = (
+            f"; each image needs a landmark file beside it, rows in {LANDMARKS}, or masks" * source.is_dir()
+        )
         if is_batch_folder(source):
             hint = f", only results; review them, or name its {LANDMARKS} to take them as they are"
         raise file_error(source, f"holds no labels{hint}" + "".join(f"; {each}" for each in study.problems))

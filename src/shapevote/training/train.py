@@ -92,7 +92,11 @@ def _with_points(
     from shapevote.outlines.points import with_points
 
     dataset, recipe, odd = with_points(dataset, recipe, progress=progress)
-    return dataset, recipe, [Suspect(each.name, each.object, "far off", each.message, each.points) for each in odd]
+    return (
+        dataset,
+        recipe,
+        [Suspect(each.name, each.object, "far off", each.message, each.points) for each in odd],
+    )
 
 
 def _train(dataset: Dataset, recipe: Recipe, group_size: int | None, seed: int, jobs: Jobs) -> TrainingRun:
