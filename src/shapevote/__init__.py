@@ -42,7 +42,11 @@ __all__ = list(_HOMES)
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'shapevote' has no attribute {name!r}")
-    return getattr(import_module(f"shapevote.{_HOMES[name]}"), name)
+    found = getattr(import_module(f"shapevote.{_HOMES[name]}"), name)
+    if not isinstance(found, type):
+        found = import_module("shapevote.core.arguments").checked(found)
+        found.__module__ = __name__  # where pickle looks for it
+    return globals().setdefault(name, found)
 
 
 def __dir__() -> list[str]:

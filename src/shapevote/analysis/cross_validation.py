@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from shapevote.analysis.comparison import Evaluation
 from shapevote.analysis.evaluation import Pair, run_trials
+from shapevote.core.arguments import checked
 from shapevote.core.dataset import Dataset
 from shapevote.core.errors import ShapevoteError
 from shapevote.core.progress import Progress, ignore_progress
@@ -13,6 +14,7 @@ _WORK_PER_FOLD = 1000
 _TRAINING_WORK = 950
 
 
+@checked
 def cross_validate(
     dataset: Dataset,
     recipe: Recipe | None = None,

@@ -2,17 +2,22 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from shapevote.analysis.geometry import physical
 from shapevote.analysis.sheet import Plan, Sheet, Value, plan_for
+from shapevote.core.arguments import checked, measured_by
 from shapevote.core.errors import ShapevoteError
 from shapevote.core.image import Image
 from shapevote.core.landmarks import Landmarks
 from shapevote.core.recipe import Recipe
 from shapevote.core.residuals import Residuals
+
+if TYPE_CHECKING:
+    from shapevote.search.model import Model
 
 Spacing = tuple[float, float]
 Measured = tuple[Landmarks, list[Value]]
@@ -24,7 +29,7 @@ _INTERVAL = (0.05, 0.95)
 
 def measure(
     points: Any,
-    recipe: Any,
+    recipe: "Model | Recipe | str | Path",
     spacing: Image | Spacing | float | None = None,
     pixel_aspect: float = 1.0,
     radius: np.ndarray | None = None,
@@ -34,7 +39,7 @@ def measure(
     Parameters
     ----------
     points : a `Fit`, which gives each value a radius and a status, or an (N, 2) array of (x, y)
-    recipe : a `Model`, which gives each value an interval, or a `Recipe`
+    recipe : a `Model`, which gives each value an interval, or a `Recipe`, or the name of either
     spacing : the `Image`, or (row, column) in millimetres, or a pixel's width; else lengths are in pixels
     pixel_aspect : a pixel's height over its width, which keeps angles and ratios right without a spacing
     radius : (N,) each point's 90% radius in pixels, for an array of points
@@ -55,11 +60,10 @@ def measure(
     else:
         each = _bare(points, pixel_aspect, radius)
     each = each.on(spacing) if isinstance(spacing, Image) else each.with_spacing(spacing)
-    return next(
-        measure_objects([each], getattr(recipe, "recipe", recipe), getattr(recipe, "residuals", None))
-    )[1]
+    return next(measure_objects([each], *measured_by(recipe)))[1]
 
 
+@checked
 def measure_many(
     points: np.ndarray,
     recipe: Recipe,

@@ -1,7 +1,7 @@
 """Labelled examples, whose pixels are read only when they are needed."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -52,6 +52,16 @@ class Dataset:
     source: str = "the data set"
     people_from_headers: bool = False
     problems: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        object.__setattr__(
+            self, "examples", tuple(self.examples) if isinstance(self.examples, Iterable) else (None,)
+        )
+        if not all(isinstance(each, Example) for each in self.examples):
+            raise ShapevoteError("a Dataset is made of Examples; `read_dataset` makes one from a folder")
+        for each in self.examples:
+            if each.points is not None and np.shape(each.points)[1:] != (2,):
+                raise ShapevoteError(f"{each.name}: its points must be an (N, 2) array of (x, y)")
 
     def __len__(self) -> int:
         return len(self.examples)

@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 import shapevote
+from shapevote.core.arguments import check_argument
 from shapevote.core.errors import ShapevoteError
 
 MAX_PIXELS = 200_000_000
@@ -38,9 +39,13 @@ class Image:
     def __post_init__(self) -> None:
         object.__setattr__(self, "pixels", grey_pixels(self.pixels))
         if self.spacing is not None:
-            if not all(0 < step < np.inf for step in self.spacing):
+            check_argument("spacing_mm", self.spacing)
+            row, column = np.broadcast_to(self.spacing, 2).tolist()
+            if not (0 < row < np.inf and 0 < column < np.inf):
                 raise ShapevoteError(f"spacing must be above zero, not {self.spacing}")
-            object.__setattr__(self, "pixel_aspect", self.spacing[0] / self.spacing[1])
+            object.__setattr__(self, "spacing", (row, column))
+            object.__setattr__(self, "pixel_aspect", row / column)
+        check_argument("pixel_aspect", self.pixel_aspect)
         if not 1 / 50 <= self.pixel_aspect <= 50:
             raise ShapevoteError(f"pixels {self.pixel_aspect:g} times as tall as wide are not credible")
 

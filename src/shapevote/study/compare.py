@@ -6,6 +6,7 @@ from pathlib import Path
 
 from shapevote.analysis.comparison import Evaluation
 from shapevote.analysis.evaluation import compare_readings
+from shapevote.core.arguments import checked
 from shapevote.core.errors import ShapevoteError
 from shapevote.core.landmarks import Landmarks
 from shapevote.core.point_order import check_has_order, in_recipe_order
@@ -20,6 +21,7 @@ from shapevote.study.objects import read_objects, with_image_geometry
 from shapevote.study.study import Study
 
 
+@checked
 def compare_files(
     first: str | Path,
     second: str | Path,

@@ -5,6 +5,7 @@ from collections import Counter
 from dataclasses import replace
 from pathlib import Path, PureWindowsPath
 
+from shapevote.core.arguments import checked
 from shapevote.core.landmarks import Landmarks
 from shapevote.core.point_order import check_has_order, in_recipe_order
 from shapevote.core.progress import Progress, ignore_progress
@@ -25,6 +26,7 @@ _CURVE_SUFFIXES = (".crvs", ".curves")
 _PTS_FORMATS = ("bonefinder", "ibug")
 
 
+@checked
 def convert(
     source: str | Path,
     output: str | Path,

@@ -3,8 +3,10 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from shapevote.analysis.measurement import measure_objects
+from shapevote.core.arguments import checked, measured_by
 from shapevote.core.errors import ShapevoteError
 from shapevote.core.landmarks import Landmarks
 from shapevote.core.progress import Progress, ignore_progress
@@ -19,10 +21,14 @@ from shapevote.study.objects import read_objects, with_image_geometry
 from shapevote.study.study import Study
 from shapevote.study.tables import MeasurementTable, is_measurement_table
 
+if TYPE_CHECKING:
+    from shapevote.search.model import Model
 
+
+@checked
 def measure_table(
     landmarks: str | Path,
-    recipe: Recipe,
+    recipe: "Model | Recipe | str | Path",
     output: str | Path,
     spacing_mm: float | None = None,
     wide: bool = False,
@@ -34,8 +40,9 @@ def measure_table(
 ) -> list[str]:
     """Measure a landmark table, using an images.csv beside it and any corrections that people have made.
 
-    A model's `residuals` give intervals. Returns one line for each label file that is damaged.
+    A model, or its `residuals`, gives intervals. Returns one line for each label file that is damaged.
     """
+    recipe, own_residuals = measured_by(recipe)
     if not (recipe.measures and recipe.points):
         raise ShapevoteError(f"{recipe.name or 'the recipe'}: needs `points` and `measures` to measure by")
     check_replaceable(Path(output), "table of measurements", is_measurement_table)
@@ -45,7 +52,7 @@ def measure_table(
         objects = _shaped_by_images(objects, ImageFinder(path.parent))
     study, table = Study(image_folder(path), primary_reader), MeasurementTable(recipe, wide)
     objects = study.merged(objects, recipe.point_names) if corrections else map(Landmarks.as_found, objects)
-    measured = measure_objects(objects, recipe, residuals)
+    measured = measure_objects(objects, recipe, residuals or own_residuals)
     write_table(output, table.columns, (row for each in measured for row in table.rows(*each)))
     return study.problems
 

@@ -5,9 +5,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import count
 from operator import itemgetter
+from pathlib import Path
 
 import numpy as np
 
+from shapevote.core.arguments import as_model
 from shapevote.core.image import grey_pixels
 from shapevote.core.pose import Pose, extent, to_complex, to_pairs
 from shapevote.search.chain import MAX_OBJECTS
@@ -60,8 +62,8 @@ class Tracker:
     ...     print(face.id, face.points[0], face.head_pose)
     """
 
-    def __init__(self, model: Model) -> None:
-        self.model = model
+    def __init__(self, model: Model | str | Path) -> None:
+        self.model = model = as_model(model)
         self._objects = _WholeFrames(model) if model.recipe.parts else _Tracks(model)
         self._time_s = -math.inf
         self._checked: object = None
