@@ -81,6 +81,7 @@ def take(films: Path, output: Path, theme: str, every_step: bool) -> None:
     shoot("training", in_docs=False)
     driver.settle()
     if every_step:
+        driver.press("Advanced")
         driver.press("Cross-validate")
     shoot("trained", in_docs=False)
 
@@ -93,6 +94,10 @@ def take(films: Path, output: Path, theme: str, every_step: bool) -> None:
     shoot("review")
     bench.review.panel.tables.setCurrentIndex(1)
     shoot("measurements", in_docs=False)
+    bench.review.panel.tables.setCurrentIndex(2)
+    shoot("images", in_docs=False)
+    driver.tab("Export")
+    shoot("export", in_docs=False)
     driver.tab("Train")
     driver.press("Shape modes")
     driver.open("Shape").sliders[0].value = 2.5

@@ -9,7 +9,7 @@ from qtpy.QtCore import QPoint, Qt
 from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QAbstractButton, QApplication, QOpenGLWidget
 
-from shapevote._napari.launch import open_widget
+from shapevote._napari.dock import open_widget
 from shapevote.simulate.films import simulate_film
 
 LEFT = Qt.MouseButton.LeftButton

@@ -33,10 +33,12 @@ contributions:
     - { command: shapevote.shape, display_name: Shape }
   readers:
     - command: shapevote.get_reader
-      accepts_directories: false
+      accepts_directories: true
       filename_patterns:
         ["*.dcm", "*.dicom", "*.ima", "*.mha", "*.mhd", "*.nrrd", "*.nhdr", "*.nii", "*.nii.gz",
-         "*.mp4", "*.mov", "*.avi", "*.mkv", "*.webm", "*.pts", "*.mrk.json", "*.csv", "*.json"]
+         "*.mp4", "*.mov", "*.avi", "*.mkv", "*.webm", "*.pts", "*.mrk.json", "*.csv", "*.json",
+         # DICOM files often have no suffix, or are named by their UID.
+         "[!.]", "[!.][!.]", "[!.][!.][!.]", "[!.][!.][!.][!.]", "*[!.][!.][!.][!.][!.]", "*.*.*.*[0-9]"]
   writers:
     - command: shapevote.write_points
       display_name: landmarks

@@ -53,3 +53,20 @@ def test_the_manifest_is_valid_and_its_samples_open(driver):
     manifest.validate_imports()
     for sample in manifest.contributions.sample_data:
         assert driver.viewer.open_sample("shapevote", sample.key)[0].data.std() > 10
+
+
+@pytest.mark.parametrize("name", ["IM1", "IM000012", "1.2.840.10008.7"])
+def test_dicom_with_no_suffix_opens_and_a_layer_with_no_scale_saves_in_its_pixels(
+    driver, sample_data, tmp_path, name
+):
+    from npe2 import PluginManager
+
+    path = shutil.copy(sample_data / "films" / "unlabelled" / "tall-pixels.dcm", tmp_path / name)
+    readers = PluginManager.instance().iter_compatible_readers
+    assert [each.plugin_name for each in readers(str(path))] == ["shapevote"]
+    assert "shapevote" not in [each.plugin_name for each in readers("photo.tiff")]
+    (image,) = driver.viewer.open(path, plugin="shapevote")
+    driver.viewer.add_points([image.data_to_world((30, 40))]).save(
+        str(tmp_path / "own.pts"), plugin="shapevote"
+    )
+    np.testing.assert_allclose(read_landmarks(tmp_path / "own.pts")[0].points, [[40, 30]])

@@ -3,6 +3,7 @@ import shutil
 import cv2
 import numpy as np
 import pytest
+from labelling import column
 
 from shapevote.core.landmarks import Landmarks
 from shapevote.io.image import read_image
@@ -111,3 +112,35 @@ def test_a_video_is_tracked(driver, locate, tmp_path):
     driver.viewer.dims.set_point(0, 2)
     driver.press("Locate")
     assert driver.viewer.layers["points"].data[:, 0].tolist() == [2] * 12
+
+
+def test_another_film_never_shows_the_last_ones_results(driver, locate, film, sample_data, tmp_path):
+    driver.press("Locate")
+    other = driver.viewer.open(
+        shutil.copy(sample_data / "films" / "unlabelled" / "plain.dcm", tmp_path), plugin="shapevote"
+    )[0]
+    driver.settle()
+    assert not locate.panel.measurements.content.rows
+    assert [layer.name for layer in driver.viewer.layers] == [film.name, other.name]
+    locate.images.value = film.unique_id
+    driver.press("Locate")
+    assert [layer.name for layer in driver.viewer.layers][:2] == [other.name, film.name]
+    assert driver.viewer.layers[-1].name == "points"
+
+
+def test_locate_takes_a_pixel_size_and_exports_what_it_shows(driver, locate, tmp_path):
+    driver.viewer.add_image(simulate_film(77)[0].pixels, name="computed")
+    driver.press("Locate")
+    name, in_pixels, *_ = locate.panel.measurements.content.rows[0]
+    driver.type(locate.spacing, "0.5")
+    driver.key("Return")
+    assert locate.panel.measurements.content.rows[0][1:3] == (pytest.approx(in_pixels / 2, abs=1e-2), "mm")
+    driver.press("Accept (A)")
+    locate.export(tmp_path / "out")
+    (value,) = column(tmp_path / "out" / "measurements.csv", "value", measure=name, review="accepted")
+    assert float(value) == pytest.approx(in_pixels / 2, abs=1e-2)
+
+
+def test_a_new_points_layer_takes_the_films_units(driver, locate, film):
+    layer = driver.viewer.add_points()
+    assert (tuple(layer.scale), layer.units) == (tuple(film.scale), film.units)

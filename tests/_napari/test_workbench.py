@@ -45,9 +45,13 @@ def test_from_a_folder_of_images_to_a_table_of_measurements(driver, tmp_path):
 
     driver.press("Next: train")
     driver.press("Train")
+    assert "expect an error of" in bench.train.outcome.text() and not bench.train.person.native.isVisible()
     assert bench.train.suspects.content.rows[0][0].startswith("knee-04.png")
     driver.row(bench.train.suspects, 0)
     assert bench.label.image_name.text() == "knee-04.png"
+    assert (
+        bench.label.fault.isVisible() and bench.train.suspects.content.rows[0][1] in bench.label.fault.text()
+    )
     driver.key("R")
     driver.key("2")
     suggestion = bench.label.panel.editor
@@ -139,3 +143,45 @@ def test_keys_a_blind_reader_and_losing_the_layers_or_the_widget(driver, tmp_pat
     driver.clear()
     driver.until(job.future.done)
     assert type(job.future.exception()).__name__ == "Cancelled"
+
+
+def test_a_dropped_folder_opens_and_keeps_its_zoom_contrast_and_list(driver, tmp_path):
+    from viewer_driver import write_films
+
+    points = write_films(tmp_path / "films", 3)["knee-00.png"]
+    driver.viewer.open(tmp_path / "films", plugin="shapevote")
+    bench = driver.open("Workbench")
+    image, camera = driver.viewer.layers[0], driver.viewer.scene.camera
+    for xy in points[:2]:
+        driver.click(image, xy)
+    driver.tab("Label")
+    usual = image.contrast_limits
+    camera.zoom, camera.center, image.contrast_limits = 5, (100, 90), (usual[0], np.mean(usual))
+    driver.key("Right")
+    assert (image.name, camera.zoom, camera.center[-2:]) == (
+        "knee-02.png",
+        pytest.approx(5),
+        pytest.approx((100, 90)),
+    )
+    assert image.contrast_limits[1] == pytest.approx(np.mean(usual), rel=0.2)
+
+    images = bench.label.images
+    bench.label.panel.tables.setCurrentWidget(images)
+    assert [state for _, state in images.rows.content.rows] == ["labelled", "unreviewed", "unreviewed"]
+    images.kind.value, images.words.value = "still to do", "-01"
+    driver.row(images.rows, 0)
+    assert image.name == "knee-01.png"
+
+    for xy in points[:2]:
+        driver.click(image, xy)
+    driver.tab("Define")
+    driver.click(image, points[4])
+    assert "type its name first" in driver.errors.pop()
+    driver.type(bench.define.name, "third")
+    driver.click(image, points[4])
+    driver.tab("Label")
+    assert bench.label.count.text().startswith("1 of 3")
+    driver.tab("Define")
+    driver.press("Undo")
+    driver.tab("Label")
+    assert bench.label.count.text().startswith("2 of 3")

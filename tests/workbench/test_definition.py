@@ -86,3 +86,14 @@ def test_a_measurement_can_be_added_to_a_bundled_recipe_but_no_point(project):
     assert project.with_own_measures(ceph).measures == saved(definition).measures
     with pytest.raises(ShapevoteError, match="their number is fixed"):
         definition.remove(0)
+
+
+def test_a_curve_takes_clicks_on_the_bare_image_and_a_named_point_may_lie_near_another(definition):
+    definition.click((11, 10), 0)
+    assert definition.prompt().startswith("That is a.")
+    definition.click((11, 10), 0, "close")
+    pick(definition, "Curve", 0)
+    definition.click((70, 70), None)
+    definition.finish()
+    assert saved(definition).points[3:] == ("close", "point_1")
+    assert saved(definition).curves[0].points == ("a", "point_1")

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from magicgui.widgets import ComboBox, PushButton, Widget
+from magicgui.widgets import ComboBox, FloatSpinBox, PushButton, Widget
 from napari.utils.notifications import show_error
 from qtpy.QtCore import QAbstractTableModel, QModelIndex, QObject, Qt
 from qtpy.QtGui import QImage, QPixmap
@@ -60,6 +60,14 @@ def text(words: str = "", bold: bool = False) -> QLabel:
     if bold:
         label.setStyleSheet("font-weight: bold")
     return label
+
+
+def spacing_box(changed: Callable[[float | None], Any]) -> FloatSpinBox:
+    """A field for the pixel size in millimetres, where 0 stands for none."""
+    box = FloatSpinBox(min=0, max=100, step=0.001, tooltip="For images that state no pixel size.")
+    box.native.setSpecialValueText("as in the files")
+    box.native.editingFinished.connect(lambda: attempt(changed, box.value or None))
+    return box
 
 
 def fill(layout: QBoxLayout, *parts: Any) -> None:

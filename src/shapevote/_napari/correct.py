@@ -46,7 +46,7 @@ class CorrectPanel(QWidget):
             key: button(caption, partial(self.press, key), tip)
             for key, caption, tip in (
                 ("A", "Accept (A)", "Vouch for every point as shown. Enter does the same."),
-                ("C", "Correct (C)", "Zoom to the most doubtful point; press again for the next."),
+                ("C", "Zoom in (C)", "Go to the most doubtful point; press again for the next."),
                 ("R", "Reject (R)", "Keep this object out of training and measurements."),
                 ("Control-Z", "Undo", "Ctrl+Z. Ctrl+Shift+Z redoes."),
                 ("Delete", "Not visible", "Mark the ringed point as missing (Delete)."),

@@ -4,11 +4,12 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from magicgui.widgets import FloatSpinBox, LineEdit
+from magicgui.widgets import LineEdit
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QButtonGroup, QFileDialog, QRadioButton, QVBoxLayout, QWidget
+from qtpy.QtWidgets import QButtonGroup, QFileDialog, QRadioButton, QVBoxLayout
 
-from shapevote._napari.controls import Chooser, Rows, attempt, button, fill, text
+from shapevote._napari.bench import Bench, Step
+from shapevote._napari.controls import Chooser, Rows, attempt, button, fill, spacing_box, text
 from shapevote.io.model_file import bundled_models
 from shapevote.io.recipe_file import load_recipe, save_recipe
 from shapevote.workbench.definition import TOOLS, Definition
@@ -18,14 +19,12 @@ from shapevote.workbench.page import Page
 from shapevote.workbench.tasks import load_ready
 
 if TYPE_CHECKING:
-    from shapevote._napari.workbench import Workbench
     from shapevote.search.model import Model
 
 
-class DefineTab(QWidget):
-    def __init__(self, bench: "Workbench") -> None:
-        super().__init__()
-        self.bench = bench
+class DefineTab(Step):
+    def __init__(self, bench: Bench) -> None:
+        super().__init__(bench)
         self.definition: Definition | None = None
         self.keys: dict[str, Callable[[], Any]] = {
             "Enter": lambda: self._change(lambda each: each.finish(self.name.value)),
@@ -48,12 +47,8 @@ class DefineTab(QWidget):
         self.name.native.setPlaceholderText("optional; then click the image")
         self.entries = Rows(self._choose_entry, lambda row, name: self._change(lambda d: d.rename(row, name)))
         self.entries.setToolTip("Double-click a name to change it.")
-        self.spacing = FloatSpinBox(
-            min=0, max=100, step=0.001, tooltip="For images that state no pixel size."
-        )
-        self.spacing.native.setSpecialValueText("as in the files")
-        self.spacing.native.editingFinished.connect(lambda: attempt(self._change_spacing))
-        self.next_button = button("Next: label the images", lambda: bench.tabs.setCurrentWidget(bench.label))
+        self.spacing = spacing_box(self._change_spacing)
+        self.next_button = button("Next: label the images", lambda: bench.show_step("Label"))
         tools = list(self.tools.values())
         edits = [button("Undo", self.keys["Control-Z"]), button("Remove", self._remove, "The chosen row")]
         files = [button("Load recipe…", self._load), button("Save a copy…", self._save_copy)]
@@ -79,8 +74,7 @@ class DefineTab(QWidget):
         self.definition = None
 
     def enter(self) -> None:
-        bench, project = self.bench, self.bench.project
-        assert project
+        bench, project = self.bench, self.project
         self.spacing.value = project.spacing_mm or 0
         self.models.set(project.chosen_model)
         if survey := bench.surveyed():
@@ -88,7 +82,13 @@ class DefineTab(QWidget):
 
             def show(found: tuple[str, Page]) -> None:
                 name, page = found
-                self.definition = Definition(project, page, next(iter(given.get(name, ())), None))
+                earlier, self.definition = (
+                    self.definition,
+                    Definition(project, page, next(iter(given.get(name, ())), None)),
+                )
+                if earlier and earlier.page.key == page.key:  # What was done before can still be undone.
+                    self.definition = earlier.reopened()
+                    page = earlier.page
                 bench.show_page(page, name, self)
                 self.refresh()
 
@@ -113,7 +113,7 @@ class DefineTab(QWidget):
             finally:
                 if len(self.definition.entries()) > count:
                     self.name.value = ""
-                self.bench.label.reset()
+                self.bench.steps["Label"].reset()
                 self.refresh()
 
     def clicked(self, xy: np.ndarray, near: int | None) -> None:
@@ -142,40 +142,37 @@ class DefineTab(QWidget):
 
     def _choose_model(self) -> None:
         bench, source = self.bench, self.models.value
-        assert bench.project
 
         def adopt(model: "Model") -> None:
-            assert bench.project
             try:
-                bench.project.start_from(source, model.recipe)
+                self.project.start_from(source, model.recipe)
             finally:
-                self.models.set(bench.project.chosen_model)
+                self.models.set(self.project.chosen_model)
             bench.model = model
-            bench.start_over(bench.label)
+            bench.start_over("Label")
 
         if source:
             self.prompt.setText("Loading the model. The very first time takes about a minute.")
             bench.wait("model", in_thread(load_ready, source), adopt)
         else:
-            bench.project.set_model("")
-            bench.label.reset()
+            self.project.set_model("")
+            bench.steps["Label"].reset()
             bench.load_model()
 
-    def _change_spacing(self) -> None:
-        project = self.bench.project
-        if project and (self.spacing.value or None) != project.spacing_mm:
-            project.set_spacing(self.spacing.value or None)
+    def _change_spacing(self, spacing_mm: float | None) -> None:
+        if spacing_mm != self.project.spacing_mm:
+            self.project.set_spacing(spacing_mm)
             self.bench.start_over()
 
     def _load(self) -> None:
         path = QFileDialog.getOpenFileName(self, "Load a recipe", "", "Recipes (*.toml)")[0]
-        if path and self.bench.project:
-            self.bench.project.replace_recipe(load_recipe(path))
+        if path:
+            self.project.replace_recipe(load_recipe(path))
             self.bench.start_over()
 
     def _save_copy(self) -> None:
         path = QFileDialog.getSaveFileName(
             self, "Save a copy of the recipe", "recipe.toml", "Recipes (*.toml)"
         )[0]
-        if path and self.bench.project:
-            save_recipe(self.bench.project.recipe, path)
+        if path:
+            save_recipe(self.project.recipe, path)

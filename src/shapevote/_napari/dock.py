@@ -4,6 +4,7 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Any
 
+from napari.layers import Points, Shapes
 from qtpy.QtCore import QEvent, QTimer
 from qtpy.QtGui import QShowEvent
 from qtpy.QtWidgets import (
@@ -15,10 +16,19 @@ from qtpy.QtWidgets import (
 )
 
 from shapevote._napari.controls import attempt, button, fill, notify, text
+from shapevote._napari.images import image_under
 from shapevote.core.errors import Cancelled, ShapevoteError
 from shapevote.workbench.jobs import Job
 
 _POLL_MS = 10
+
+
+def open_widget(viewer: Any, name: str) -> Any:
+    """Dock one of the plugin's widgets on top of the others, or bring it to the front."""
+    dock, widget = viewer.window.add_plugin_dock_widget("shapevote", name, tabify=True)
+    dock.show()
+    dock.raise_()
+    return widget
 
 
 class Dock(QWidget):
@@ -33,6 +43,17 @@ class Dock(QWidget):
         self._timer.timeout.connect(self._poll)
         self.setMinimumWidth(350)
         self.setContentsMargins(0, 0, 5, 0)
+        viewer.layers.events.inserted.connect(self._place_new_layer)
+        self.on_close.append(lambda: viewer.layers.events.inserted.disconnect(self._place_new_layer))
+
+    def _place_new_layer(self, event: Any) -> None:
+        """Give a new, empty layer its image's scale and units, or napari would warn that they differ."""
+        layer, image = event.value, image_under(self.viewer)
+        is_new = (
+            isinstance(layer, Points | Shapes) and not len(layer.data) and str(layer.units[-1]) == "pixel"
+        )
+        if is_new and image is not None and image.ndim == layer.ndim:
+            layer.scale, layer.translate, layer.units = image.scale, image.translate, image.units
 
     def wait(
         self, key: str, future: Future, then: Callable[[Any], Any], failed: Callable[[str], Any] = notify

@@ -1,21 +1,19 @@
 """Step 5: write the landmarks and measurements as tables."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from magicgui.types import FileDialogMode
-from magicgui.widgets import CheckBox, FileEdit
+from magicgui.widgets import CheckBox, ComboBox, FileEdit
 from qtpy.QtCore import QUrl
 from qtpy.QtGui import QDesktopServices
-from qtpy.QtWidgets import QVBoxLayout, QWidget
+from qtpy.QtWidgets import QVBoxLayout
 
-from shapevote._napari.controls import button, fill, text
+from shapevote._napari.bench import Bench, Step
+from shapevote._napari.controls import attempt, button, column, fill, text
 from shapevote.batch.results import read_results
+from shapevote.study.merge import MEAN
 from shapevote.workbench.export import export
 from shapevote.workbench.jobs import in_thread
-
-if TYPE_CHECKING:
-    from shapevote._napari.workbench import Workbench
 
 _CONTENTS = """\
 measurements.csv: every measurement.
@@ -27,17 +25,36 @@ images.csv: who reviewed each image, and why any was rejected. Rejected ones hav
 reader-NAME.csv: each reader's own points."""
 
 
-class ExportTab(QWidget):
-    def __init__(self, bench: "Workbench") -> None:
-        super().__init__()
-        self.bench, self.written, self._offered = bench, Path(), Path()
+class ExportTab(Step):
+    def __init__(self, bench: Bench) -> None:
+        super().__init__(bench)
+        self.written, self._offered = Path(), Path()
+        self._readers: list[str] = []
+        self.primary = ComboBox(
+            choices=lambda _: [
+                ("the first reader", ""),
+                ("their mean", MEAN),
+                *((name, name) for name in self._readers),
+            ]
+        )
+        self.primary.native.activated.connect(
+            lambda: attempt(self.project.set_primary_reader, self.primary.value)
+        )
+        self._primary_row = column(["Where readers differ, use", self.primary])
         self.source, self.outdated, self.outcome = text(), text(bold=True), text(bold=True)
         self.folder = FileEdit(mode=FileDialogMode.EXISTING_DIRECTORY)
         self.reviewed_only = CheckBox(text="Leave out what nobody has reviewed")
         self.wide = CheckBox(text="One row of measurements for each image")
         self.export_button = button("Export", self._export)
         self.show_button = button("Show the files", self._show_files)
-        parts = self.reviewed_only, self.wide, self.export_button, self.outcome, self.show_button
+        parts = (
+            self._primary_row,
+            self.reviewed_only,
+            self.wide,
+            self.export_button,
+            self.outcome,
+            self.show_button,
+        )
         fill(
             QVBoxLayout(self),
             self.source,
@@ -51,26 +68,32 @@ class ExportTab(QWidget):
         )
 
     def reset(self) -> None:
-        assert self.bench.project
-        self.folder.value = self._offered = self.bench.project.new_export_folder()
+        self.folder.value = self._offered = self.project.new_export_folder()
         self.outcome.setText("")
         self.show_button.visible = False
 
     def enter(self) -> None:
-        assert self.bench.project
         batch = "Exports the results under Review, with every correction.\n"
         labels = "Exports the labelled images. To measure the rest too, run the model under Review first.\n"
-        project = self.bench.project
+        project = self.project
         self.source.setText(batch if project.results else labels)
         self.outdated.setText("")
+        self._primary_row.hide()
+        self.bench.wait("readers", in_thread(project.readers), self._take_readers)
         if results := project.results:
             self.bench.wait(
                 "open", in_thread(lambda: project.why_outdated(read_results(results))), self.outdated.setText
             )
 
+    def _take_readers(self, readers: list[str]) -> None:
+        chosen = self.project.primary_reader
+        self._readers = list(dict.fromkeys([*readers, *[chosen] * (chosen not in ("", MEAN))]))
+        self.primary.reset_choices()
+        self.primary.value = chosen
+        self._primary_row.setVisible(len(self._readers) > 1)
+
     def _export(self) -> None:
-        project, output = self.bench.project, Path(str(self.folder.value))
-        assert project
+        project, output = self.project, Path(str(self.folder.value))
         if output == self._offered:  # A cancelled export or another window may have taken it since.
             output = project.new_export_folder()
 

@@ -4,11 +4,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import napari
 import numpy as np
 
-from shapevote._napari.images import image_layer_data, placement
+from shapevote._napari.images import image_layer_data, image_under, placement
 from shapevote._napari.overlays import COLOURS
-from shapevote._napari.sketch import caption_style
 from shapevote.core.errors import ShapevoteError
 from shapevote.core.landmarks import by_image
 from shapevote.io.image import image_format, read_frames, read_image
@@ -19,10 +19,13 @@ from shapevote.workbench.stacks import VIDEO_SUFFIXES, VideoArray
 
 _MOST_IMAGES = 12
 _MOST_NAMES = 100
+_CAPTIONS = {"size": 8, "color": "#ff3d94", "anchor": "upper_left"}
 
 
 def get_reader(path: str | list[str]) -> Callable[[Any], list] | None:
     paths = [Path(path)] if isinstance(path, str) else [Path(each) for each in path]
+    if len(paths) == 1 and paths[0].is_dir():
+        return _open_in_workbench
     if not all(
         each.is_file() and (_holds_landmarks(each) or _is_video(each) or image_format(each)) for each in paths
     ):
@@ -32,6 +35,13 @@ def get_reader(path: str | list[str]) -> Callable[[Any], list] | None:
     return lambda _: [
         image_layer_data([image for each in paths for _, image in read_frames(each)], paths[0].name)
     ]
+
+
+def _open_in_workbench(folder: str) -> list:
+    from shapevote._napari.dock import open_widget
+
+    open_widget(napari.current_viewer(), "Workbench").open_folder(Path(folder))
+    return [(None,)]  # napari's way to say that there is no layer to add
 
 
 def _holds_landmarks(path: Path) -> bool:
@@ -95,7 +105,7 @@ def points_layer_data(
             "object": np.repeat(np.array([each.object for each in objects], object), count)[present],
         },
         "feature_defaults": {"point": -1, "name": "new", "object": objects[0].object},
-        "text": caption_style("   {name}" if len(numbers) <= _MOST_NAMES else {"constant": ""}),
+        "text": _CAPTIONS | {"string": "   {name}" if len(numbers) <= _MOST_NAMES else {"constant": ""}},
         "face_color": COLOURS["theirs"],
         "border_width": 0,
         "canvas_size_limits": (8, 8),
@@ -111,7 +121,14 @@ def write_points(path: str, data: Any, meta: dict) -> list[str]:
         raise ShapevoteError(
             f"{path}: holds other images' labels too, which would be lost; choose another name"
         )
-    image_path = metadata.get("image_path")
+    image_path, viewer = metadata.get("image_path"), napari.current_viewer()
+    # A layer that the user made has a scale of its own, and was drawn on whatever image is in view.
+    if "point_names" not in metadata and viewer and (image := image_under(viewer)) is not None:
+        placed = {key: meta[key] for key in ("scale", "translate", "rotate", "shear", "affine")}
+        drawn = napari.layers.Points(data, **placed)
+        data = [np.array(image.world_to_data(drawn.data_to_world(each)))[-drawn.ndim :] for each in data]
+        source = image.metadata.get("shapevote", {}).get("path") or image.source.path
+        image_path = source and Path(source)
     image_name = metadata.get("image_name") or (image_path.name if image_path else target.stem)
     objects = _objects(np.asarray(data, float), meta["features"], metadata.get("point_names", ()), image_name)
     as_read = {key: metadata.get(key) for key in ("spacing_mm", "pts_convention")}

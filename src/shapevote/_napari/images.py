@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from napari import layers
 
 from shapevote.core.errors import ShapevoteError
 from shapevote.core.image import Image
@@ -40,10 +41,16 @@ def image_layer_data(
     return pixels, settings | placement(first, stacked), "image"
 
 
+def image_under(viewer: Any) -> Any:
+    """The image layer that is in view on top, leaving out pictures of votes."""
+    images = (layer for layer in reversed(viewer.layers) if isinstance(layer, layers.Image) and layer.visible)
+    return next((layer for layer in images if layer.metadata != OWN), None)
+
+
 class LayerFrames:
     """The frames of an image layer. It is made on the window's thread, and may then be read on any."""
 
-    def __init__(self, layer: Any) -> None:
+    def __init__(self, layer: Any, spacing_mm: float | None = None) -> None:
         if layer.ndim not in (2, 3):
             raise ShapevoteError(f"{layer.name}: has {layer.ndim} dimensions; choose an image or a stack")
         self._data, self._rgb = layer.data[0] if layer.multiscale else layer.data, layer.rgb
@@ -59,6 +66,8 @@ class LayerFrames:
                 float((1 * u).to("mm").magnitude) * s for u, s in zip(layer.units[-2:], steps, strict=True)
             )
             self._spacing, self._spacing_source = (row, column), "layer"
+        if spacing_mm:  # It serves unless the file has a spacing of its own.
+            self._spacing, self._spacing_source = (spacing_mm * self._aspect, spacing_mm), "given"
 
     def image(self, frame: int) -> Image:
         pixels = np.asarray(self._data[frame] if self.stacked else self._data)

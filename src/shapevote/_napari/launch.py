@@ -7,18 +7,11 @@ from typing import Any
 import napari
 from qtpy.QtWidgets import QApplication
 
+from shapevote._napari.dock import open_widget
 from shapevote._napari.files import read
 from shapevote.workbench.project import Choices
 
 _ROOMY_WINDOW = (1366, 768)
-
-
-def open_widget(viewer: Any, name: str) -> Any:
-    """Dock one of the plugin's widgets on top of the others, or bring it to the front."""
-    dock, widget = viewer.window.add_plugin_dock_widget("shapevote", name, tabify=True)
-    dock.show()
-    dock.raise_()
-    return widget
 
 
 def open_paths(viewer: Any, paths: Sequence[Path], choices: Choices) -> None:
@@ -29,7 +22,7 @@ def open_paths(viewer: Any, paths: Sequence[Path], choices: Choices) -> None:
         for data, settings, kind in read(path, choices.spacing_mm, choices.pts_convention):
             viewer.add_layer(napari.layers.Layer.create(data, settings, kind))
     if files:
-        open_widget(viewer, "Locate").choices = choices
+        open_widget(viewer, "Locate").choose(choices)
     if folders or not files:
         bench = open_widget(viewer, "Workbench")
         for folder in folders:

@@ -1,23 +1,36 @@
 """The widget that runs a model on any image layer."""
 
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import napari
 import numpy as np
 from magicgui.widgets import CheckBox, ComboBox
-from qtpy.QtCore import Qt
+from qtpy.QtCore import Qt, QTimer
 from qtpy.QtWidgets import QVBoxLayout
 
-from shapevote._napari.controls import Chooser, attempt, button, column, fill, release_keyboard
+from shapevote._napari.controls import (
+    Chooser,
+    ask_folder,
+    attempt,
+    button,
+    column,
+    fill,
+    release_keyboard,
+    spacing_box,
+)
 from shapevote._napari.correct import CorrectPanel
 from shapevote._napari.dock import Dock, JobBar
 from shapevote._napari.images import OWN, LayerFrames
 from shapevote._napari.pointer import Pointer
 from shapevote._napari.sketch import Sketch
 from shapevote.core.errors import ShapevoteError
-from shapevote.core.landmarks import Landmarks
+from shapevote.core.landmarks import Landmarks, frame_name
 from shapevote.io.model_file import bundled_models
 from shapevote.workbench.editor import Editor
+from shapevote.workbench.export import export_objects
 from shapevote.workbench.jobs import in_thread
 from shapevote.workbench.page import Page
 from shapevote.workbench.project import Choices, reader_for
@@ -39,6 +52,7 @@ class Locate(Dock):
         super().__init__(napari_viewer)
         self._pointer: Pointer | None = None
         self.choices = Choices()
+        self._results: Callable[[], list[Landmarks]] | None = None
         self._model: Any = None
         self._found: tuple[Model, Page, list[Fit], Sketch] | None = None
         self.images = ComboBox(choices=self._image_choices)
@@ -61,13 +75,19 @@ class Locate(Dock):
         self.objects.native.activated.connect(lambda: attempt(self._open_object))
         self.stages.native.activated.connect(lambda: self._show_workings())
         self.votes.changed.connect(lambda: self._show_workings())
-        self.images.changed.connect(lambda: self._offer_tracking())
+        self.images.changed.connect(lambda: self._image_chosen())
+        self.spacing = spacing_box(self._change_spacing)
+        self.export_button = button(
+            "Export…", self._ask_where, "Write the points and measurements as tables."
+        )
+        self.export_button.max_width = 80
         fill(
             QVBoxLayout(self),
             ["Image", self.images],
             ["Model", self.models.box],
+            ["Pixel size, mm", self.spacing],
             [self.every, self.track],
-            self.locate_button,
+            [self.locate_button, self.export_button],
             self.jobs,
             self._object_row,
             ["Show", self.stages, self.votes],
@@ -107,8 +127,42 @@ class Locate(Dock):
         if key in self._image_layers():
             self.images.value = key
         elif self._pointer and self._pointer.sketch.image_layer.unique_id == key:
-            self._found = self._pointer.handler = None
-            self.panel.open(None, note="The image was closed. Your edits of it are saved.")
+            self._clear("The image was closed. Your edits of it are saved.")
+
+    def _image_chosen(self) -> None:
+        """Results must never stand under another image's name."""
+        self._offer_tracking()
+        if self._pointer and self._pointer.sketch.image_layer.unique_id != self.images.value:
+            self._clear("Click Locate to search this image. Your edits of the last one are saved.")
+
+    def _clear(self, note: str) -> None:
+        self._found = self._results = None
+        self._object_row.hide()
+        self.panel.open(None, note=note)
+        if pointer := self._pointer:
+            pointer.handler = None
+            # napari may be in the middle of its own change to the list of layers.
+            QTimer.singleShot(0, lambda: None if self._results else pointer.sketch.clear())
+
+    def choose(self, choices: Choices) -> None:
+        self.choices, self.spacing.value = choices, choices.spacing_mm or 0
+
+    def _change_spacing(self, spacing_mm: float | None) -> None:
+        if spacing_mm != self.choices.spacing_mm:
+            self.choices = replace(self.choices, spacing_mm=spacing_mm)
+            if self._results:
+                self.locate()
+
+    def _ask_where(self) -> None:
+        if not self._results:
+            raise ShapevoteError("click Locate first")
+        if folder := ask_folder(self, "Export into a new or empty folder"):
+            self.export(folder)
+
+    def export(self, folder: Path) -> None:
+        assert self._results
+        export_objects(folder, self._results(), self._located_with)
+        self.panel.status.setText(f"Wrote the tables to {folder.name}.")
 
     def _release(self) -> None:
         for event in self._events:
@@ -127,7 +181,7 @@ class Locate(Dock):
         if key not in self._image_layers() or not self.models.value:
             raise ShapevoteError("choose a model first" if key else "open an image first")
         layer, every = self._image_layers()[key], self.every.value
-        frames = LayerFrames(layer)
+        frames = LayerFrames(layer, self.choices.spacing_mm)
         frame = int(np.clip(round(layer.world_to_data(self.viewer.dims.point)[0]), 0, frames.count - 1))
         if self._model is None or (self._model.done() and self._model.exception()):
             self._load()
@@ -152,8 +206,8 @@ class Locate(Dock):
         self.wait("locate", self._model, start)
 
     def _take_over(self, key: Any) -> Pointer | None:
-        """Put the results over an image layer, unless it was deleted while the model ran."""
-        if (layer := self._image_layers().get(key)) is None:
+        """Put the results over an image layer, unless it was deleted or left while the model ran."""
+        if (layer := self._image_layers().get(key)) is None or key != self.images.value:
             return None
         self._pointer = self._pointer or Pointer(Sketch(self.viewer, layer))
         self._pointer.move_to(layer)
@@ -167,7 +221,10 @@ class Locate(Dock):
     ) -> None:
         if pointer := self._take_over(key):
             pointer.handler, pointer.sketch.lead = self.panel, lead
-            self._found = model, page, fits, pointer.sketch
+            self._found, self._located_with = (model, page, fits, pointer.sketch), model
+            name = frame_name(pointer.sketch.image_layer.name, lead[0] if lead else None)
+            found = [Landmarks.from_fit(name, fit).on(page.image) for fit in fits]
+            self._results = lambda: page.merged(found, model.point_names)
             self.objects.reset_choices()
             self._object_row.setVisible(len(fits) > 1)
             self._open_object()
@@ -194,7 +251,11 @@ class Locate(Dock):
 
     def _take_tracks(self, key: Any, model: "Model", found: list[list[Landmarks]]) -> None:
         if pointer := self._take_over(key):
-            self._found = None
+            name = pointer.sketch.image_layer.name
+            self._found, self._located_with = None, model
+            self._results = lambda: [
+                replace(each, image=frame_name(name, n)) for n, seen in enumerate(found) for each in seen
+            ]
             pointer.sketch.show_tracks(found, model.point_names, outline_links(model.recipe))
             frames, objects = sum(map(bool, found)), len({each.object for seen in found for each in seen})
             self.panel.open(

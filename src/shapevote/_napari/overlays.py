@@ -28,6 +28,7 @@ _STYLES: dict[str, tuple[type, dict[str, Any]]] = {
         layers.Points,
         {"face_color": "transparent", "border_color": "#ff9d1c90", "border_width_is_relative": False},
     ),
+    "name plates": (layers.Vectors, {"vector_style": "line", "edge_color": "black", "opacity": 0.55}),
     "others": (layers.Points, {"symbol": "x", "face_color": COLOURS["theirs"], "border_width": 0}),
     "stage": (layers.Points, {"symbol": "diamond", "face_color": "#ffee33", "border_color": "black"}),
     "names": (layers.Points, {"face_color": "transparent", "border_width": 0.1}),
@@ -56,11 +57,13 @@ class Overlays:
         self.updating = self.dense = False
         self._settings: dict[str, dict[str, Any]] = {}
         self._camera = viewer.scene.camera
+        self._view_before_looking: tuple[Any, float] | None = None
         self._listen("connect")
 
     def _listen(self, verb: str) -> None:
         for name in (*_PLACEMENT, "affine"):
             getattr(getattr(self.image_layer.events, name), verb)(self._follow_image)
+        getattr(self.image_layer.events.visible, verb)(self._show_with_image)
         getattr(self._camera.events.zoom, verb)(self.zoomed)
 
     def release(self) -> None:
@@ -76,9 +79,37 @@ class Overlays:
         self._listen("connect")
         self._follow_image()
         stack = self.viewer.layers
-        own = sorted(stack.index(layer) for layer in self.layers.values() if layer in stack)
-        if own and own[0] < stack.index(image_layer):
-            stack.move_multiple(own, len(stack))
+        own = [layer for layer in stack if layer in self.layers.values()]
+        later = stack[stack.index(image_layer) + 1 :]
+        covered = any(isinstance(layer, layers.Image) and layer not in own for layer in later)
+        # Under another image, its points would seem to be that image's.
+        for layer in [image_layer] * covered + own * (covered or any(layer not in later for layer in own)):
+            stack.move(stack.index(layer), len(stack))
+
+    def replace_image(self, pixels: np.ndarray, settings: dict[str, Any], usual: tuple[float, float]) -> None:
+        """Show other pixels in the image layer, zoomed and with its contrast changed as the user had these.
+
+        `usual` is the contrast that the present pixels came with.
+        """
+        layer, before = self.image_layer, self.image_layer.extent.world
+        centre, zoom = self._view_before_looking or (self._camera.center, self._camera.zoom)
+        low, high = settings["contrast_limits"]
+        contrast = low + (high - low) * (np.array(layer.contrast_limits) - usual[0]) / (usual[1] - usual[0])
+        layer.data, self._view_before_looking = pixels, None
+        layer.reset_contrast_limits_range()
+        layer.name, layer.metadata, layer.contrast_limits = (
+            settings["name"],
+            settings["metadata"],
+            contrast.tolist(),
+        )
+        if tuple(layer.scale) != settings["scale"]:
+            layer.scale = settings["scale"]
+        if (str(layer.units[0]) == "pixel") != (settings["units"][0] == "pixel"):
+            layer.units = settings["units"]
+        sizes = [np.maximum(np.ptp(extent, axis=0), 1e-6) for extent in (before, layer.extent.world)]
+        canvas = np.array(self.viewer.canvas.size)
+        self._camera.center = tuple(layer.extent.world[0] + (centre[-2:] - before[0]) * sizes[1] / sizes[0])
+        self._camera.zoom = zoom * (canvas / sizes[1]).min() / (canvas / sizes[0]).min()
 
     def remove(self, *roles: str) -> None:
         going = [self.layers.pop(role) for role in roles or list(self.layers) if role in self.layers]
@@ -98,6 +129,8 @@ class Overlays:
         return 1 / (self._camera.zoom * np.abs(self.image_layer.scale[:-3:-1]))
 
     def look_at(self, xy: np.ndarray, zoom: float) -> None:
+        """Go to a point. Unlike the user's own zoom, this lasts only until the next image."""
+        self._view_before_looking = self._view_before_looking or (self._camera.center, self._camera.zoom)
         self._camera.center = tuple(self.image_layer.data_to_world(self.coordinates(xy)[0]))[-2:]
         self._camera.zoom *= zoom
 
@@ -117,6 +150,14 @@ class Overlays:
                 now = layer.affine.affine_matrix if name == "affine" else getattr(layer, name)
                 if str(now) != str(value) if name == "units" else not np.array_equal(now, value):
                     setattr(layer, name, value)
+
+    def _show_with_image(self) -> None:
+        for layer in self.layers.values():
+            layer.visible = self.image_layer.visible
+
+    def _show_plates_with_names(self) -> None:
+        if "name plates" in self.layers:
+            self.layers["name plates"].visible = self.layers["names"].visible
 
     def zoomed(self) -> None:
         self.keep_screen_sizes()
@@ -169,6 +210,8 @@ class Overlays:
         stack.append(layer)  # Inserting it in its place would have Qt warn the user about its list model.
         if places := [stack.index(each) for each in above if each in stack]:
             stack.move(len(stack) - 1, min(places))
+        if role == "names":
+            layer.events.visible.connect(self._show_plates_with_names)
         self.added(layer)
         self.activate()
 

@@ -66,10 +66,9 @@ class Pointer:
             layer.bind_key(key, None, overwrite=True)
 
     def move_to(self, image_layer: Any) -> None:
-        if image_layer.unique_id != self.sketch.image_layer.unique_id:
-            self._unbind(self.sketch.image_layer)
-            self.sketch.move_to(image_layer)
-            self._bind(image_layer)
+        self._unbind(self.sketch.image_layer)
+        self.sketch.move_to(image_layer)
+        self._bind(image_layer)
 
     def _on_key(self, key: str) -> None:
         if self.handler and key in self.handler.keys:

@@ -9,17 +9,13 @@ from qtpy.QtCore import QTimer
 
 from shapevote._napari.overlays import COLOURS, Overlays
 from shapevote.core.landmarks import Landmarks
+from shapevote.workbench.captions import LINE_PX, Caption, captions
 from shapevote.workbench.editor import Editor
 from shapevote.workbench.proposal import outline_links
-from shapevote.workbench.wording import captions
 
 _PINK = "#ff3d94"  # It shows on bone and on air alike.
 _DENSE_FROM = 120
 _ZOOM_PAUSE_MS = 200
-
-
-def caption_style(string: Any) -> dict[str, Any]:
-    return {"string": string, "size": 8, "color": _PINK, "anchor": "upper_left"}
 
 
 class Sketch(Overlays):
@@ -27,8 +23,13 @@ class Sketch(Overlays):
         super().__init__(viewer, image_layer)
         self._editor: Editor | None = None
         self._links: list[tuple[int, int]] = []
+        self._captions: list[Caption] = []
         self._after_zoom = QTimer(singleShot=True, interval=_ZOOM_PAUSE_MS)
         self._after_zoom.timeout.connect(self._rename)
+
+    def clear(self) -> None:
+        self._editor = None
+        self.remove()
 
     def release(self) -> None:
         self._editor = None
@@ -55,6 +56,7 @@ class Sketch(Overlays):
         """Follow a drag with only what must keep up."""
         self.put_points("points", editor.points)
         self.put("outlines", self._segments(editor.points, self._links))
+        self._place_names(editor)
 
     def show(self, editor: Editor, links: Sequence[tuple[int, int]] = ()) -> None:
         points, radius, names = editor.points, editor.radius, np.array(editor.names, str)
@@ -84,14 +86,30 @@ class Sketch(Overlays):
         self.keep_screen_sizes()
 
     def _show_names(self, editor: Editor) -> None:
-        named = captions(editor, editor.points / self.screen_pixel())
-        self.put(
-            "names",
-            self.coordinates(editor.points[list(named)]),
-            border_color=[_PINK if number == editor.current else "transparent" for number in named]
+        """Names are white on dark plates, since no one colour can be read on both bone and air."""
+        self._captions = captions(editor, editor.points / self.screen_pixel())
+        ringed = [each.number == editor.current for each in self._captions[:1]]
+        self._place_names(
+            editor,
+            border_color=["transparent"] * len(self._captions)
+            + [_PINK if ring else "transparent" for ring in ringed]
             or "white",
-            text=caption_style([f"   {caption}" for caption in named.values()]),
+            text={
+                "string": [each.text for each in self._captions] + [""] * len(ringed),
+                "size": 8,
+                "color": "white",
+                "anchor": "center",
+            },
         )
+
+    def _place_names(self, editor: Editor, **settings: Any) -> None:
+        """The names' layer has a point at the middle of each name, and a last one for the ring."""
+        pixel, points = self.screen_pixel(), editor.points[[each.number for each in self._captions]]
+        middles = points + np.reshape([each.offset_px for each in self._captions], (-1, 2)) * pixel
+        halves = np.outer([each.width_px / 2 for each in self._captions], (pixel[0], 0))
+        start, end = self.coordinates(middles - halves), self.coordinates(middles + halves)
+        self.put("name plates", np.stack([start, end - start], axis=1), edge_width=LINE_PX * pixel[1])
+        self.put("names", self.coordinates(np.vstack([middles, points[:1]])), **settings)
 
     def show_tracks(
         self, frames: Sequence[Sequence[Landmarks]], names: Sequence[str], links: Sequence[tuple[int, int]]
@@ -109,7 +127,7 @@ class Sketch(Overlays):
             features["object"] += [each.object] * len(present)
             colours += [COLOURS[each.origins[number]] for number in present]
         self._editor = None
-        self.remove("90% radius", "others", "names", "stage", "votes")
+        self.remove("90% radius", "others", "name plates", "names", "stage", "votes")
         settings = {
             "face_color": colours if len(set(colours)) > 1 else next(iter(colours), "white"),
             "metadata": {"point_names": names, "image_name": self.image_layer.name},

@@ -1,26 +1,21 @@
 """Step 3: train, estimate the accuracy, and list the labels that look wrong."""
 
-from typing import TYPE_CHECKING
-
-from magicgui.widgets import ComboBox, LineEdit, SpinBox
+from magicgui.widgets import CheckBox, ComboBox, LineEdit, SpinBox
 from qtpy.QtCore import Qt
 from qtpy.QtGui import QFontDatabase
-from qtpy.QtWidgets import QPlainTextEdit, QVBoxLayout, QWidget
+from qtpy.QtWidgets import QPlainTextEdit, QVBoxLayout
 
-from shapevote._napari.controls import Chooser, Rows, button, fill, text
-from shapevote._napari.launch import open_widget
+from shapevote._napari.bench import Bench, Step
+from shapevote._napari.controls import Chooser, Rows, button, column, fill, text
+from shapevote._napari.dock import open_widget
 from shapevote.core.errors import ShapevoteError
 from shapevote.io.recipe_file import bundled_recipes
 from shapevote.workbench.tasks import Trained, Training, cross_validate_folder, train_folder
 
-if TYPE_CHECKING:
-    from shapevote._napari.workbench import Workbench
 
-
-class TrainTab(QWidget):
-    def __init__(self, bench: "Workbench") -> None:
-        super().__init__()
-        self.bench = bench
+class TrainTab(Step):
+    def __init__(self, bench: Bench) -> None:
+        super().__init__(bench)
         self._suspects: list[tuple[str, str, str]] = []
         self.recipes = Chooser(bundled_recipes(), lambda: None, first="as defined here")
         sizes = [("automatic", 0), ("1: single-point", 1), *((f"{n} points", n) for n in range(2, 41))]
@@ -36,7 +31,7 @@ class TrainTab(QWidget):
             "Cross-validate", self._check, "Test each image on a model that has not seen it."
         )
         self.outcome, self.accuracy = text(bold=True), text()
-        self.suspects = Rows(lambda row: bench.label.show_object(*self._suspects[row][:2]))
+        self.suspects = Rows(self._open_suspect)
         self.report = QPlainTextEdit(self, readOnly=True)
         self.report.setWindowTitle("Cross-validation")
         self.report.hide()
@@ -46,20 +41,27 @@ class TrainTab(QWidget):
         )
         self.report.resize(820, 560)
         self.report_button = button("Full report", self.report.show)
-        self.label_button = button("Label more", lambda: bench.tabs.setCurrentWidget(bench.label))
-        self.next_button = button("Next: review", lambda: bench.tabs.setCurrentWidget(bench.review))
-        fill(
-            QVBoxLayout(self),
-            text("A model learns from the points that a person placed or accepted, and from no others."),
+        self.label_button = button("Label more", lambda: bench.show_step("Label"))
+        self.next_button = button("Next: review", lambda: bench.show_step("Review"))
+        options = column(
             ["Recipe", self.recipes.box],
             ["Group size", self.group_size],
             ["Same person", self.person],
+            ["Folds", self.folds, self.check_button, self.report_button],
+            self.accuracy,
+        )
+        options.hide()
+        self.advanced = CheckBox(text="Advanced")
+        self.advanced.changed.connect(lambda shown: options.setVisible(shown))
+        fill(
+            QVBoxLayout(self),
+            text("A model learns from the points that a person placed or accepted, and from no others."),
             self.train_button,
             self.outcome,
             self.suspects,
             None,
-            ["Folds", self.folds, self.check_button, self.report_button],
-            self.accuracy,
+            self.advanced,
+            options,
             [button("Shape modes", self._open_shape), self.label_button, self.next_button],
         )
 
@@ -70,31 +72,33 @@ class TrainTab(QWidget):
         self.report_button.enabled = False
 
     def enter(self) -> None:
-        assert self.bench.project
-        if self.bench.project.model_source and not self.outcome.text():
+        if self.project.model_source and not self.outcome.text():
             self.outcome.setText("There is a model already. Train again to learn from new labels.")
 
     def _training(self) -> Training:
-        assert self.bench.project
         chosen = self.recipes.value, self.group_size.value or None, self.person.value.strip()
-        return Training(self.bench.project.folder, *chosen)
+        return Training(self.project.folder, *chosen)
 
     def _train(self) -> None:
         self.bench.jobs.run(self._take_trained, train_folder, self._training())
 
     def _take_trained(self, trained: Trained) -> None:
-        project = self.bench.project
-        assert project
+        project = self.project
         project.start_from("", trained.recipe)
         self._suspects = trained.suspects
         doubt = "Click a label that looks wrong to check it." if trained.suspects else "No label looks wrong."
         self.outcome.setText(
-            f"Trained on {trained.example_count}. New images now open with a suggestion. {doubt}"
+            f"Trained on {trained.example_count}. On new images, expect an error of {trained.error}. "
+            f"They now open with a suggestion. {doubt}"
         )
         rows = [(f"{image} {name}", message) for image, name, message in trained.suspects]
         self.suspects.show_rows(("Image", "What looks wrong"), rows)
         self.suspects.setVisible(bool(rows))
         self.bench.load_model()
+
+    def _open_suspect(self, row: int) -> None:
+        self.bench.suspect = self._suspects[row]
+        self.bench.show_step("Label")
 
     def _check(self) -> None:
         self.bench.jobs.run(self._take_accuracy, cross_validate_folder, self._training(), self.folds.value)
@@ -105,7 +109,7 @@ class TrainTab(QWidget):
         self.report_button.enabled = True
 
     def _open_shape(self) -> None:
-        project = self.bench.project
-        if not (project and project.model_source):
+        project = self.project
+        if not project.model_source:
             raise ShapevoteError("there is no model yet: train one first")
         open_widget(self.bench.viewer, "Shape").open(project.model_source, project.results or project.folder)

@@ -6,32 +6,33 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from magicgui.widgets import SpinBox
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QLabel, QVBoxLayout, QWidget
+from qtpy.QtWidgets import QLabel, QVBoxLayout
 
+from shapevote._napari.bench import Bench, Step
 from shapevote._napari.controls import ask_folder, attempt, button, fill, notify, pixmap, text
 from shapevote._napari.correct import CorrectPanel
+from shapevote._napari.image_list import ImageList
 from shapevote.core.errors import ShapevoteError
 from shapevote.core.image import Image
+from shapevote.search.warm_up import kernels_are_cached
 from shapevote.study.folders import is_batch_folder
 from shapevote.workbench import wording
 from shapevote.workbench.editor import Editor
 from shapevote.workbench.guide import Guide
-from shapevote.workbench.jobs import in_thread
+from shapevote.workbench.jobs import Job, in_thread
 from shapevote.workbench.page import Page
-from shapevote.workbench.tasks import annotate_folder, make_ready
+from shapevote.workbench.tasks import annotate_folder, compile_training, make_ready
 from shapevote.workbench.walk import LabelWalk, ReviewWalk, Walk
 
 if TYPE_CHECKING:
-    from shapevote._napari.workbench import Workbench
     from shapevote.search.model import Model
 
 _GUIDE_PX = 130
 
 
-class _WalkTab(QWidget):
-    def __init__(self, bench: "Workbench") -> None:
-        super().__init__()
-        self.bench = bench
+class _WalkTab(Step):
+    def __init__(self, bench: Bench) -> None:
+        super().__init__(bench)
         self.walk: Walk | None = None
         self._just_decided: tuple[int, Editor] | None = None
         self.panel = CorrectPanel(self._changed, self._go_on)
@@ -40,6 +41,8 @@ class _WalkTab(QWidget):
             "Right": lambda: self._step(1),
             "Control-Z": self._undo,
         }
+        self.images = ImageList(self.go)
+        self.panel.tables.addTab(self.images, "Images")
         self.previous = button("<", lambda: self._step(-1), "The image before (Left)")
         self.following = button(">", lambda: self._step(1), "The image after (Right)")
         self.number = SpinBox(value=1, min=1, tooltip="Type a number to go to that image.")
@@ -52,12 +55,9 @@ class _WalkTab(QWidget):
         self.image_name.setWordWrap(False)
         self.navigation = [self.previous, self.number, self.following, self.image_name]
 
-    @property
-    def in_view(self) -> bool:
-        return self.bench.tabs.currentWidget() is self
-
     def reset(self, note: str = "") -> None:
         self.walk = None
+        self.images.show_walk(None)
         self.panel.open(None, note=note)
         self.count.setText("")
         self.image_name.setText("")
@@ -130,41 +130,55 @@ class _WalkTab(QWidget):
         if self.walk and self.panel.editor:
             self.walk.note(self.panel.editor)
             self.panel.more_to_do = self.walk.left > 0
+            self.images.show_walk(self.walk)
 
 
 class LabelTab(_WalkTab):
     walk: LabelWalk | None
 
-    def __init__(self, bench: "Workbench") -> None:
+    def __init__(self, bench: Bench) -> None:
         super().__init__(bench)
         self.guide: Guide | None = None
-        self._wanted: tuple[str, str] | None = None
+        self._faults: dict[tuple[str, str], str] = {}
+        self._compiling: Job | None = None
+        self.fault = text(bold=True)
         self.picture = QLabel(alignment=Qt.AlignmentFlag.AlignCenter)
         self.picture.setToolTip("Where this point lies on the first labelled image.")
-        self.next_button = button("Next: train", lambda: bench.tabs.setCurrentWidget(bench.train))
+        self.next_button = button("Next: train", lambda: bench.show_step("Train"))
         self.next_button.max_width = 90
-        fill(QVBoxLayout(self), self.navigation, [self.count, self.next_button], self.picture, self.panel)
+        fill(
+            QVBoxLayout(self),
+            self.navigation,
+            [self.count, self.next_button],
+            self.fault,
+            self.picture,
+            self.panel,
+        )
 
     def reset(self, note: str = "") -> None:
         super().reset(note)
-        self.guide = None
+        self.guide, self._faults = None, {}
         self.picture.hide()
+        self.fault.hide()
 
     def enter(self) -> None:
         bench = self.bench
-        assert bench.project
         survey = bench.surveyed()
-        if not (survey and bench.project.recipe.points):
+        if not (survey and self.project.recipe.points):
             self.reset("First say what the points are, under Define." if survey else "")
             return
         self.panel.editor = None
-        bench.wait("open", in_thread(LabelWalk, bench.project, survey), self._begin)
+        bench.wait("open", in_thread(LabelWalk, self.project, survey), self._begin)
 
     def _begin(self, walk: Any) -> None:
         walk.use_model(self.bench.model)
-        if self._wanted in walk.items:
-            walk.position = walk.items.index(self._wanted)
-        self._wanted = None
+        suspect, self.bench.suspect = self.bench.suspect, None
+        if suspect and suspect[:2] in walk.items:
+            walk.position = walk.items.index(suspect[:2])
+            self._faults[suspect[:2]] = suspect[2]
+        if not (self._compiling or self.project.model_source or kernels_are_cached("training")):
+            self._compiling = Job(compile_training)
+            self.bench.on_close.append(self._compiling.cancel)
         super()._begin(walk)
 
     def take_model(self, model: "Model") -> None:
@@ -177,10 +191,6 @@ class LabelTab(_WalkTab):
                 self.go(walk.position)
             elif not editor.blind and not editor.proposal.from_file:
                 editor.proposal.model = walk.model
-
-    def show_object(self, image: str, name: str) -> None:
-        self._wanted = image, name
-        self.bench.tabs.setCurrentWidget(self)
 
     def _show(self, loaded: Any) -> None:
         super()._show(loaded)
@@ -196,6 +206,9 @@ class LabelTab(_WalkTab):
         walk, editor = self.walk, self.panel.editor
         if walk and editor:
             self.count.setText(wording.label_count(walk, loading=self.bench.waiting("model")))
+            fault = self._faults.get(walk.items[walk.position])
+            self.fault.setText(f"This label looks wrong: {fault}.")
+            self.fault.setVisible(bool(fault))
             # On the guide's own image, it would show a blind reader the answer.
             guide = self.guide if self.guide and self.guide.key != editor.page.key else None
             self.picture.setVisible(guide is not None)
@@ -208,7 +221,7 @@ class LabelTab(_WalkTab):
 class ReviewTab(_WalkTab):
     walk: ReviewWalk | None
 
-    def __init__(self, bench: "Workbench") -> None:
+    def __init__(self, bench: Bench) -> None:
         super().__init__(bench)
         self._model_wanted, self.outdated = False, text(bold=True)
         self.run_button = button(
@@ -217,7 +230,7 @@ class ReviewTab(_WalkTab):
         self.open_button = button(
             "Open results…", self._ask_for_results, "A folder made by shapevote annotate"
         )
-        self.next_button = button("Next: export", lambda: bench.tabs.setCurrentWidget(bench.export))
+        self.next_button = button("Next: export", lambda: bench.show_step("Export"))
         self.next_button.max_width = 90
         starts = [self.run_button, self.open_button]
         fill(
@@ -230,8 +243,7 @@ class ReviewTab(_WalkTab):
         )
 
     def enter(self) -> None:
-        project = self.bench.project
-        assert project
+        project = self.project
         self.outdated.hide()
         if project.blind:
             self.reset("Review shows the model's points. Untick Blind to use it.")
@@ -244,12 +256,10 @@ class ReviewTab(_WalkTab):
             )
 
     def run(self) -> None:
-        assert self.bench.project
-        self.bench.jobs.run(self._take_results, annotate_folder, self.bench.project.folder)
+        self.bench.jobs.run(self._take_results, annotate_folder, self.project.folder)
 
     def _take_results(self, folder: Path) -> None:
-        assert self.bench.project
-        self.bench.project.set_results(folder)
+        self.project.set_results(folder)
         if self.in_view:
             self.enter()
 

@@ -19,7 +19,7 @@ from shapevote.workbench.proposal import Proposal
 
 TOOLS = {
     "Point": "Click each landmark on the image. Drag one to move it.",
-    "Curve": "Click points in order along an outline. Press Enter to end, or click the first to close it.",
+    "Curve": "Click in order along an outline. Press Enter to end, or click the first point to close it.",
     "Mirror pair": "Click a point, then its partner on the other side of the body.",
     "Distance": "Click the two points to measure between.",
     "Angle": "Click three points. The angle is at the second.",
@@ -37,12 +37,18 @@ class Definition:
         self.project, self.page, self._given = project, page, given
         self.tool = "Point"
         self.picked: list[str] = []
+        self._hint = ""
         self._history: list[Callable[[], None]] = []
         self._open_editor()
 
     @property
     def recipe(self) -> Recipe:
         return self.project.recipe
+
+    def reopened(self) -> "Definition":
+        """Show the labels as they are now, since another step may have changed them."""
+        self._open_editor()
+        return self
 
     def _open_editor(self) -> None:
         count = len(self.recipe.point_names)
@@ -73,30 +79,45 @@ class Definition:
             return f"A recipe with levels is changed in a text editor: {STORE_NAME}/recipe.toml."
         if waiting := self.editor.unplaced:
             return f"To add to this recipe, first label this image: click {self.editor.names[waiting[0]]}."
-        return f"Picked {', '.join(self.picked[-3:])}. " * bool(self.picked) + TOOLS[self.tool]
+        return self._hint + f"Picked {', '.join(self.picked[-3:])}. " * bool(self.picked) + TOOLS[self.tool]
 
     def choose_tool(self, tool: str) -> None:
         self.finish()
-        self.tool = tool
+        self.tool, self._hint = tool, ""
 
     def click(self, xy: Iterable[float], near: int | None, name: str = "") -> None:
         """Act on a click with the current tool. `near` is the point that was clicked on, if any."""
         if self.recipe.parts:
             raise ShapevoteError(self.prompt())
+        self._hint = ""
         if self.editor.unplaced:
             self.drop(self.editor.unplaced[0], xy)
-        elif self.tool != "Point":
-            if near is not None:
-                self._pick(self.recipe.points[near], name)
-        elif near is not None:
+        elif self.tool != "Point" and near is not None:
+            self._pick(self.recipe.points[near], name)
+        elif self.tool == "Point" and near is not None and not name.strip():
             self.editor.current = near
+            self._hint = f"That is {self.editor.names[near]}. To add a point so near it, type a name first. "
+        elif self.tool == "Point":
+            self._add_point(xy, name)
         else:
-            objects = (
-                each for _, labels in self.project.store.read_all() for each in labels.objects.values()
+            picked = self.picked
+            self._add_point(xy, "")
+            self.picked = picked
+            self._pick(self.recipe.points[-1], name)
+
+    def _add_point(self, xy: Iterable[float], name: str) -> None:
+        objects = [
+            (key, each) for key, labels in self.project.store.read_all() for each in labels.objects.values()
+        ]
+        others = {key for key, each in objects if key != self.page.key and each.marks}
+        if others and not name.strip():
+            raise ShapevoteError(
+                f"a new point would leave {len(others)} labelled images unfinished; "
+                "if you mean to add one, choose Point and type its name first"
             )
-            stale = {key for each in objects for key in each.marks}
-            self._change(points=(*self.recipe.points, self._new_name(name, "point", stale)))
-            self.editor.drop(len(self.recipe.points) - 1, xy)
+        stale = {point for _, each in objects for point in each.marks}
+        self._change(points=(*self.recipe.points, self._new_name(name, "point", stale)))
+        self.editor.drop(len(self.recipe.points) - 1, xy)
 
     def _pick(self, point: str, name: str) -> None:
         if point in self.picked:

@@ -1,11 +1,11 @@
 """Tables of the reviewed landmarks and measurements, which say what a person touched."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
 from shapevote.analysis.measurement import measure_objects
@@ -18,6 +18,9 @@ from shapevote.study.merge import lay_over, readings_of
 from shapevote.study.tables import LANDMARK_COLUMNS, landmark_rows, write_tables
 from shapevote.workbench.findings import BatchFindings, Findings, open_findings
 
+if TYPE_CHECKING:
+    from shapevote.search.model import Model
+
 
 def export(
     folder: Path,
@@ -29,7 +32,9 @@ def export(
 ) -> str:
     """Write the tables into a new or empty folder, and say in one line what they hold."""
     findings = open_findings(folder, results)
-    _check_empty(output, findings.project.folder)
+    if output.resolve().is_relative_to(findings.project.folder):
+        raise ShapevoteError(f"{output}: is among the images, where its tables would be taken for labels")
+    _check_empty(output)
     counts: Counter[str] = Counter()
     touched: dict[str, Landmarks] = {}
 
@@ -54,6 +59,12 @@ def export(
     return "; ".join([said, *findings.study.problems])
 
 
+def export_objects(output: Path, objects: Sequence[Landmarks], model: "Model") -> None:
+    """Write the tables of a few objects, such as those of the image in view."""
+    _check_empty(output)
+    write_tables(output, measure_objects(objects, model.recipe, model.residuals), model.recipe)
+
+
 def _by_reader(findings: Findings | BatchFindings, images: dict[str, Landmarks]) -> dict[str, list[Any]]:
     """Each reader's own points as rows of a landmark table, for studies of agreement."""
     names, rows = findings.recipe.point_names, dict[str, list[Any]]()
@@ -66,9 +77,7 @@ def _by_reader(findings: Findings | BatchFindings, images: dict[str, Landmarks])
     return rows
 
 
-def _check_empty(output: Path, images: Path) -> None:
-    if output.resolve().is_relative_to(images):
-        raise ShapevoteError(f"{output}: is among the images, where its tables would be taken for labels")
+def _check_empty(output: Path) -> None:
     with suppress(FileNotFoundError):
         if output.is_file() or any(output.iterdir()):
             raise ShapevoteError(f"{output}: is not an empty folder, and an export overwrites nothing")

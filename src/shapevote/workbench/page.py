@@ -9,8 +9,10 @@ from pathlib import Path
 import click
 
 from shapevote.core.image import Image
+from shapevote.core.landmarks import Landmarks
 from shapevote.io.archive import is_file
 from shapevote.io.label_store import Labels, LabelStore, pixel_key
+from shapevote.study.merge import merge
 from shapevote.study.study import made_elsewhere, stores_around
 
 
@@ -51,6 +53,10 @@ class Page:
 
     def read(self) -> list[Labels]:
         return [each for _, labels in self._by_store() for each in labels]
+
+    def merged(self, found: Sequence[Landmarks], point_names: Sequence[str]) -> list[Landmarks]:
+        """The image's objects under people's labels."""
+        return merge(found, self.read(), point_names, self.store.read_settings().primary_reader)
 
     @contextmanager
     def edit(self, reader: str, point_names: Sequence[str]) -> Iterator[Labels]:

@@ -105,6 +105,12 @@ class Project:
         """Whose labels count: a reader's name, "mean", or nothing for each image's first reader."""
         return self._settings.primary_reader
 
+    def readers(self) -> list[str]:
+        """Everyone who has labelled an image of the folder."""
+        return sorted(
+            {labels.reader.casefold(): labels.reader for _, labels in self.store.read_all()}.values()
+        )
+
     def set_primary_reader(self, reader: str) -> None:
         self._remember(primary_reader=reader.strip())
 

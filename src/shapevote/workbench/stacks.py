@@ -10,7 +10,6 @@ import numpy as np
 
 from shapevote.core.landmarks import Landmarks
 from shapevote.core.progress import Progress, ignore_progress
-from shapevote.study.merge import merge
 from shapevote.video.sources import VideoFile
 from shapevote.workbench.page import Page
 
@@ -60,7 +59,6 @@ def track_frames(
             Landmarks("", np.array(each.points), str(each.id), status="ok", score=each.score)
             for each in tracker.update(page.image.pixels)
         ]
-        primary = page.store.read_settings().primary_reader
-        merged = merge(found or [Landmarks.blank("", len(names))], page.read(), names, primary)
-        frames.append([each for each in merged if each.has_points])
+        merged = page.merged(found or [Landmarks.blank("", len(names))], names)
+        frames.append([each.on(page.image) for each in merged if each.has_points])
     return frames

@@ -44,6 +44,7 @@ class Trained:
     """`suspects` are (image, object, what looks wrong)."""
 
     example_count: int
+    error: str
     recipe: Recipe
     suspects: list[tuple[str, str, str]]
 
@@ -51,6 +52,7 @@ class Trained:
 def train_folder(training: Training, progress: Progress = ignore_progress) -> Trained:
     """Train on the points that people placed or accepted, and keep the model in the folder's store."""
     from shapevote.io.model_file import save_model
+    from shapevote.report.model_text import held_out_error
     from shapevote.training.train import run_training
 
     store = Project(training.folder).store
@@ -63,7 +65,7 @@ def train_folder(training: Training, progress: Progress = ignore_progress) -> Tr
     suspects += [("", "", problem) for problem in dataset.problems]
     # Not the model's own recipe, whose search settings were chosen for this many examples.
     asked_for = msgspec.structs.replace(recipe or Recipe(), points=run.model.recipe.points)
-    return Trained(len(dataset), asked_for, suspects)
+    return Trained(len(dataset), held_out_error(run.model.summary), asked_for, suspects)
 
 
 def cross_validate_folder(
@@ -98,6 +100,14 @@ def compile_kernels(progress: Progress = ignore_progress) -> None:
     from shapevote.search.warm_up import warm_up
 
     warm_up()
+
+
+def compile_training(progress: Progress = ignore_progress) -> None:
+    """Train on a few simulated films, which leaves the kernels compiled for the first real training."""
+    from shapevote.simulate.films import simulated_dataset
+    from shapevote.training.train import train
+
+    train(simulated_dataset(8), threads=1, progress=progress)
 
 
 def make_ready(model: "Model") -> "Model":

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from shapevote.core.errors import ShapevoteError
-from shapevote.core.landmarks import Landmarks, split_frame
+from shapevote.core.landmarks import REVIEWS, Landmarks, split_frame
 from shapevote.io.image import read_image
 from shapevote.io.label_store import same_reader
 from shapevote.study.merge import merge
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from shapevote.search.model import Model
 
 REASONS = ("implant", "poor image", "wrong anatomy", "not all in view", "duplicate")
+FILTERS = ("all", "still to do", "doubtful", *REVIEWS[2:])
 
 
 class Walk:
@@ -76,6 +77,21 @@ class Walk:
 
     def is_done(self, position: int) -> bool:
         return self.reviews.get(position, "unreviewed") not in ("unreviewed", "partly reviewed")
+
+    def is_doubtful(self, position: int) -> bool:
+        """Whether the model asks for a person's look, or somebody has begun one and not finished."""
+        return False
+
+    def state(self, position: int) -> str:
+        return "doubtful" if self.is_doubtful(position) else self.reviews.get(position, "unreviewed")
+
+    def matching(self, kind: str, words: str) -> list[int]:
+        """The positions that pass one of `FILTERS`, and whose image's name holds the words."""
+        words = words.strip().casefold()
+        named = (n for n, (image, _) in enumerate(self.items) if words in image.casefold())
+        if kind == "still to do":
+            return [position for position in named if not self.is_done(position)]
+        return [position for position in named if kind in ("all", self.state(position))]
 
     @property
     def left(self) -> int:
@@ -159,6 +175,10 @@ class ReviewWalk(Walk):
         if not self.rows:
             raise ShapevoteError(f"{folder}: holds no results whose images can be opened")
         super().__init__(findings, [(row.image, row.object) for row in self.rows])
+
+    def is_doubtful(self, position: int) -> bool:
+        review = self.reviews.get(position, "unreviewed")
+        return review == "partly reviewed" or (review == "unreviewed" and self.rows[position].status != "ok")
 
     def read(self, position: int) -> tuple[Page, Proposal]:
         row, model = self.rows[position], self.model

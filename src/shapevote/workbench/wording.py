@@ -13,8 +13,6 @@ from shapevote.workbench.walk import LabelWalk, ReviewWalk
 Table = tuple[Sequence[str], Sequence[Sequence[Any]]]
 
 _LABELS_TO_START = 10
-_MOST_CAPTIONS = 70
-_LINE_PX, _LETTER_PX = 12, 8
 _STATUSES = {"ok": "ok", "review": "needs review", "not_found": "nothing found"}
 _ORIGINS = {"model": "suggested", "refitted": "suggested", "theirs": "labelled before"}
 
@@ -33,8 +31,10 @@ def label_count(walk: LabelWalk, loading: bool) -> str:
 
 
 def review_count(walk: ReviewWalk) -> str:
-    doubtful = sum(row.status != "ok" and not walk.is_done(n) for n, row in enumerate(walk.rows))
+    doubtful = sum(map(walk.is_doubtful, range(len(walk.items))))
     line = f"{walk.left} left of {len(walk.items)}, {doubtful} doubtful." if walk.left else "All reviewed."
+    if walk.left and not doubtful:
+        line = f"Nothing doubtful is left. The model is sure of the other {walk.left}, so you can export."
     unreadable = walk.unreadable + Counter(walk.reviews.values())["unreadable"]
     return line + f" {unreadable} could not be read." * bool(unreadable)
 
@@ -49,7 +49,7 @@ def status_line(editor: Editor) -> str:
         return "From a landmark file. Your changes are kept apart from it."
     if not found.status:
         return f"Also labelled by {', '.join(editor.other_points)}." if editor.other_points else ""
-    score = f", score {found.score:.2f} of 1" if found.has_points else ""
+    score = f", score {found.score:.2f} (1 is certain; under 0.5 needs a look)" if found.has_points else ""
     reason = "; ".join(filter(None, (found.message, found.read_as and f"read as {found.read_as}")))
     return f"Model: {_STATUSES.get(found.status, found.status)}{score}{f' ({reason})' * bool(reason)}."
 
@@ -90,31 +90,5 @@ def measurement_rows(editor: Editor) -> Table:
         value = int(each.value) if each.unit == "grade" and np.isfinite(each.value) else float(each.value)
         interval = f"{each.low:.{decimals}f} to {each.high:.{decimals}f}" if np.isfinite(each.low) else ""
         doubt = "check its points" * (each.status == "review" and bool(np.isfinite(each.value)))
-        rows.append((each.name, value, each.unit, interval, "; ".join(filter(None, (doubt, each.note)))))
-    return ("Measure", "Value", "Unit", "90% interval", "Note"), rows
-
-
-def captions(editor: Editor, on_screen_px: np.ndarray) -> dict[int, str]:
-    """The names to draw, by point: the current one's, and as many parts' or points' as do not overlap."""
-    size, present = len(editor.recipe.points), np.isfinite(on_screen_px[:, 0])
-    wanted = (
-        [(editor.current, editor.names[editor.current])]
-        if present[editor.current : editor.current + 1].any()
-        else []
-    )
-    if editor.recipe.parts:
-        rightmost = int(np.nansum(on_screen_px[:, 0].reshape(-1, size), axis=0).argmax())
-        named = ((place * size + rightmost, part) for place, part in enumerate(editor.recipe.parts))
-        wanted += [(number, part) for number, part in named if present[number]]
-    if not editor.recipe.parts and size <= _MOST_CAPTIONS:
-        wanted += [(number, name) for number, name in enumerate(editor.names) if present[number]]
-    chosen: dict[int, str] = {}
-    for number, name in wanted:
-        offsets = (on_screen_px[number] - on_screen_px[list(chosen)]).tolist()
-        clear = (
-            abs(down) > _LINE_PX or not -len(name) * _LETTER_PX < across < len(other) * _LETTER_PX
-            for (across, down), other in zip(offsets, chosen.values(), strict=True)
-        )
-        if all(clear):
-            chosen[number] = name
-    return chosen
+        rows.append((each.name, value, each.unit, "; ".join(filter(None, (interval, doubt, each.note)))))
+    return ("Measure", "Value", "Unit", "90% range, note"), rows
