@@ -85,7 +85,7 @@ def test_a_newer_or_damaged_database_gets_one_line(earlier, films, knee_model_fi
 
 def test_somebody_elses_key_or_dicom_folder_is_refused(tmp_path, films, knee_model_file):
     (tmp_path / "key.csv").write_text("image,path\nid-1,another/study\n")
-    with pytest.raises(ShapevoteError, match=r"key\.csv: has been edited, or is no result of this"):
+    with pytest.raises(ShapevoteError, match=r"key\.csv: has been edited, or is no key of this"):
         shapevote.annotate(films, knee_model_file, tmp_path / "out", key=tmp_path / "key.csv")
     with pytest.raises(ShapevoteError, match="is not empty"):
         shapevote.annotate(

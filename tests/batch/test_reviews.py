@@ -71,7 +71,7 @@ def test_every_table_shows_the_same_review_and_status(batch):
     for row in rows_of(batch.out / "measurements.csv"):
         assert row["status"] == statuses[row["image"]]
     assert "1 corrected, 1 rejected by a person" in batch.summary.describe()
-    assert "<td>rejected<td" in (batch.out / "report.html").read_text("utf-8")
+    assert "1 rejected" in (batch.out / "report.html").read_text("utf-8")
 
 
 def test_a_rejected_object_keeps_its_rows_with_empty_values(batch):

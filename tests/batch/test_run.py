@@ -158,7 +158,7 @@ def test_filters_read_no_pixels_and_a_model_object_serves(tmp_path, knee_model_f
 def test_an_empty_folder_gives_empty_tables(tmp_path, knee_model_file):
     (tmp_path / "in").mkdir()
     summary = shapevote.annotate(tmp_path / "in", knee_model_file, tmp_path / "out", threads=1)
-    assert summary.describe() == "No images found."
+    assert summary.failed and summary.describe() == "No images found."
     assert all(table.count(b"\n") == 1 for table in tables_of(tmp_path / "out").values())
 
 

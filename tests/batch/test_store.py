@@ -40,7 +40,8 @@ def test_a_run_that_is_cancelled_and_killed_ends_as_an_unbroken_one(
 
     assert shapevote.annotate(films, knee_model_file, tmp_path, threads=2).read_now == 0
     assert tables_of(tmp_path) == tables_of(unbroken)
-    assert (tmp_path / "report.html").read_bytes() == (unbroken / "report.html").read_bytes()
+    report = (tmp_path / "report.html").read_text().replace(tmp_path.name, unbroken.name)
+    assert report == (unbroken / "report.html").read_text()
     assert {path.name for path in tmp_path.iterdir()} == {path.name for path in unbroken.iterdir()}
 
 

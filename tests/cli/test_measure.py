@@ -14,7 +14,7 @@ def test_a_user_adds_a_measurement_with_no_code(tmp_path):
     )
     table.write_text("image,object,point,x,y\nf,L,0,0,50\nf,L,1,50,0\nf,L,2,100,50")
     assert run(table, "--recipe", recipe, "-o", output, "--spacing", 0.5).exit_code == 0
-    assert output.read_text().splitlines()[1] == "f,left,head,25,mm,,,given,,,,labelled"
+    assert output.read_text().splitlines()[1] == "f,left,head,25,mm,,,given,,,,labelled,,,"
 
 
 def test_bad_input_is_one_line(tmp_path):

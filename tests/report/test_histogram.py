@@ -1,11 +1,8 @@
-import math
-
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from shapevote.analysis.sheet import Value
-from shapevote.report.histogram import Histogram, Histograms
+from shapevote.report.histogram import Histogram
 
 
 def filled(values, unit="mm"):
@@ -38,14 +35,4 @@ def test_a_grade_has_a_bar_of_its_own():
         (1, 1),
         (2, 0),
         (3, 1),
-    ]
-
-
-def test_units_stay_apart_and_empty_values_are_left_out():
-    histograms = Histograms()
-    for value, unit, status in [(1.0, "px", "ok"), (2.0, "mm", "review"), (math.nan, "mm", "ok")]:
-        histograms.add([Value("a", value, unit, 1, "", status=status)])
-    assert [(each.unit, each.bars()[0][2:]) for each in histograms.in_order()] == [
-        ("mm", (0, 1)),
-        ("px", (1, 0)),
     ]

@@ -1,72 +1,140 @@
 import html
 import json
+import os
 import re
 import shutil
 import subprocess
-from pathlib import Path
 
-import cv2
 import numpy as np
 import pytest
+from batch.archives import add_films, rows_of
 
-from shapevote.analysis.sheet import Value
-from shapevote.batch.summary import Summary
+import shapevote
+from shapevote.analysis.measurement import measure
 from shapevote.core.landmarks import Landmarks
+from shapevote.core.measures import Measure
 from shapevote.core.recipe import Recipe
-from shapevote.report.histogram import Histograms
-from shapevote.report.run_report import RunReport, write_report
+from shapevote.report.measure_lines import measure_lines
+from shapevote.report.run_report import RunReport, report_page
+from shapevote.report.tally import Case, Tally
 
 MARKUP = "<script>document.title='ran'</script><img src=x>"
+RECIPE = Recipe(
+    points=("tip", "base"), measures=(Measure("length", distance=("tip", "base")),), description=MARKUP
+)
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
-# Runs in a page of its own, which holds the report in a frame.
-PROBE = """<iframe src="report.html" width="1200" onload="
+needs_chromium = pytest.mark.skipif(not CHROMIUM, reason="needs Chromium")
+# Runs in a page of its own, which holds the report in a frame as wide as a phone.
+PROBE = """<iframe src="out/report.html" width="375" height="700" onload="
     const page = this.contentDocument, all = query => [...page.querySelectorAll(query)];
+    const width = element => Math.round(element.getBoundingClientRect().width);
+    const picture = all('.picture')[0], sizes = [width(picture.querySelector('svg'))];
+    const overflows = page.documentElement.scrollWidth > 375;
+    picture.click(); sizes.push(width(picture.querySelector('svg')));
     document.querySelector('pre').textContent = JSON.stringify({
-        title: page.title, scripts: page.scripts.length, text: page.body.innerText,
-        pictures: all('img').map(each => each.naturalWidth),
-        bars: all('rect').filter(each => each.getBoundingClientRect().width > 0).length,
-        overflows: page.documentElement.scrollWidth > 1200,
-        first: all('#doubtful tr')[1].innerText})"></iframe><pre></pre>"""
+        scripts: page.scripts.length, text: page.body.innerText, sizes, overflows,
+        sections: all('section').map(each => each.id),
+        waiting: all('#review code').map(each => each.innerText),
+        corrected: all('#reviews code').map(each => each.innerText),
+        lines: all('#review .line').filter(width).length, placed: all('#reviews .placed').length})
+"></iframe><pre></pre>"""
 
 
-def write(path, count, overlay_of=None):
-    summary, rng = Summary(Path()), np.random.default_rng(0)
-    rows = [("ok", score, "") for score in rng.uniform(0.5, 1, count)]
-    rows += [("error", np.nan, f"is cut short at {size} bytes") for size in range(count // 10)]
-    rows += [("review", 0.25, MARKUP), ("error", np.nan, MARKUP)]
-    for number, (status, score, message) in enumerate(rows):
-        summary.add(
-            Landmarks.blank(f"SecretSmith/{number}.dcm", 1, status=status, score=score, message=message)
-        )
-    histograms = Histograms()
-    for value in rng.normal(80, 4, count).tolist():
-        histograms.add([Value(MARKUP, value, "deg", 1, "", status="ok")])
-    counts = summary.images, 0, summary.statuses, summary.reviews, list(summary.causes.values()), {MARKUP: 2}
-    report = RunReport(
-        Recipe(name=MARKUP), "0", [], *counts, histograms.in_order(), summary.doubtful, overlay_of
-    )
-    write_report(path, report)
-    return path.read_text("utf-8")
+def chromium(folder, page, *options):
+    command = [CHROMIUM, "--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"]
+    command += [
+        "--disable-background-networking",
+        "--disable-component-update",
+        "--allow-file-access-from-files",
+    ]
+    command += ["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0)
+    command += [f"--user-data-dir={folder / 'profile'}", *options, (folder / page).as_uri()]
+    return subprocess.run(command, capture_output=True, timeout=120).stdout.decode()
 
 
-def test_a_large_run_gives_a_small_page_with_no_pixels_or_paths(tmp_path):
-    page = write(tmp_path / "report.html", 20_000)
-    assert len(page) < 30_000
-    assert not re.search(r"Secret|<img|<script|https?:", page)
-    assert "2,000<td>is cut short at N bytes" in page
+def seen_in_chromium(folder):
+    (folder / "probe.html").write_text(PROBE)
+    dumped = chromium(folder, "probe.html", "--dump-dom")
+    return json.loads(html.unescape(re.search(r"<pre>(.*)</pre>", dumped, re.DOTALL)[1]))
 
 
-@pytest.mark.skipif(not CHROMIUM, reason="needs Chromium")
-def test_chromium_shows_it_all_and_runs_nothing(tmp_path):
-    cv2.imwrite(str(tmp_path / "overlay.jpg"), np.full((1200, 900, 3), 128, np.uint8))
-    write(tmp_path / "report.html", 100, lambda image: tmp_path / "overlay.jpg")
-    (tmp_path / "overlay.jpg").unlink()
-    (tmp_path / "probe.html").write_text(PROBE)
-    command = [CHROMIUM, "--headless", "--no-sandbox", "--disable-gpu", "--disable-background-networking"]
-    command += ["--allow-file-access-from-files", f"--user-data-dir={tmp_path / 'profile'}", "--dump-dom"]
-    dumped = subprocess.run([*command, (tmp_path / "probe.html").as_uri()], capture_output=True, timeout=120)
-    seen = json.loads(html.unescape(re.search(r"<pre>(.*)</pre>", dumped.stdout.decode(), re.DOTALL)[1]))
-    assert (seen["title"], seen["scripts"], seen["overflows"]) == ("shapevote report", 0, False)
-    assert seen["text"].count(MARKUP) == 5 and "Secret" not in seen["text"]
-    assert seen["pictures"] == [420] * 24 and seen["bars"] > 5
-    assert seen["first"].split()[:3] == ["112", "review", "0.25"]
+def page_of(rows):
+    tally = Tally(RECIPE)
+    for number, (status, message, score, length) in enumerate(rows):
+        points = [[0, 0], [length, 0]]
+        each = Landmarks(f"Secret/{number}", points, status=status, message=message, score=score)
+        tally.add(Case(f"id-{number}", each, measure(each, RECIPE)))
+    return report_page(RunReport(MARKUP, "2031-02-03", RECIPE, "m", tally, {MARKUP: 2}))
+
+
+def test_a_mixed_run_shows_its_reviews_first_and_says_what_was_cut():
+    rows = [("review", "a rare reason", 0.4, 9), ("ok", "", 0.9, 500), ("error", MARKUP, np.nan, np.nan)]
+    rows += [("review", f"{name} is hidden", 0.1, 20) for name in ("tip", "base") * 50]
+    rows += [("not_found", "no such object", 0.0, np.nan)] * 1000
+    rows += [("error", f"is cut short at {size} bytes", np.nan, np.nan) for size in range(200)]
+    page = page_of(rows)
+    assert len(page) < 30_000 and not re.search(r"Secret|<img|<script|https?:", page)
+    wanted = [
+        "2031-02-03",
+        "To review: 101",
+        "a rare reason",
+        "id-0<",
+        "… is hidden",
+        "The other 76 are",
+        "Lowest",
+    ]
+    wanted += ["500 px", "id-1<", "Not found: 1,000", "200<td>is cut short at N bytes", "and 197 more"]
+    assert re.search(".*".join(map(re.escape, wanted)), page, re.DOTALL)
+
+
+def test_units_stay_apart_and_empty_values_are_left_out():
+    tally = Tally(RECIPE)
+    for length, spacing in [(4, None), (6, (0.5, 0.5)), (np.nan, (0.5, 0.5))]:
+        each = Landmarks("a", [[0, 0], [length, 0]], status="ok", spacing=spacing)
+        tally.add(Case("id", each, measure(each, RECIPE)))
+    histograms = [each.histogram for each in tally.spreads]
+    assert [(each.unit, each.count, each.least) for each in histograms] == [("mm", 1, 3), ("px", 1, 4)]
+
+
+def test_a_run_that_found_nothing_says_what_the_model_looks_for():
+    page = page_of([("not_found", "no such object", 0.0, np.nan)])
+    assert "Nothing was found" in page and "It looks for: &lt;script&gt;" in page
+
+
+@pytest.mark.parametrize("name", ["ceph", "hand", "spine-ap", "spine-dxa"])
+def test_every_measurement_can_be_drawn_and_a_distance_is_as_long_as_its_line(name):
+    recipe = shapevote.load_recipe(name)
+    points = np.random.default_rng(0).uniform(0, 500, (len(recipe.point_names), 2))
+    each = Landmarks("", points, spacing=(0.2, 0.1), pixel_aspect=2)
+    for position, value in enumerate(measure(each, recipe)):
+        lines = measure_lines(each, recipe, position)
+        assert lines or np.isnan(value.value), value.name
+        if value.unit == "mm" and len(lines) == 1:
+            assert np.hypot(*(np.diff(lines[0], axis=0) * (0.1, 0.2)).T).sum() == pytest.approx(value.value)
+
+
+@needs_chromium
+def test_in_chromium_before_and_after_a_correction(tmp_path, knee_model):
+    from shapevote.workbench.project import Project
+    from shapevote.workbench.walk import ReviewWalk
+
+    films, out = add_films(tmp_path / "Secret", 9), tmp_path / "out"
+    shapevote.annotate(films, knee_model, out, overlays=True, threads=1)
+    before = seen_in_chromium(tmp_path)
+    assert (before["scripts"], before["overflows"]) == (0, False) and "Secret" not in before["text"]
+    assert before["sections"][:3] == ["next", "review", "measurements"] and before["lines"] >= 9
+    assert before["sizes"][0] < 180 and before["sizes"][1] > 350
+    ids = {row["image"]: row["image_id"] for row in rows_of(out / "images.csv")}
+    assert sorted(before["waiting"]) == sorted(ids.values())
+
+    walk = ReviewWalk(Project(films), out)
+    editor = walk.editor(walk.read(0))
+    editor.drop(0, editor.in_tables.points[0] + 15)
+    editor.accept()
+    shapevote.annotate(films, knee_model, out, overlays=True, threads=1)
+    after, corrected = seen_in_chromium(tmp_path), ids[walk.rows[0].image]
+    assert set(before["waiting"]) - set(after["waiting"]) == {corrected}
+    assert (after["corrected"], after["placed"]) == ([corrected], 1) and "1 corrected" in after["text"]
+
+    chromium(tmp_path, "out/report.html", f"--print-to-pdf={tmp_path / 'a.pdf'}")
+    assert 1 <= len(re.findall(rb"/Type\s*/Page\b", (tmp_path / "a.pdf").read_bytes())) <= 4

@@ -94,7 +94,7 @@ def test_wide_has_one_row_for_each_image(tmp_path):
         "9",
     ]
     assert [lost[key] for key in ("status", "ab", "note")] == ["not_found", "", "no points"]
-    assert [last[key] for key in ("ab", "length_unit", "note")] == ["30", "px", "c is missing"]
+    assert [last[key] for key in ("ab", "ab.px", "length_unit", "note")] == ["", "30", "px", "c is missing"]
 
 
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture])

@@ -14,7 +14,8 @@ from shapevote._napari.dock import Dock, JobBar
 from shapevote._napari.images import OWN, image_layer_data
 from shapevote._napari.pointer import Handler, Pointer
 from shapevote._napari.sketch import Sketch
-from shapevote.study.folders import image_folder, is_batch_folder
+from shapevote.batch.results import read_results
+from shapevote.study.folders import is_batch_folder
 from shapevote.workbench.guide import display_range
 from shapevote.workbench.jobs import Job, in_thread
 from shapevote.workbench.page import Page
@@ -104,10 +105,12 @@ class Bench(Dock):
     def open_folder(self, folder: Path, choices: Choices | None = None) -> None:
         """Open a folder of images, or a batch's results together with its images."""
         results = folder if is_batch_folder(folder) else None
-        project = Project(image_folder(folder) if results else folder)
-        if results:
-            project.set_results(results)
-        project.choose(choices or Choices())
+        choices = choices or Choices()
+        batch = read_results(folder, choices.key) if results else None
+        project = Project(batch.root if batch else folder)
+        if batch:
+            project.set_results(folder, choices.key if batch.keyed else None)
+        project.choose(choices)
         self.jobs.cancel()
         self.forget_all()
         if self.project and self.project.folder != project.folder:

@@ -10,7 +10,6 @@ from qtpy.QtWidgets import QVBoxLayout
 
 from shapevote._napari.bench import Bench, Step
 from shapevote._napari.controls import attempt, button, column, fill, text
-from shapevote.batch.results import read_results
 from shapevote.study.merge import MEAN
 from shapevote.workbench.export import export
 from shapevote.workbench.jobs import in_thread
@@ -82,7 +81,9 @@ class ExportTab(Step):
         self.bench.wait("readers", in_thread(project.readers), self._take_readers)
         if results := project.results:
             self.bench.wait(
-                "open", in_thread(lambda: project.why_outdated(read_results(results))), self.outdated.setText
+                "open",
+                in_thread(lambda: project.why_outdated(project.open_results(results))),
+                self.outdated.setText,
             )
 
     def _take_readers(self, readers: list[str]) -> None:

@@ -5,6 +5,7 @@ They name the patient, as a PACS needs, so they are kept apart from the output f
 
 import os
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
@@ -19,6 +20,7 @@ from shapevote.batch.tasks import cause_of
 from shapevote.core.errors import ShapevoteError
 from shapevote.core.landmarks import Landmarks
 from shapevote.io.atomic import write_file
+from shapevote.io.dicom_header import read_header
 from shapevote.io.image import open_image
 from shapevote.io.reading import naming
 
@@ -32,6 +34,7 @@ class Export(NamedTuple):
     report: Path
     presentation: Path
     objects: list[tuple[int, Landmarks]]
+    model: int
 
 
 def claim_folder(folder: Path, store: Store) -> None:
@@ -42,14 +45,19 @@ def claim_folder(folder: Path, store: Store) -> None:
     store.set_fact(name, True)
 
 
+def result_paths(folder: Path, relative: str) -> list[Path]:
+    return [path_for(folder, printable(relative), suffix) for suffix in _SUFFIXES]
+
+
 def export_dicom(
     folder: Path,
     root: Path,
     images: Iterable[Stored],
     store: Store,
     workers: Workers,
-) -> Iterator[tuple[str, str]]:
-    """Write what is missing or out of date, and yield (file, cause) for each that cannot be written."""
+    model: int,
+) -> None:
+    """Write what is missing or out of date, and note each file that cannot be written."""
     clear_partial_files(folder)
 
     def outdated() -> Iterator[tuple[tuple[str, str], Export]]:
@@ -59,38 +67,46 @@ def export_dicom(
             ]
             if not located:
                 continue
-            report, presentation = (path_for(folder, printable(relative), suffix) for suffix in _SUFFIXES)
-            facts = [(each.object, each.status, each.points.tobytes()) for _, each in located]
+            report, presentation = result_paths(folder, relative)
+            facts = [(each.object, each.status, each.spacing, each.points.tobytes()) for _, each in located]
             content = digest(repr((str(folder), facts)).encode())
             if not (store.keep_export(file, content) and report.is_file() and presentation.is_file()):
-                yield (file, content), Export(root / relative, report, presentation, located)
+                yield (file, content), Export(root / relative, report, presentation, located, model)
 
     for (file, content), result in workers.map(write_results, outdated(), store.count_rows(), lambda _: None):
         if isinstance(result, Failure):
-            yield file, f"no DICOM results: {result.cause}"
+            store.save_export_failure(file, result.cause)
         else:
             store.save_export(file, content)
             store.commit(when_due=True)
     for relative in store.unwanted_exports():  # rejected by a person since, or no longer found
-        for suffix in _SUFFIXES:
-            path_for(folder, printable(relative), suffix).unlink(missing_ok=True)
+        for path in result_paths(folder, relative):
+            path.unlink(missing_ok=True)
     store.commit()
+
+
+def _earlier(report: Path) -> Path | None:
+    """The report that a new one replaces. One that has been damaged is only overwritten."""
+    with suppress(ShapevoteError):
+        return report if read_header(report) else None
+    return None
 
 
 def write_results(context: Context, export: Export) -> Failure | None:
     """The task that a worker runs for one source file."""
     from shapevote.io.dicom_export import Finding, presentation_state, structured_report
 
-    recipe = context.model.recipe
+    model = context.models[export.model]
     findings = [
         Finding(
             each.points,
-            context.model.point_names,
+            model.point_names,
             object=each.object,
             status=each.status,
-            outlines=recipe.outlines,
-            measurements=measure(each, context.model),
+            outlines=model.recipe.outlines,
+            measurements=measure(each, model),
             frame=frame,
+            spacing_source=each.spacing_source,
         )
         for frame, each in export.objects
     ]
@@ -99,7 +115,10 @@ def write_results(context: Context, export: Export) -> Failure | None:
             header = open_image(export.source).header
             if header is None:
                 return None
-            files = structured_report(header, findings), presentation_state(header, findings)
+            files = (
+                structured_report(header, findings, _earlier(export.report)),
+                presentation_state(header, findings),
+            )
     except ShapevoteError as error:
         return Failure(cause_of(error, export.source))
     for path, data in zip((export.report, export.presentation), files, strict=True):

@@ -25,8 +25,9 @@ from shapevote.study.folders import (
 
 SKIPPED = "skipped.csv"
 REPORT = "report.html"
+RECORD = "run.json"
 OVERLAYS = "overlays"
-_PUBLISHED = (LANDMARKS, IMAGES, MEASUREMENTS, SKIPPED, REPORT)
+_PUBLISHED = (LANDMARKS, IMAGES, MEASUREMENTS, SKIPPED, REPORT, RECORD)
 _LOCK = "progress.lock"
 _OWN_NAMES = {DATABASE, f"{DATABASE}-journal", _LOCK, OVERLAYS, IMAGE_FOLDER, *_PUBLISHED}
 _LONGEST_NAME_BYTES = 240
@@ -43,7 +44,7 @@ class OutputFolder:
         """
         digests = {name: digest(repr(value).encode()) for name, value in settings.items()}
         before = json.loads(self.store.fact("settings") or "{}")
-        if changed := [name for name in digests if before.get(name) != digests[name]]:
+        if changed := [name for name in digests | before if before.get(name) != digests.get(name)]:
             if self.store.has_results():
                 raise ShapevoteError(
                     f"{self.path}: holds results made with a different {' and '.join(changed)}; "
@@ -52,10 +53,13 @@ class OutputFolder:
             self.store.forget_files()
             self.store.set_fact("settings", json.dumps(digests))
             self.store.set_fact("model", None)
+            self.store.set_fact("model name", None)
 
     def check_unedited(self, path: Path) -> None:
         """Refuse a file unless it is, byte for byte, one that this folder's runs wrote."""
-        check_replaceable(path, "result of this folder's runs", lambda old: self.store.fact(_written(old)))
+        check_replaceable(
+            path, "result of this folder's runs", lambda old: self.store.fact(written_fact(old))
+        )
 
     @contextmanager
     def publish(self, path: Path) -> Iterator[Path]:
@@ -63,7 +67,7 @@ class OutputFolder:
         with atomic_path(path) as temporary:
             yield temporary
             # Recorded first: after a kill, the old file and the new are both known as ours.
-            self.store.set_fact(_written(temporary), True)
+            self.store.set_fact(written_fact(temporary), True)
             self.store.commit()
             self.check_unedited(path)
 
@@ -122,6 +126,15 @@ def path_for(folder: Path, image: str, suffix: str) -> Path:
     return folder.joinpath(*parts[:-1], parts[-1] + suffix)
 
 
+def move(old: Path, new: Path) -> None:
+    """Move a file that was made from an image, if there is one, and remove any folder left empty."""
+    with suppress(OSError):
+        if old.is_file() and not new.exists():
+            new.parent.mkdir(parents=True, exist_ok=True)
+            old.rename(new)
+            os.removedirs(old.parent)
+
+
 def clear_partial_files(folder: Path, pattern: str = "**/.*") -> None:
     """Delete what `atomic_path` leaves behind when its process is killed."""
     for path in folder.glob(pattern):
@@ -133,6 +146,7 @@ def digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
 
 
-def _written(path: Path) -> str:
+def written_fact(path: Path) -> str:
+    """The name under which a store notes that its runs wrote a file with these bytes."""
     with path.open("rb") as file:
         return f"wrote {hashlib.file_digest(file, 'sha256').hexdigest()}"

@@ -1,36 +1,37 @@
-"""The steps of a run: list the files, annotate those not yet done, then write everything from the store."""
+"""The steps of a run: list the files, annotate those not yet done, then write everything from the stores."""
 
+import heapq
 import json
-from collections.abc import Iterator
-from contextlib import contextmanager
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
-from functools import partial
-from itertools import groupby
+from itertools import groupby, islice
 from pathlib import Path
 
-from shapevote.analysis.measurement import Measured, measure_objects
 from shapevote.batch import folder as names
 from shapevote.batch import tasks
-from shapevote.batch.dicom_results import claim_folder, export_dicom
-from shapevote.batch.discovery import Source, common_root, find_files, printable, stable_id
+from shapevote.batch.dicom_results import claim_folder, export_dicom, result_paths
+from shapevote.batch.discovery import find_listed, path_hash, printable, stable_id
 from shapevote.batch.folder import OutputFolder, clear_partial_files, digest, open_output, own_names
-from shapevote.batch.job import Failure, Job, Outcome
+from shapevote.batch.job import Failure, Job, JobModel, Outcome, Source, Work
+from shapevote.batch.key import IDENTITY_KEYWORDS, check_key, write_key
+from shapevote.batch.lists import Exclusions
+from shapevote.batch.options import Options
+from shapevote.batch.outputs import Outputs
+from shapevote.batch.places import Places, folder_digest
 from shapevote.batch.pool import Workers
-from shapevote.batch.store import Stored
 from shapevote.batch.summary import Summary
 from shapevote.core.errors import ShapevoteError
 from shapevote.core.landmarks import frame_name
 from shapevote.core.progress import Progress
 from shapevote.io.model_file import bundled_models, describe_model
-from shapevote.io.table import table_writer
-from shapevote.report.histogram import Histograms
-from shapevote.report.run_report import RunReport, report_template, write_report
+from shapevote.io.table import read_table
 from shapevote.search.warm_up import kernels_are_cached
-from shapevote.study.study import Study
-from shapevote.study.tables import write_tables
+from shapevote.study.folders import IMAGE_FOLDER, image_folder
+from shapevote.study.tables import check_columns
 
-_REPORT_EVERY = 100
-_KEY_COLUMNS = ("image", "path", *tasks.IDENTITY_KEYWORDS)
+_LISTED_AT_ONCE = 200
 # Release 0.1.0 did not note which bundled model a folder was made with, so its models are known by digest.
 _BUNDLED_IN_0_1_0 = {
     "e1e7b078befb": "ceph",
@@ -41,122 +42,168 @@ _BUNDLED_IN_0_1_0 = {
 }
 
 
-@dataclass(frozen=True)
-class Places:
-    """Where a run reads and writes. All are absolute."""
+@dataclass
+class _Part:
+    """One model's share of a run: its folder, and its folder of DICOM results."""
 
-    sources: list[Path]
-    root: Path
-    output: Path
-    key: Path | None
+    model: JobModel
+    folder: OutputFolder
     dicom: Path | None
-
-    @property
-    def overlays(self) -> Path:
-        return self.output / names.OVERLAYS
-
-    @classmethod
-    def checked(
-        cls, sources: list[Path], output: str | Path, key: str | Path | None, dicom: str | Path | None
-    ) -> "Places":
-        output = Path(output).resolve()
-        key, dicom = (Path(path).resolve() if path else None for path in (key, dicom))
-        for path in (key, dicom) if key else ():
-            if path and path.is_relative_to(output):
-                raise ShapevoteError(f"{path}: names patients, so with a key it must be outside {output}")
-        if dicom and any(path.resolve().is_relative_to(dicom) for path in (output, *sources)):
-            raise ShapevoteError(f"{dicom}: the DICOM results need a folder of their own")
-        return cls(sources, common_root(sources), output, key, dicom)
+    earlier_model: bool = False
+    read_now: int = 0
 
 
 class Run:
-    def __init__(self, job: Job, places: Places, folder: OutputFolder, progress: Progress) -> None:
-        self.places, self.folder, self.progress, self.store = places, folder, progress, folder.store
-        self.summary, self._histograms = Summary(places.output), Histograms()
-        self.job = self._with_first_model(job)
-        self.recipe, self.residuals = describe_model(self.job.model, job.model_name)
-        self._study: Study | None = None
+    def __init__(
+        self, job: Job, places: Places, options: Options, parts: list[_Part], progress: Progress
+    ) -> None:
+        self.job = replace(job, models=tuple(part.model for part in parts))
+        self.places, self._options, self._parts, self._progress = places, options, parts, progress
+        self._anchor, self._listing = places.root, ""
 
     @classmethod
     @contextmanager
-    def opened(cls, job: Job, places: Places, progress: Progress) -> Iterator["Run"]:
-        """Lock the output folder, make every refusal that can be made early, and list the files."""
-        with open_output(places.output) as folder:
-            run = cls(job, places, folder, progress)
-            folder.bind(
-                {
-                    "model": digest(run.job.model),
-                    "--all": job.every,
-                    "--spacing": job.spacing_mm,
-                    "--filter": job.filters,
-                    "--overlays": bool(job.overlays),
-                    "--key": bool(places.key),
-                }
-            )
+    def opened(
+        cls, job: Job, places: Places, options: Options, exclusions: Exclusions, progress: Progress
+    ) -> Iterator["Run"]:
+        """Lock the output folders, make every refusal that can be made early, and list the files."""
+        for model in job.models:
+            check_columns(describe_model(model.data, model.name)[0], (*options.columns, *options.tags))
+        with ExitStack() as stack:
+            parts = []
+            for model in job.models:
+                folder = stack.enter_context(open_output(places.output / model.subfolder))
+                parts.append(_Part(model, folder, places.dicom and places.dicom / model.subfolder))
+                _bind(parts[-1], job, options)
             if places.key:
-                folder.check_unedited(places.key)
-            if places.dicom:
-                claim_folder(places.dicom, folder.store)
+                check_key(places.key, [part.folder for part in parts])
+            run = cls(job, places, options, parts, progress)
+            run._settle_root()
             run._list_files()
-            report_template()  # while the workers are still starting
+            for part in parts:
+                run._plan(part, exclusions)
             yield run
 
-    def finish(self, workers: Workers, wide: bool, corrections: bool) -> Summary:
+    def finish(self, workers: Workers) -> list[Summary]:
         self._annotate(workers)
-        self._study = Study(self.places.root) if corrections else None
+        for part in self._parts:
+            self._read_tags(part, workers)
         if self.places.key:
-            self._write_key(self.places.key, workers)
-        self._write_tables(wide)
-        self._write_report()
-        if self.places.dicom:
-            self._export_dicom(self.places.dicom, workers)
-        return self.summary
+            write_key(self.places.key, [part.folder for part in self._parts], self._key_rows(workers))
+        return [self._write(number, part, workers) for number, part in enumerate(self._parts)]
 
-    def _with_first_model(self, job: Job) -> Job:
-        """A bundled model may have been replaced by an upgrade. One folder's results are all by one model."""
-        first = self.store.fact("model")
-        if first and first != job.model and job.model_name in bundled_models() and self.store.has_results():
-            name = self.store.fact("bundled model") or _BUNDLED_IN_0_1_0.get(digest(first)[:12])
-            self.summary.earlier_model = name == job.model_name and not Path(name).is_file()
-        return replace(job, model=first) if self.summary.earlier_model else job
+    def _settle_root(self) -> None:
+        """Keep an earlier root that holds everything. If a sibling folder has come, move the names down."""
+        earlier = [self._earlier_root(part.folder) for part in self._parts]
+        wider = [each for each in earlier if each and self.places.root.is_relative_to(each)]
+        self.places = places = replace(self.places, root=min([self.places.root, *wider]))
+        firsts = (places.earlier_root(part.folder.store.fact("first root")) for part in self._parts)
+        # Ids are hashes of paths from the first root, so that they last.
+        self._anchor = next(filter(None, firsts if places.key else ()), places.root)
+        for part, before in zip(self._parts, earlier, strict=True):
+            if before and before != places.root and before.is_relative_to(places.root):
+                self._move_down(part, before.relative_to(places.root).as_posix())
+
+    def _earlier_root(self, folder: OutputFolder) -> Path | None:
+        if not folder.store.has_results():
+            return None
+        if found := self.places.earlier_root(folder.store.fact("root")):
+            return found
+        if not (folder.path / IMAGE_FOLDER).is_file():
+            return None
+        # That path has its links resolved, and the root has not.
+        remembered, root = image_folder(folder.path), self.places.root
+        if remembered.is_relative_to(root.resolve()):
+            return root / remembered.relative_to(root.resolve())
+        return next((each for each in root.parents if each.resolve() == remembered), None)
+
+    def _move_down(self, part: _Part, prefix: str) -> None:
+        """Files move first, and moving them again does nothing, so a kill at any moment does no harm."""
+        store, overlays = part.folder.store, part.folder.path / names.OVERLAYS
+        if part.dicom:
+            for relative in store.stored_paths() if not self.places.key else self._keyed_below(prefix):
+                before, after = (
+                    result_paths(part.dicom, each) for each in (relative, f"{prefix}/{relative}")
+                )
+                for old, new in zip(before, after, strict=True):
+                    names.move(old, new)
+        if not self.places.key:
+            for image in store.stored_images() if self._options.overlays else ():
+                old, new = (
+                    names.overlay_path(overlays, each) for each in (image, f"{printable(prefix)}/{image}")
+                )
+                names.move(old, new)
+            store.move_down(prefix)
+        store.set_fact("root", folder_digest(self.places.root))
+        store.commit()
+
+    def _keyed_below(self, prefix: str) -> Iterator[str]:
+        key, folder = self.places.key, self.places.root / prefix
+        for row in read_table(key, ["path"]) if key and key.is_file() else ():
+            yield Path(os.path.relpath(row["path"], folder)).as_posix()
 
     def _list_files(self) -> None:
-        places, store = self.places, self.store
+        places, shard = self.places, self._options.shard
+        beside = [path for path in (places.key, places.dicom) if path]
+        count = total_hash = 0
 
         def ours(folder: str) -> set[str]:
-            beside = [path for path in (places.key, places.dicom) if path]
             return own_names(folder) | {path.name for path in beside if path.parent == Path(folder).resolve()}
 
-        def named() -> Iterator[tuple[str, Source]]:
-            for count, source in enumerate(find_files(places.sources, places.root, ours)):
-                if count % _REPORT_EVERY == 0:
-                    self.progress(0, 1, f"Finding files: {count:,}")
-                yield stable_id(places.root, source) if places.key else printable(source.relative), source
+        sources = find_listed(places.listed(), places.root, ours)
+        while found := list(islice(sources, _LISTED_AT_ONCE)):
+            self._progress(0, 1, f"Finding files: {count:,}")
+            hashes = [path_hash(source.relative) for source in found]
+            count, total_hash = count + len(found), total_hash + sum(hashes)
+            if shard:
+                found = [each for each, n in zip(found, hashes, strict=True) if n % shard[1] == shard[0] - 1]
+            named = [(self._id_of(each) if places.key else printable(each.relative), each) for each in found]
+            for part in self._parts:
+                part.folder.store.take_listing(named)
+        self._listing = f"{count} {total_hash:x}"
 
-        store.take_listing(named())
+    def _id_of(self, source: Source) -> str:
+        return stable_id(self.places.root, source, self._anchor)
+
+    def _plan(self, part: _Part, exclusions: Exclusions) -> None:
+        places, folder, store = self.places, part.folder, part.folder.store
+        if places.file_list and (twice := store.listed_twice()):
+            raise ShapevoteError(f"{places.file_list.path}: lists {twice} twice, with different values")
         if store.has_results() and not store.knows_a_listed_image():
             raise ShapevoteError(
-                f"{places.output}: holds the results of other images, or of these under another folder than "
-                f"{places.root}; give the same paths as before, or another output folder"
+                f"{folder.path}: holds the results of other images than those under {places.root}; "
+                "to add these, give the earlier paths as well, or else give another output folder"
             )
-        self.summary.read_now = store.plan()
-        if self.job.overlays:
-            clear_partial_files(places.overlays)
+        part.read_now = store.plan()
+        if self._options.overlays:
+            clear_partial_files(folder.path / names.OVERLAYS)
             for image in store.outdated_images():
-                self.folder.remove_overlay(image)
+                folder.remove_overlay(image)
+        store.set_fact("finished", False)
         store.drop_outdated()
         if store.fact("model") is None:
-            store.set_fact("model", self.job.model)
-            store.set_fact("bundled model", self.job.model_name * (self.job.model_name in bundled_models()))
-            store.set_fact("point names", json.dumps(self.recipe.point_names))
+            model = part.model
+            store.set_fact("model", model.data)
+            store.set_fact("bundled model", model.name * (model.name in bundled_models()))
+            store.set_fact("point names", json.dumps(describe_model(model.data)[0].point_names))
             store.set_fact("spacing", self.job.spacing_mm)
-            store.commit()
-        self.folder.remember_root(None if places.key else places.root)
+        if store.fact("model name") is None:
+            store.set_fact("model name", describe_model(part.model.data)[0].name or part.model.label)
+        store.set_options(self._options)
+        # A keyed folder keeps no free text.
+        reasons = {image: dict.fromkeys(each, "excluded") for image, each in exclusions.items()}
+        store.set_fact("exclusions", json.dumps(reasons if places.key else exclusions))
+        store.set_fact("reviewed", False)
+        store.set_fact("listing", self._listing)
+        store.set_fact("root", folder_digest(places.root))
+        store.set_fact("first root", folder_digest(self._anchor))
+        store.commit()
+        folder.remember_root(None if places.key else places.root)
 
     def _annotate(self, workers: Workers) -> None:
-        total, places = self.summary.read_now, self.places
-        asked_for_one = len(places.sources) == 1 and places.sources[0] != places.root and not self.job.filters
-
+        places, stores = self.places, [part.folder.store for part in self._parts]
+        total = max(part.read_now for part in self._parts)
+        only = places.sources[0] if len(places.sources) == 1 and not self.job.filters else None
         starting = "Starting" if kernels_are_cached() else "Compiling (first run only)"
 
         def tick(done: int) -> None:
@@ -164,98 +211,103 @@ class Run:
                 "Waiting for Dask workers" if not workers.slots() else "Annotating" if done else starting
             )
             # Commits happen only here, between files. A stop saves all that has come back.
+            stopping = True
             try:
-                self.progress(done, max(total, 1), activity)
-            except BaseException:
-                self.store.commit()
-                raise
-            self.store.commit(when_due=True)
+                self._progress(done, max(total, done, 1), activity)
+                stopping = False
+            finally:
+                for store in stores:
+                    store.commit(when_due=not stopping)
 
-        work = (((file, each), (str(places.root / each.relative), file)) for file, each in self.store.todo())
-        for (file, source), outcome in workers.map(tasks.annotate_file, work, total, tick):
-            if isinstance(outcome, Failure):
-                outcome = Outcome([tasks.failed(file, outcome.cause)])
-            elif outcome.skipped and asked_for_one:
-                outcome = Outcome([tasks.failed(file, outcome.skipped)])
-            self.store.save(file, source, outcome, with_path=not places.key)
-        self.store.commit()
+        for work, outcomes in workers.map(
+            tasks.annotate_file, ((each, each) for each in self._todo()), total, tick
+        ):
+            if isinstance(outcomes, Failure):
+                outcomes = [Outcome([tasks.failed(work.file, outcomes.cause)])] * len(work.models)
+            for number, outcome in zip(work.models, outcomes, strict=True):
+                if outcome.skipped and only and work.path == str(only):  # It was asked for by name.
+                    outcome = Outcome([tasks.failed(work.file, outcome.skipped)])
+                stores[number].save(work.file, work.source, outcome, with_path=not places.key)
+        for store in stores:
+            store.commit()
 
-    def _write_key(self, key: Path, workers: Workers) -> None:
+    def _todo(self) -> Iterator[Work]:
+        """Each file once, with the models that have yet to see it."""
+
+        def of_model(number: int) -> Iterator[tuple[bytes, int, str, Source]]:
+            for file, source in self._parts[number].folder.store.todo():
+                yield os.fsencode(source.relative), number, file, source
+
+        for _, same in groupby(
+            heapq.merge(*map(of_model, range(len(self._parts)))), key=lambda each: each[0]
+        ):
+            _, numbers, (file, *_), (source, *_) = zip(*same, strict=True)
+            yield Work(str(self.places.root / source.relative), file, source, numbers, bool(self.places.key))
+
+    def _read_tags(self, part: _Part, workers: Workers) -> None:
+        """Read the headers of files that were annotated before these tags were asked for, or that failed."""
+        store, root = part.folder.store, self.places.root
+        for file, source in store.without_ids():
+            store.set_id(file, file if self.places.key else self._id_of(source))
+        total = store.plan_tags()
+        work = ((file, (str(root / relative), self.job.tags)) for file, relative in store.without_tags())
+        for file, values in workers.map(
+            tasks.read_keywords, work, total, self._ticker(total, "Reading the tags")
+        ):
+            store.set_tags(file, ("",) * len(self.job.tags) if isinstance(values, Failure) else values)
+            store.commit(when_due=True)
+        store.commit()
+
+    def _key_rows(self, workers: Workers) -> Iterator[tuple[str, ...]]:
         """Read the headers afresh, so that nothing about a patient is ever stored but in the key."""
-        total = self.store.count_rows()
+        store = self._parts[0].folder.store
+        total = store.count_rows()
 
-        def files() -> Iterator[tuple[tuple[str, list[str]], str]]:
-            for relative, images in groupby(self.store.images(), key=lambda image: image.relative):
+        def files() -> Iterator[tuple[tuple[str, list[str]], tuple[str, Sequence[str]]]]:
+            for relative, images in groupby(store.images(), key=lambda image: image.relative):
                 path = str(self.places.root / relative)
-                yield (path, [frame_name(image.file, image.frame) for image in images]), path
+                yield (
+                    (path, [frame_name(each.file, each.frame) for each in images]),
+                    (path, IDENTITY_KEYWORDS),
+                )
 
-        def tick(done: int) -> None:
-            self.progress(done, max(total, 1), "Writing the key")
+        tick = self._ticker(total, "Writing the key")
+        for (path, images), values in workers.map(tasks.read_keywords, files(), total, tick, ordered=True):
+            identity = ("",) * len(IDENTITY_KEYWORDS) if isinstance(values, Failure) else values
+            yield from ((image, printable(path), *identity) for image in images)
 
-        with self.folder.publish(key) as table, table_writer(table, _KEY_COLUMNS) as add_row:
-            for (path, images), values in workers.map(
-                tasks.identify_file, files(), total, tick, ordered=True
-            ):
-                identity = ("",) * len(tasks.IDENTITY_KEYWORDS) if isinstance(values, Failure) else values
-                for image in images:
-                    add_row((image, printable(path), *identity))
+    def _write(self, number: int, part: _Part, workers: Workers) -> Summary:
+        outputs, store = Outputs(part.folder, self.places.root, self._progress), part.folder.store
+        outputs.write_tables()
+        store.forget_export_failures()
+        if part.dicom:
+            images = outputs.merged("Writing DICOM results")
+            originals = (each for each in images if not each.objects[0].duplicate_of)
+            export_dicom(part.dicom, self.places.root, originals, store, workers, number)
+        summary = outputs.finish()
+        summary.read_now, summary.earlier_model = part.read_now, part.earlier_model
+        return summary
 
-    def _write_tables(self, wide: bool) -> None:
-        def measured() -> Iterator[Measured]:
-            objects = (each for image in self._merged("Writing the tables") for each in image.objects)
-            for each, values in measure_objects(objects, self.recipe, self.residuals):
-                self.summary.add(each)
-                if not each.duplicate_of:
-                    self._histograms.add(values)
-                yield each, values
+    def _ticker(self, total: int, activity: str) -> Callable[[int], None]:
+        return lambda done: self._progress(done, total, activity) if total else None
 
-        output, publish = self.places.output, self.folder.publish
-        write_tables(output, measured(), self.recipe, wide, with_model=True, publish=publish)
-        with publish(output / names.SKIPPED) as table, table_writer(table, ("file", "reason")) as add_row:
-            for file, reason in self.store.skipped():
-                self.summary.skipped[reason] += 1
-                if not self.places.key:  # The key lists only images, so these ids would say nothing.
-                    add_row((file, reason))
-        self.summary.problems = self._study.problems if self._study else []
-        self.summary.left_out = self.store.count_unlisted()
 
-    def _write_report(self) -> None:
-        summary, job, recipe = self.summary, self.job, self.recipe
-        report = RunReport(
-            recipe=recipe,
-            model_digest=digest(job.model)[:12],
-            filter_keywords=[keyword for keyword, _ in job.filters],
-            images=summary.images,
-            duplicates=summary.duplicates,
-            statuses=summary.statuses,
-            causes=list(summary.causes.values()),
-            skipped=summary.skipped,
-            reviews=summary.reviews,
-            histograms=self._histograms.in_order(),
-            doubtful=summary.doubtful,
-            overlay_of=partial(names.overlay_path, job.overlays) if job.overlays else None,
-        )
-        with self.folder.publish(self.places.output / names.REPORT) as path:
-            write_report(path, report)
-
-    def _export_dicom(self, folder: Path, workers: Workers) -> None:
-        originals = (
-            each for each in self._merged("Writing DICOM results") if not each.objects[0].duplicate_of
-        )
-        for file, cause in export_dicom(folder, self.places.root, originals, self.store, workers):
-            self.summary.add_error(file, cause)
-
-    def _merged(self, activity: str) -> Iterator[Stored]:
-        """Every image's results, under people's labels."""
-        total = self.store.count_rows()
-        for done, image in enumerate(self.store.images()):
-            if done % _REPORT_EVERY == 0:
-                self.progress(done, total, activity)
-            objects, name = image.objects, frame_name(image.relative, image.frame)
-            if self._study:
-                objects = self._study.merge_image(name, objects, self.recipe.point_names)
-            if self.places.key:  # A reason is free text, which may name the patient.
-                objects = [
-                    replace(each, rejection="see the study") if each.rejection else each for each in objects
-                ]
-            yield image._replace(objects=objects)
+def _bind(part: _Part, job: Job, options: Options) -> None:
+    """A bundled model may have been replaced by an upgrade. One folder's results are all by one model."""
+    store, model = part.folder.store, part.model
+    first = store.fact("model")
+    if first and first != model.data and model.name in bundled_models() and store.has_results():
+        name = store.fact("bundled model") or _BUNDLED_IN_0_1_0.get(digest(first)[:12])
+        if name == model.name and not Path(name).is_file():
+            part.model, part.earlier_model = replace(model, data=first), True
+    settings = {
+        "model": digest(part.model.data),
+        "--all": job.every,
+        "--spacing": job.spacing_mm,
+        "--filter": job.filters,
+        "--overlays": options.overlays,
+        "--key": options.keyed,
+    }
+    part.folder.bind(settings | ({"--shard": options.shard} if options.shard else {}))
+    if part.dicom:
+        claim_folder(part.dicom, store)

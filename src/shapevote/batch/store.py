@@ -5,24 +5,28 @@ SQLite's plain one, since its write-ahead log fails on network drives. Under a k
 temporary table, which lives outside the output folder and goes when the process does.
 """
 
+import hashlib
 import json
 import os
 import sqlite3
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from functools import cached_property
 from itertools import groupby
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import msgspec
 import numpy as np
 
-from shapevote.batch.discovery import Source
-from shapevote.batch.job import Outcome
+from shapevote.batch.discovery import printable
+from shapevote.batch.job import Outcome, Source
+from shapevote.batch.options import Options
 from shapevote.core.errors import ShapevoteError
 from shapevote.core.landmarks import Landmarks, frame_name
 from shapevote.study.folders import DATABASE
+from shapevote.study.tables import RUN_COLUMNS
 
 _COMMIT_EVERY_S = 0.5
 # Each leads from one format to the next, so the last format's number is their count.
@@ -37,10 +41,12 @@ _UPGRADES = (
         file TEXT, position INT, frame, object, status, message, score, mirrored, row_spacing_mm,
         column_spacing_mm, spacing_source, pixel_aspect, points, PRIMARY KEY (file, position)
     );""",
-    "ALTER TABLE objects ADD read_as; ALTER TABLE objects ADD sure;",
+    "ALTER TABLE objects ADD read_as; ALTER TABLE objects ADD sure;"
+    "ALTER TABLE files ADD image_id; ALTER TABLE files ADD tags; ALTER TABLE files ADD cells;"
+    "ALTER TABLE files ADD export_failure; CREATE INDEX ids ON files (image_id);",
 )
 _ROWS = """
-    SELECT coalesce(listing.path, files.path) AS path, objects.*, (
+    SELECT files.*, coalesce(listing.path, files.path) AS location, objects.*, (
         SELECT min(other.file) FROM files other
         WHERE other.instance = files.instance AND other.listed = 1 AND other.file < files.file
     ) AS first_copy
@@ -86,7 +92,9 @@ class Store:
         self._committed_at = time.monotonic()
         database.executescript(
             """PRAGMA temp_store = FILE;
-            CREATE TEMP TABLE listing (file TEXT PRIMARY KEY, path BLOB, stamp BLOB) WITHOUT ROWID;
+            PRAGMA secure_delete = ON;
+            CREATE TEMP TABLE listing (file TEXT PRIMARY KEY, path BLOB, stamp BLOB, spacing, cells, twice)
+                WITHOUT ROWID;
             CREATE TEMP TABLE wanted (file TEXT PRIMARY KEY) WITHOUT ROWID;"""
         )
 
@@ -100,6 +108,27 @@ class Store:
     def point_names(self) -> tuple[str, ...]:
         return tuple(json.loads(self.fact("point names") or "[]"))
 
+    @cached_property
+    def options(self) -> Options:
+        return msgspec.json.decode(self.fact("options") or "{}", type=Options)
+
+    def set_options(self, options: Options) -> None:
+        """Other tags are read afresh, and those no longer wanted are not kept."""
+        if options.tags != self.options.tags:
+            self._database.execute("UPDATE files SET tags = NULL")
+        self.set_fact("options", msgspec.json.encode(options))
+        self.options = options
+
+    @cached_property
+    def model_cells(self) -> dict[str, str]:
+        model_digest = hashlib.sha256(self.fact("model") or b"").hexdigest()[:12]
+        return {"model": self.fact("model name") or "", "model_digest": model_digest}
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """The headings of every object's `cells`."""
+        return (*RUN_COLUMNS, *self.options.columns, *self.options.tags)
+
     def commit(self, when_due: bool = False) -> None:
         if not when_due or time.monotonic() - self._committed_at > _COMMIT_EVERY_S:
             self._database.commit()
@@ -108,6 +137,9 @@ class Store:
     def has_results(self) -> bool:
         return bool(self._one("SELECT EXISTS (SELECT 1 FROM objects WHERE status != 'error')"))
 
+    def is_keyed(self) -> bool:
+        return bool(self._one("SELECT EXISTS (SELECT 1 FROM files WHERE path IS NULL)"))
+
     def forget_files(self) -> None:
         """Start afresh, leaving no old path in the file's free pages."""
         self._database.executescript("BEGIN; DELETE FROM files; DELETE FROM objects; COMMIT; VACUUM;")
@@ -115,9 +147,18 @@ class Store:
     def take_listing(self, sources: Iterable[tuple[str, Source]]) -> None:
         """Note this command's files, each with its name in the tables."""
         self._database.executemany(
-            "INSERT OR IGNORE INTO listing VALUES (?, ?, ?)",
-            ((file, os.fsencode(source.relative), source.stamp) for file, source in sources),
+            """INSERT INTO listing VALUES (?, ?, ?, ?, ?, 0) ON CONFLICT DO UPDATE
+            SET twice = twice OR (excluded.cells NOT NULL
+                AND (cells, spacing) IS NOT (excluded.cells, excluded.spacing))""",
+            (
+                (file, os.fsencode(each.relative), each.stamp, _json(each.spacing_mm), _json(each.cells))
+                for file, each in sources
+            ),
         )
+
+    def listed_twice(self) -> str:
+        """A file of which two rows of a list say different things."""
+        return os.fsdecode(self._one("SELECT (SELECT path FROM listing WHERE twice)") or "")
 
     def knows_a_listed_image(self) -> bool:
         return bool(self._one("SELECT EXISTS (SELECT 1 FROM listing JOIN objects USING (file))"))
@@ -126,7 +167,8 @@ class Store:
         """Choose and count the files to do: new, changed, or failed before, perhaps for a passing reason."""
         self._database.execute(
             """CREATE TEMP TABLE todo AS
-            SELECT file, listing.path, listing.stamp FROM listing LEFT JOIN files USING (file)
+            SELECT file, listing.path, listing.stamp, spacing, listing.cells
+            FROM listing LEFT JOIN files USING (file)
             WHERE files.stamp IS NOT listing.stamp OR failed ORDER BY listing.path"""
         )
         return self._one("SELECT count(*) FROM todo")
@@ -141,19 +183,24 @@ class Store:
             DELETE FROM objects WHERE file IN (SELECT file FROM todo);
             DELETE FROM files WHERE file IN (SELECT file FROM todo);
             UPDATE files SET listed = NOT listed WHERE listed != (file IN (SELECT file FROM listing));
+            UPDATE files SET cells = (SELECT cells FROM listing WHERE listing.file = files.file)
+            WHERE cells IS NOT (SELECT cells FROM listing WHERE listing.file = files.file);
             COMMIT;"""
         )
 
     def todo(self) -> Iterator[tuple[str, Source]]:
-        for file, path, stamp in self._database.execute("SELECT * FROM todo ORDER BY rowid"):
-            yield file, Source(os.fsdecode(path), stamp)
+        for file, path, stamp, *listed in self._database.execute("SELECT * FROM todo ORDER BY rowid"):
+            yield file, Source(os.fsdecode(path), stamp, *map(_from_json, listed))
 
     def save(self, file: str, source: Source, outcome: Outcome, with_path: bool) -> None:
         failed = any(each.status == "error" for each in outcome.objects)
         path = os.fsencode(source.relative) if with_path else None
         self._database.execute(
-            "INSERT INTO files VALUES (?, ?, ?, ?, ?, ?, 1, NULL)",
-            (file, path, source.stamp, outcome.skipped, failed, outcome.instance),
+            "INSERT INTO files VALUES (?, ?, ?, ?, ?, ?, 1, NULL, ?, ?, ?, NULL)",
+            (
+                *(file, path, source.stamp, outcome.skipped, failed, outcome.instance),
+                *(outcome.image_id, _json(outcome.tags), _json(source.cells)),
+            ),
         )
         for position, each in enumerate(outcome.objects):
             frame = int(each.image[len(file) + 1 :] or -1)
@@ -167,6 +214,91 @@ class Store:
                 ),
             )
 
+    def without_ids(self) -> Iterator[tuple[str, Source]]:
+        """The files that failed, or that release 0.1.0 annotated."""
+        self._database.execute(
+            """CREATE TEMP TABLE nameless AS SELECT file, listing.path, listing.stamp
+            FROM files JOIN listing USING (file) WHERE image_id IS NULL AND skipped IS NULL"""
+        )
+        for file, path, stamp in self._database.execute("SELECT * FROM nameless"):
+            yield file, Source(os.fsdecode(path), stamp)
+
+    def set_id(self, file: str, image_id: str) -> None:
+        self._database.execute("UPDATE files SET image_id = ? WHERE file = ?", (image_id, file))
+
+    def plan_tags(self) -> int:
+        """Choose and count the files whose tags have yet to be read."""
+        self._database.execute(
+            """CREATE TEMP TABLE tagless AS SELECT file, listing.path FROM files JOIN listing USING (file)
+            WHERE ? AND tags IS NULL AND skipped IS NULL ORDER BY listing.path""",
+            [bool(self.options.tags)],
+        )
+        return self._one("SELECT count(*) FROM tagless")
+
+    def without_tags(self) -> Iterator[tuple[str, str]]:
+        return ((file, os.fsdecode(path)) for file, path in self._database.execute("SELECT * FROM tagless"))
+
+    def set_tags(self, file: str, tags: Sequence[str]) -> None:
+        self._database.execute("UPDATE files SET tags = ? WHERE file = ?", (_json(tags), file))
+
+    def stored_images(self) -> Iterator[str]:
+        for file, frame in self._database.execute("SELECT DISTINCT file, frame FROM objects"):
+            yield frame_name(file, None if frame < 0 else frame)
+
+    def stored_paths(self) -> Iterator[str]:
+        return (os.fsdecode(path) for (path,) in self._database.execute("SELECT path FROM files"))
+
+    def move_down(self, prefix: str) -> None:
+        """Put a folder before every name. A leading slash, which no name has, keeps old and new apart."""
+        for table in ("files", "objects"):
+            self._database.execute(f"UPDATE {table} SET file = '/' || file")
+            self._database.execute(f"UPDATE {table} SET file = ? || file", [printable(prefix)])
+        self._database.execute("UPDATE files SET path = CAST(? || path AS BLOB)", [os.fsencode(f"{prefix}/")])
+
+    def take_in(self, folder: Path, prefix: str, facts: Sequence[str]) -> str | None:
+        """Copy another folder's results and some facts, or else name a file that both have."""
+        run, names = self._database.execute, {"name": printable(prefix), "path": os.fsencode(prefix)}
+        self.commit()
+        run("ATTACH ? AS other", [os.fsencode(folder / DATABASE)])
+        (twice,) = run(
+            """SELECT min(file) FROM other.files
+            WHERE listed AND :name || file IN (SELECT file FROM main.files)""",
+            names,
+        ).fetchone()
+        if twice is None:
+            columns = {
+                table: ", ".join(row[1] for row in run(f"PRAGMA main.table_info({table})"))
+                .replace("file,", ":name || file,")
+                .replace("path,", "CAST(:path || path AS BLOB),")
+                for table in ("files", "objects")
+            }
+            listed = "WHERE file IN (SELECT file FROM other.files WHERE listed)"
+            for table, selected in columns.items():
+                run(f"INSERT INTO main.{table} SELECT {selected} FROM other.{table} {listed}", names)
+            for name in facts:
+                run("REPLACE INTO main.facts SELECT * FROM other.facts WHERE name = ?", [name])
+        self.commit()
+        run("DETACH other")
+        return twice
+
+    def take_paths(self, paths: Iterable[tuple[str, str]]) -> None:
+        """Note, for as long as the store is open, where a keyed run's files are."""
+        self.take_listing((file, Source(relative, b"")) for file, relative in paths)
+
+    def without_path(self) -> str | None:
+        return self._one("SELECT min(file) FROM objects WHERE file NOT IN (SELECT file FROM listing)")
+
+    def object_names(self, file_or_id: str, frame: int | None) -> set[str]:
+        query = """SELECT object FROM files JOIN objects USING (file)
+            WHERE (files.file = :name OR image_id = :name) AND listed AND frame = coalesce(:frame, frame)"""
+        return {name for (name,) in self._database.execute(query, {"name": file_or_id, "frame": frame})}
+
+    def has_both_units(self) -> bool:
+        return (
+            self._one("SELECT count(DISTINCT row_spacing_mm IS NULL) FROM objects WHERE status != 'error'")
+            > 1
+        )
+
     def rows(self, file: str | None = None) -> Iterator[sqlite3.Row]:
         """The listed files' objects, or one file's, in the order of the tables."""
         cursor = self._database.cursor()
@@ -175,7 +307,7 @@ class Store:
 
     def images(self, file: str | None = None) -> Iterator[Stored]:
         for (name, path, frame), rows in groupby(
-            self.rows(file), lambda row: (row["file"], row["path"], row["frame"])
+            self.rows(file), lambda row: (row["file"], row["location"], row["frame"])
         ):
             frame = None if frame < 0 else frame
             yield Stored(
@@ -204,6 +336,12 @@ class Store:
             spacing_source=row["spacing_source"],
             pixel_aspect=row["pixel_aspect"] or 1.0,
             duplicate_of=frame_name(row["first_copy"], frame) if row["first_copy"] else "",
+            cells={
+                "image_id": frame_name(row.get("image_id") or "", frame),
+                **self.model_cells,
+                **dict(zip(self.options.columns, _from_json(row.get("cells")) or (), strict=False)),
+                **dict(zip(self.options.tags, _from_json(row.get("tags")) or (), strict=False)),
+            },
         )
 
     def skipped(self) -> Iterator[tuple[str, str]]:
@@ -219,6 +357,18 @@ class Store:
     def save_export(self, file: str, content: str) -> None:
         self._database.execute("UPDATE files SET exported = ? WHERE file = ?", (content, file))
 
+    def save_export_failure(self, file: str, cause: str) -> None:
+        self._database.execute("UPDATE files SET export_failure = ? WHERE file = ?", (cause, file))
+
+    def forget_export_failures(self) -> None:
+        self._database.execute("UPDATE files SET export_failure = NULL WHERE export_failure NOT NULL")
+
+    def export_failures(self) -> Iterator[tuple[str, str, str]]:
+        """Each file, with its id and the cause."""
+        return self._database.execute(
+            "SELECT file, image_id, export_failure FROM files WHERE export_failure NOT NULL ORDER BY file"
+        )
+
     def unwanted_exports(self) -> Iterator[str]:
         query = "SELECT path FROM listing WHERE file NOT IN (SELECT file FROM wanted)"
         return (os.fsdecode(path) for (path,) in self._database.execute(query))
@@ -231,3 +381,12 @@ class Store:
 
     def _one(self, query: str, *values: str) -> Any:
         return self._database.execute(query, values).fetchone()[0]
+
+
+def _json(value: Any) -> bytes | None:
+    return None if value is None else msgspec.json.encode(value)
+
+
+def _from_json(data: bytes | None) -> Any:
+    value = None if data is None else msgspec.json.decode(data)
+    return tuple(value) if isinstance(value, list) else value

@@ -1,20 +1,18 @@
 """What a run came to, gathered in a fixed amount of memory."""
 
-import re
-from bisect import insort
 from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from shapevote.batch.data_frames import read_frame
 from shapevote.core.landmarks import REVIEWS, STATUSES, Landmarks
-from shapevote.report.run_report import Cause, Doubtful
+
+if TYPE_CHECKING:
+    import pandas
 
 _NAMED_ERRORS = 20
-_MOST_CAUSES = 30
-_ROWS_PER_CAUSE = 10
-_MOST_DOUBTFUL = 100
 _DOUBT = {"not_found": 0, "review": 1, "ok": 2, "error": 3}
-_NUMBER = re.compile(r"(?<![\w(,.-])(?<!JPEG )\d+([.,]\d+)*\b")
 
 
 def doubt_order(status: str, score: float | None) -> tuple[int, float]:
@@ -51,8 +49,7 @@ class Summary:
     left_out: int = 0
     problems: list[str] = field(default_factory=list)
     earlier_model: bool = False
-    causes: dict[str, Cause] = field(default_factory=dict, repr=False)
-    doubtful: list[Doubtful] = field(default_factory=list, repr=False)
+    is_shard: bool = False
     _last_image: str = field(default="", repr=False)
 
     def add(self, found: Landmarks) -> None:
@@ -60,20 +57,21 @@ class Summary:
         image = found.image
         self.statuses[found.status] += 1
         self.reviews[found.review] += 1
-        row = sum(self.statuses.values()) + 1  # as a spreadsheet numbers it, below the header
         if image != self._last_image:
             self._last_image = image
             self.images += 1
             self.duplicates += bool(found.duplicate_of)
         if found.status == "error":
             self.add_error(image, found.message)
-            self._count_cause(found.message, row)
-        elif not (found.duplicate_of or found.finished):
-            entry = Doubtful(
-                row, found.object, found.status, found.score if found.score > 0 else 0.0, found.message, image
-            )
-            insort(self.doubtful, entry, key=lambda each: doubt_order(each.status, each.score))
-            del self.doubtful[_MOST_DOUBTFUL:]
+
+    @property
+    def failed(self) -> bool:
+        """Whether there was an error, or no image at all. One shard of many may well be empty."""
+        return bool(self.error_count or not (self.images or self.is_shard))
+
+    def table(self, name: str = "measurements") -> "pandas.DataFrame":
+        """One of the run's tables; see `Results.table`."""
+        return read_frame(self.output, name)
 
     def add_error(self, image: str, cause: str) -> None:
         self.error_count += 1
@@ -83,7 +81,8 @@ class Summary:
     def describe(self) -> str:
         """Say it in one line."""
         counts = ", ".join(f"{count:,} {status}" for status, count in self.statuses.items() if count)
-        parts = [f"{_counted(self.images, 'image')}: {counts}" if self.images else "No images found"]
+        nothing = "No images fell to this shard" if self.is_shard else "No images found"
+        parts = [f"{_counted(self.images, 'image')}: {counts}" if self.images else nothing]
         if reviews := [
             f"{n:,} {review}" for review, n in self.reviews.items() if n and review != "unreviewed"
         ]:
@@ -99,17 +98,6 @@ class Summary:
                 f"{_counted(self.left_out, 'file')} of an earlier run left out, being no longer given"
             )
         return "; ".join(parts) + "."
-
-    def _count_cause(self, message: str, row: int) -> None:
-        kind = _NUMBER.sub("N", message)  # Files cut at different lengths share a cause.
-        if kind not in self.causes and len(self.causes) >= _MOST_CAUSES:
-            kind = message = "other causes"
-        cause = self.causes.setdefault(kind, Cause(message))
-        cause.count += 1
-        if cause.text != message:
-            cause.text = kind
-        if len(cause.rows) < _ROWS_PER_CAUSE:
-            cause.rows.append(row)
 
 
 def _counted(count: int, noun: str) -> str:

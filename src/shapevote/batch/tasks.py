@@ -3,25 +3,27 @@
 import hashlib
 import re
 import stat
+from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
-from shapevote.batch.filters import mismatch
-from shapevote.batch.job import Context, Job, Outcome
+import numpy as np
+
+from shapevote.batch.discovery import file_id
+from shapevote.batch.filters import header_texts, mismatch
+from shapevote.batch.job import Context, Job, Outcome, Work
 from shapevote.core.errors import ShapevoteError
-from shapevote.core.image import Image
+from shapevote.core.image import CONTRADICTED_SPACING, Image
 from shapevote.core.landmarks import Landmarks, frame_name
-from shapevote.core.recipe import Recipe
+from shapevote.io.archive import is_archive, is_file, is_member, members
 from shapevote.io.atomic import write_file
 from shapevote.io.dicom_header import read_header
 from shapevote.io.image import NotAnImage, open_image, read_frame
+from shapevote.io.image_source import ImageSource, Spacing
 from shapevote.io.reading import naming
 
-if TYPE_CHECKING:
-    from shapevote.search.fit import Fit
-
-IDENTITY_KEYWORDS = ("PatientID", "StudyDate", "SOPInstanceUID")
 # A decoder's own words may quote a file's name or a value from its header.
 _DECODER_QUOTE = re.compile(r"""b?(?<!\w)['"].*['"]|(?<!\w)([A-Za-z]:)?[\\/]\S.*""")
 
@@ -30,47 +32,51 @@ def failed(image: str, cause: str) -> Landmarks:
     return Landmarks.blank(image, 0, status="error", message=cause)
 
 
-def annotate_file(context: Context, item: tuple[str, str]) -> Outcome:
-    """`item` is a file's path, and its name in the tables."""
-    job, path, name = context.job, Path(item[0]), item[1]
+def annotate_file(context: Context, work: Work) -> list[Outcome]:
+    """Decode each frame once, and give an outcome for each of the work's models."""
+    job, path = context.job, Path(work.path)
     try:
         _check_ordinary(path)
         if job.filters and (reason := _filtered_out(path, job)):
-            return Outcome(skipped=reason)
+            return [Outcome(skipped=reason)] * len(work.models)
         source = open_image(path)
     except NotAnImage as error:
-        return Outcome(skipped=cause_of(error, path))
+        return [Outcome(skipped=cause_of(error, path))] * len(work.models)
     except ShapevoteError as error:
-        return Outcome([failed(name, cause_of(error, path))])
+        return [Outcome([failed(work.file, cause_of(error, path))])] * len(work.models)
 
     uid = source.header and source.header.get("SOPInstanceUID")
     # Some anonymisers give every file one UID, so a copy must also agree on a sample of its pixels.
     instance = hashlib.blake2b(str(uid).encode(), digest_size=16)
-    objects: list[Landmarks] = []
+    objects: dict[int, list[Landmarks]] = {number: [] for number in work.models}
     for frame in range(source.frames) if source.frames > 1 else [None]:
-        if frame:
-            context.still_working()
+        name = frame_name(work.file, frame)
         try:
-            image = read_frame(source, frame or 0, job.spacing_mm)
-            fits = context.model.locate_objects(image, job.every)
+            image = _read(source, frame or 0, job.spacing_mm, work.source.spacing_mm)
         except ShapevoteError as error:
-            objects.append(failed(frame_name(name, frame), cause_of(error, path)))
+            for found in objects.values():
+                found.append(failed(name, cause_of(error, path)))
             uid = None
             continue
         instance.update(image.pixels[::61, ::61].tobytes())
-        objects += [Landmarks.from_fit(frame_name(name, frame), fit).on(image) for fit in fits]
-        if job.overlays:
-            _write_overlay(job.overlays, frame_name(name, frame), image, fits, context.model.recipe)
-    return Outcome(objects, None, instance.digest() if uid else None)
+        for number, found in objects.items():
+            found += _locate(context, number, image, name, path)
+            if source.frames > 1 or len(objects) > 1:
+                context.still_working()
+    image_id = work.file if work.keyed else file_id(path, work.source)
+    tags = _texts(source.header, job.tags)
+    return [
+        Outcome(found, None, instance.digest() if uid else None, image_id, tags) for found in objects.values()
+    ]
 
 
-def identify_file(context: Context, path_text: str) -> tuple[str, ...]:
-    """The values of `IDENTITY_KEYWORDS`, which go to the key and nowhere else."""
+def read_keywords(context: Context, item: tuple[str, Sequence[str]]) -> tuple[str, ...]:
+    """The values of some DICOM keywords in the file at a path."""
     header = None
     with suppress(ShapevoteError):
-        _check_ordinary(Path(path_text))
-        header = read_header(path_text)
-    return tuple(str(getattr(header, keyword, None) or "") for keyword in IDENTITY_KEYWORDS)
+        _check_ordinary(Path(item[0]))
+        header = read_header(item[0])
+    return _texts(header, item[1])
 
 
 def cause_of(error: ShapevoteError, path: Path) -> str:
@@ -80,8 +86,60 @@ def cause_of(error: ShapevoteError, path: Path) -> str:
     return ours.replace(str(path.parent), "...") + mark + _DECODER_QUOTE.sub("...", decoders)
 
 
+def _read(
+    source: ImageSource, frame: int, given_mm: float | None, listed_mm: float | Spacing | None
+) -> Image:
+    image = read_frame(source, frame, given_mm)
+    if not listed_mm:
+        return image
+    spacing = listed_mm if isinstance(listed_mm, tuple) else (listed_mm * image.pixel_aspect, listed_mm)
+    return replace(image, spacing=spacing, spacing_source="files-from")
+
+
+def _locate(context: Context, number: int, image: Image, name: str, path: Path) -> list[Landmarks]:
+    job, model = context.job, context.models[number]
+    try:
+        fits = model.locate_objects(image, job.every)
+    except ShapevoteError as error:
+        return [failed(name, cause_of(error, path))]
+    if job.overlays_in:
+        from shapevote.batch.folder import OVERLAYS, overlay_path
+        from shapevote.report.overlay import encode_overlay
+
+        folder = job.overlays_in / job.models[number].subfolder / OVERLAYS
+        write_file(overlay_path(folder, name), encode_overlay(image, fits, model.recipe))
+    found = [Landmarks.from_fit(name, fit).on(image) for fit in fits]
+    if image.spacing_source != CONTRADICTED_SPACING:
+        return found
+    doubt = "the header gives two pixel sizes that disagree"
+    return [
+        replace(each, status="review", sure=np.zeros_like(each.sure), message=each.message or doubt)
+        if each.has_points
+        else each
+        for each in found
+    ]
+
+
+def _texts(header: Any, keywords: Sequence[str]) -> tuple[str, ...]:
+    """A value that pydicom cannot parse is left empty, and costs the image nothing."""
+    texts = dict.fromkeys(keywords, "")
+    for keyword in keywords if header is not None else ():
+        with suppress(Exception):
+            texts[keyword] = "\\".join(header_texts(header, keyword)).encode(errors="replace").decode()
+    return tuple(texts.values())
+
+
 def _check_ordinary(path: Path) -> None:
     with naming(path):
+        if is_archive(path.name) and is_file(path):  # It was not opened when the files were listed.
+            count = sum(1 for _ in members(path))
+            raise (
+                ShapevoteError("has changed during the run")
+                if count
+                else NotAnImage("is an empty zip archive")
+            )
+        if is_member(path):
+            return
         mode = path.stat().st_mode
         if stat.S_ISDIR(mode):
             raise ShapevoteError("is a folder that cannot be listed")
@@ -95,13 +153,3 @@ def _filtered_out(path: Path, job: Job) -> str | None:
     if reason and (header is None or "Rows" not in header):
         open_image(path)  # An empty or cut file may be one of those wanted: it must give an error row.
     return reason
-
-
-def _write_overlay(folder: Path, name: str, image: Image, fits: "list[Fit]", recipe: Recipe) -> None:
-    import cv2
-
-    from shapevote.batch.folder import overlay_path
-    from shapevote.report.overlay import draw_overlay
-
-    _, jpeg = cv2.imencode(".jpg", draw_overlay(image, fits, recipe), (cv2.IMWRITE_JPEG_QUALITY, 90))
-    write_file(overlay_path(folder, name), jpeg.tobytes())

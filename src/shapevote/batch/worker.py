@@ -15,12 +15,12 @@ _context: Context
 
 
 def start(job: Job, progress: Callable[..., None]) -> None:
-    """Load the model and the kernels before any file is timed."""
+    """Load the models and the kernels before any file is timed."""
     from shapevote.io.model_file import model_from_bytes
     from shapevote.search.warm_up import kernels_are_cached, warm_up
 
     global _context
-    _context = Context(job, model_from_bytes(job.model, job.model_name), progress)
+    _context = Context(job, [model_from_bytes(each.data, each.name) for each in job.models], progress)
     with ExitStack() as stack:
         if not kernels_are_cached():  # One process compiles, while the others wait and then load its work.
             from filelock import FileLock

@@ -13,7 +13,18 @@ from shapevote import __version__
 from shapevote.core.errors import ShapevoteError
 from shapevote.io.quiet import quieten_libraries
 
-_COMMANDS = ("train", "annotate", "evaluate", "measure", "convert", "track", "view", "simulate", "info")
+_COMMANDS = (
+    "train",
+    "annotate",
+    "merge",
+    "evaluate",
+    "measure",
+    "convert",
+    "track",
+    "view",
+    "simulate",
+    "info",
+)
 _NO_LIBRARIES = "OpenCV lacks a system library. On Debian or Ubuntu: apt install libgl1 libglib2.0-0"
 
 

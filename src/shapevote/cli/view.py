@@ -9,6 +9,7 @@ from shapevote.cli import options
 @click.argument("paths", nargs=-1, type=click.Path(path_type=Path), metavar="[PATH]...")
 @click.option("--reader", metavar="NAME", help="Whose labels these are. The folder remembers it.")
 @click.option("--blind/--no-blind", default=None, help="Hide suggestions and other readers' points.")
+@click.option("--key", type=click.Path(path_type=Path), metavar="KEY.csv", help="The key of keyed results.")
 @options.primary_reader
 @options.spacing
 @options.pts_convention
@@ -16,6 +17,7 @@ def view(
     paths: tuple[Path, ...],
     reader: str | None,
     blind: bool | None,
+    key: Path | None,
     primary_reader: str | None,
     spacing: float | None,
     pts_convention: str | None,
@@ -31,4 +33,4 @@ def view(
     from shapevote._napari.launch import run_viewer
     from shapevote.workbench.project import Choices
 
-    run_viewer(paths, Choices(reader, blind, spacing, pts_convention, primary_reader))
+    run_viewer(paths, Choices(reader, blind, spacing, pts_convention, primary_reader, key))

@@ -54,12 +54,13 @@ _KINDS: tuple[tuple[str, Callable[[Any], bool], str], ...] = (
     (
         "a path",
         _is_path,
-        "name_or_path folder_or_table folder landmarks first second output key export_dicom csv",
+        "name_or_path folder_or_table folder landmarks first second output key export_dicom csv"
+        " files_from exclude",
     ),
     ("a path or a pydicom Dataset", lambda v: _is_path(v) or hasattr(v, "save_as"), "path"),
-    ("a path or several", lambda v: _is_several(v, _is_path), "paths"),
+    ("a path or several", lambda v: _is_several(v, _is_path), "paths folders shard_keys"),
     ("a camera's number or a path", lambda v: _is_path(v) or isinstance(v, Integral), "source"),
-    ("a text or several", lambda v: _is_several(v, lambda each: isinstance(each, str)), "filters"),
+    ("a text or several", lambda v: _is_several(v, lambda each: isinstance(each, str)), "filters tags"),
     ("a text", lambda v: isinstance(v, str), "person pts_convention scheduler"),
     ("a whole number", lambda v: isinstance(v, Integral), "threads seed group_size frame folds"),
     ("a number", lambda v: isinstance(v, Real), "timeout_s pixel_aspect"),

@@ -12,6 +12,7 @@ from shapevote.core.errors import ShapevoteError
 
 MAX_PIXELS = 200_000_000
 MAX_SIDE = 32_000
+CONTRADICTED_SPACING = "PixelSpacing (Hologic ImageComments differ)"
 _NATIVE_TYPES = (np.uint8, np.uint16, np.int16)
 
 

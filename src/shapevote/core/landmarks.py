@@ -1,8 +1,8 @@
 """The one record of an object's points. Readers, models and people make it; tables and statistics take it."""
 
 import re
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -41,6 +41,7 @@ class Landmarks:
     spacing, spacing_source, pixel_aspect : as in `Image`
     duplicate_of : an earlier image of the same batch that this one is a copy of
     outlines : the polygons or masks' borders that a label's points were taken from
+    cells : what a batch adds to each of its rows, by heading, such as the image's id and DICOM tags
     ordered : whether the points' order means something, or else only their names do
     """
 
@@ -66,6 +67,7 @@ class Landmarks:
     duplicate_of: str = ""
     ordered: bool = True
     outlines: tuple[Outline, ...] = ()
+    cells: Mapping[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "points", np.asarray(self.points, float).reshape(-1, 2))

@@ -64,6 +64,10 @@ def is_member(path: Path) -> bool:
     return _archive_of(path) is not None
 
 
+def member_at(path: Path) -> Member | None:
+    return found[1] if (found := _locate(path)) else None
+
+
 def file_stat(path: Path) -> tuple[int, int]:
     """The size, and the time of modification in nanoseconds. A member has its archive's time."""
     if found := _locate(path):

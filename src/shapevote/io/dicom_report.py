@@ -70,14 +70,11 @@ def _succession(
 ) -> tuple[dict[str, Any], list[Dataset]]:
     """A report's identity, and its reference to the report that it replaces (PS3.3, C.17.2)."""
     instance = partial(new_instance, _SERIES_NUMBER, CAUTION, image, findings)
-    if earlier is None or earlier.get("SeriesInstanceUID") != instance()["series_instance_uid"]:
+    evidence = earlier.get("CurrentRequestedProcedureEvidenceSequence") if earlier else None
+    if not (earlier and evidence) or _first_instance(evidence) != image.SOPInstanceUID:
         return instance(), []
     before = list(earlier.get("PredecessorDocumentsSequence") or [])
-    uid = (
-        before[0].ReferencedSeriesSequence[0].ReferencedSOPSequence[0].ReferencedSOPInstanceUID
-        if before
-        else ""
-    )
+    uid = _first_instance(before) if before else ""
     if (same := instance(uid))["sop_instance_uid"] == earlier.SOPInstanceUID:
         return same | {"instance_number": earlier.InstanceNumber}, before
     study, series, document = Dataset(), Dataset(), Dataset()
@@ -86,6 +83,10 @@ def _succession(
     series.SeriesInstanceUID, series.ReferencedSOPSequence = earlier.SeriesInstanceUID, [document]
     study.StudyInstanceUID, study.ReferencedSeriesSequence = earlier.StudyInstanceUID, [series]
     return instance(earlier.SOPInstanceUID) | {"instance_number": earlier.InstanceNumber + 1}, [study]
+
+
+def _first_instance(studies: Sequence[Dataset]) -> str:
+    return studies[0].ReferencedSeriesSequence[0].ReferencedSOPSequence[0].ReferencedSOPInstanceUID
 
 
 def _groups(image: Dataset, finding: Finding) -> Iterator[Dataset]:

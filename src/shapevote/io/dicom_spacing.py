@@ -6,9 +6,9 @@ from typing import Any
 
 from pydicom import Dataset
 
+from shapevote.core.image import CONTRADICTED_SPACING
 from shapevote.io.image_source import Spacing
 
-CONTRADICTED = "PixelSpacing (Hologic ImageComments differ)"
 _GROUPS = (
     *("PixelMeasuresSequence", "FramePixelDataPropertiesSequence", "ProjectionPixelCalibrationSequence"),
     *("PixelValueTransformationSequence", "FrameVOILUTSequence", "XRayGeometrySequence"),
@@ -29,7 +29,7 @@ def find_spacing(header: Dataset, frame: int = 0) -> tuple[Spacing | None, str |
                 return (detector[0] / factor, detector[1] / factor), f"{keyword} / magnification {factor:g}"
             return stated or detector, keyword
     if stated and dxa[1] == "Hologic ImageComments" and not _agree(stated, dxa[0], 0.01):
-        return stated, CONTRADICTED
+        return stated, CONTRADICTED_SPACING
     return (stated, "PixelSpacing") if stated else dxa
 
 

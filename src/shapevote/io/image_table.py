@@ -8,7 +8,7 @@ import numpy as np
 
 from shapevote.core.landmarks import Landmarks
 from shapevote.io.landmark_formats.long_table import object_name
-from shapevote.io.table import read_table
+from shapevote.io.table import Table, read_table, unescape
 
 IMAGE_COLUMNS = (
     *("image", "object", "status", "score", "mirrored"),
@@ -29,9 +29,21 @@ def image_row(each: Landmarks) -> tuple[Any, ...]:
     )
 
 
+def added_columns(path: Path) -> tuple[str, ...]:
+    """The headings that a batch, or a person, has added to those that every such table has."""
+    return tuple(_added(read_table(path, ["image"])))
+
+
+def _added(table: Table) -> dict[str, str]:
+    pairs = zip(table.headings, table.columns, strict=True)
+    return {unescape(heading): column for heading, column in pairs if column and column not in IMAGE_COLUMNS}
+
+
 def read_image_table(path: Path) -> Iterator[Landmarks]:
     """Give each row as an object that has no points."""
-    for row in read_table(path, ["image"]):
+    table = read_table(path, ["image"])
+    added = _added(table)
+    for row in table:
         row_mm, column_mm, aspect = map(row.number, ("row_spacing_mm", "column_spacing_mm", "pixel_aspect"))
         if (row_mm > 0) != (column_mm > 0) or row_mm < 0 or column_mm < 0 or aspect <= 0:
             raise row.error("needs both spacings or neither, and they and pixel_aspect must be above zero")
@@ -50,4 +62,5 @@ def read_image_table(path: Path) -> Iterator[Landmarks]:
             spacing_source=(row["spacing_source"] or path.name) if row_mm > 0 else None,
             pixel_aspect=aspect if aspect > 0 else row_mm / column_mm if row_mm > 0 else 1.0,
             duplicate_of=row["duplicate_of"],
+            cells={heading: row[column] for heading, column in added.items()},
         )

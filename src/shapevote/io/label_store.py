@@ -110,6 +110,7 @@ class Settings(msgspec.Struct):
     version: int = 1
     model: str = ""
     results: str = ""
+    results_key: str = ""
     spacing_mm: float | None = None
     pts_convention: str | None = None
     seats: dict[str, Seat] = {}

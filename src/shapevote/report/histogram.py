@@ -2,11 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
-
-if TYPE_CHECKING:
-    from shapevote.analysis.sheet import Value
+from typing import NamedTuple
 
 _MOST_COUNTERS = 1000
 _MOST_BARS = 40
@@ -30,7 +26,7 @@ class Histogram:
 
     def __init__(self, name: str, unit: str) -> None:
         self.name, self.unit = name, unit
-        self.least, self.greatest, self.at_detector = math.inf, -math.inf, 0
+        self.least, self.greatest = math.inf, -math.inf
         self._step_millionths = 10**6 if unit == "grade" else 100
         self._counts: Counter[tuple[int, bool]] = Counter()
 
@@ -62,23 +58,3 @@ class Histogram:
         for (step, ok), count in self._counts.items():
             merged[step // factor, ok] += count
         return merged
-
-
-class Histograms:
-    """One for each measure and unit, so that pixels never mix with millimetres."""
-
-    def __init__(self) -> None:
-        self._all: dict[tuple[int, str], Histogram] = {}
-
-    def add(self, values: "Sequence[Value]") -> None:
-        """Count one object's values."""
-        for position, each in enumerate(values):
-            if math.isfinite(each.value):
-                if (position, each.unit) not in self._all:
-                    self._all[position, each.unit] = Histogram(each.name, each.unit)
-                histogram = self._all[position, each.unit]
-                histogram.add(each.value, each.status == "ok")
-                histogram.at_detector += each.note.endswith("at the detector")
-
-    def in_order(self) -> list[Histogram]:
-        return [self._all[key] for key in sorted(self._all)]

@@ -1,7 +1,10 @@
 """Drawing points, outlines, radii and status over an image."""
 
+import re
 import textwrap
 from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import cv2
@@ -27,13 +30,14 @@ _SHADOW = (0, 0, 0)
 _SHIFT = 4  # OpenCV draws at sixteenths of a pixel
 _FARTHEST_PX = 1e6
 _MAX_ENLARGEMENT = 4
+_LONGEST_SIDE_PX = 1200
 _MAX_CAPTIONS = 6
 _ALWAYS_CIRCLED = 80
 _FONT = cv2.FONT_HERSHEY_SIMPLEX
 
 
 def draw_overlay(
-    image: Image | np.ndarray, fits: Sequence["Fit"], recipe: Recipe, longest_side: int = 1200
+    image: Image | np.ndarray, fits: Sequence["Fit"], recipe: Recipe, longest_side: int = _LONGEST_SIDE_PX
 ) -> np.ndarray:
     """Make a BGR picture of the fits, with square pixels and each fit's status in a strip below the image."""
     image = as_image(image)
@@ -48,6 +52,29 @@ def draw_overlay(
         if fit.object and np.isfinite(points).any():
             write_text(canvas, fit.object, np.nanmin(points, 0) - (0, 10), colour)
     return np.vstack([canvas, *(_caption(fit, canvas.shape[1]) for fit in fits[:_MAX_CAPTIONS])])
+
+
+def encode_overlay(image: Image, fits: Sequence["Fit"], recipe: Recipe) -> bytes:
+    """A JPEG whose comment gives the image's size and its own, so that more can be drawn on it later."""
+    jpeg = cv2.imencode(".jpg", draw_overlay(image, fits, recipe), (cv2.IMWRITE_JPEG_QUALITY, 90))[
+        1
+    ].tobytes()
+    sizes = b"shapevote %d %d %d %d" % (*image.pixels.shape[::-1], *_display_size(image, _LONGEST_SIDE_PX))
+    first_end = 4 + int.from_bytes(jpeg[4:6])
+    return jpeg[:first_end] + b"\xff\xfe" + (len(sizes) + 2).to_bytes(2) + sizes + jpeg[first_end:]
+
+
+def read_overlay(path: Path) -> tuple[np.ndarray | None, np.ndarray]:
+    """The picture without its captions, and its (x, y) scale. That is NaN if the file does not give it."""
+    picture, data = None, b""
+    with suppress(OSError, cv2.error):
+        data = path.read_bytes()
+        picture = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR)
+    sizes = re.search(rb"shapevote (\d+) (\d+) (\d+) (\d+)", data[:100])
+    if picture is None or not sizes:
+        return picture, np.full(2, np.nan)
+    columns, rows, width, height = map(int, sizes.groups())
+    return picture[:height], np.array([width / columns, height / rows])
 
 
 def draw_points(
@@ -97,13 +124,17 @@ def _circle(canvas: np.ndarray, centre: np.ndarray, radius_px: float, colour: Co
     cv2.circle(canvas, centre.tolist(), round(radius_px * 2**_SHIFT), colour, thickness, cv2.LINE_AA, _SHIFT)
 
 
+def _display_size(image: Image, longest_side: int) -> tuple[int, int]:
+    height, width = image.pixels.shape[0] * image.pixel_aspect, image.pixels.shape[1]
+    zoom = min(longest_side / max(height, width), _MAX_ENLARGEMENT)
+    return max(round(width * zoom), 1), max(round(height * zoom), 1)
+
+
 def _display(image: Image, longest_side: int) -> np.ndarray:
     """Resample to square pixels, and window to 8 bits."""
-    pixels = image.pixels
-    height, width = pixels.shape[0] * image.pixel_aspect, pixels.shape[1]
-    zoom = min(longest_side / max(height, width), _MAX_ENLARGEMENT)
-    size = max(round(width * zoom), 1), max(round(height * zoom), 1)
-    small = cv2.resize(pixels, size, interpolation=cv2.INTER_AREA if zoom < 0.5 else cv2.INTER_LINEAR)
+    pixels, size = image.pixels, _display_size(image, longest_side)
+    shrinks = size[0] < pixels.shape[1] / 2
+    small = cv2.resize(pixels, size, interpolation=cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR)
     if image.window is None and pixels.dtype == np.uint8:
         return small
     black, white = image.window or np.percentile(small[::4, ::4], (0.5, 99.5))

@@ -1,66 +1,118 @@
-"""A run's report: one HTML file that loads nothing, and names images only by their row numbers."""
+"""A run's report: one HTML file that loads nothing, runs no script, and names images only by their ids."""
 
-import base64
+import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cache
+from itertools import chain, islice, zip_longest
 from pathlib import Path
 from typing import NamedTuple
 
-import cv2
 import jinja2
 import numpy as np
 
 from shapevote import __version__
+from shapevote.analysis.sheet import Value, plan_for
 from shapevote.core.recipe import Recipe
-from shapevote.report.histogram import Histogram
+from shapevote.report.pictures import Crop, Picture, crop_of, picture_of
+from shapevote.report.tally import Case, Spread, Tally
 
-_MOST_PICTURES = 24
-_PICTURE_SIDE_PX = 560
-_MOST_HISTOGRAMS = 300
-
-
-@dataclass
-class Cause:
-    """One cause of errors, with the first few rows that have it."""
-
-    text: str
-    count: int = 0
-    rows: list[int] = field(default_factory=list)
-
-
-class Doubtful(NamedTuple):
-    """A row of images.csv. `image` serves to find its overlay, and is never shown."""
-
-    row: int
-    object: str
-    status: str
-    score: float
-    message: str
-    image: str
+_REVIEW_PICTURES = 24
+_REVIEW_ROWS = 40
+_NOT_FOUND_PICTURES = 6
+_VALUES_ON_A_PICTURE = 4
+_PICTURED_MEASURES = 6
+_OPEN_MEASURES = 12
+_MOST_MEASURES = 300
 
 
 @dataclass(frozen=True)
 class RunReport:
     """What the report shows. It has pictures only if `overlay_of` is given."""
 
+    name: str
+    date: str
     recipe: Recipe
-    model_digest: str
-    filter_keywords: Sequence[str]
-    images: int
-    duplicates: int
-    statuses: Mapping[str, int]
-    reviews: Mapping[str, int]
-    causes: Sequence[Cause]
+    model: str
+    tally: Tally
     skipped: Mapping[str, int]
-    histograms: Sequence[Histogram]
-    doubtful: Sequence[Doubtful]
+    filter_keywords: Sequence[str] = ()
+    keyed: bool = False
     overlay_of: Callable[[str], Path] | None = None
 
 
+class Card(NamedTuple):
+    """A case as it is shown, with the values that its picture draws."""
+
+    case: Case
+    values: list[Value]
+    picture: Picture | None
+
+
+class _Cards:
+    """Makes cards, and keeps each picture once however often it is shown."""
+
+    def __init__(self, report: RunReport) -> None:
+        self._report = report
+        self.crops: dict[str, Crop | None] = {}
+        steps = plan_for(report.recipe).outputs if report.recipe.measures else []
+        # A spine has a few measures of the whole, after a hundred of its vertebrae.
+        self.order = sorted(range(len(steps)), key=lambda position: steps[position].part is not None)
+
+    def of(self, case: Case, position: int | None = None, pictured: bool = True) -> Card:
+        known = (each for each in self.order if math.isfinite(case.values[each].value))
+        positions = list(islice(known, _VALUES_ON_A_PICTURE)) if position is None else [position]
+        picture, overlay_of = None, self._report.overlay_of
+        if overlay_of and pictured:
+            key = f"{case.id}-{case.found.object.encode().hex()}"
+            if key not in self.crops:
+                self.crops[key] = crop_of(overlay_of(case.found.image), case.found.points)
+            if crop := self.crops[key]:
+                picture = picture_of(case, key, crop, self._report.recipe, positions)
+        return Card(case, [case.values[each] for each in positions], picture)
+
+    def shared_out(self, groups: Sequence[Sequence[Case]], total: int) -> list[list[Card]]:
+        """Take a case from each group in turn, so that a common reason hides no rare one."""
+        turns = chain.from_iterable(
+            zip_longest(*([number] * len(each) for number, each in enumerate(groups)))
+        )
+        taken = list(islice((number for number in turns if number is not None), total))
+        return [[self.of(case) for case in each[: taken.count(number)]] for number, each in enumerate(groups)]
+
+
+def report_page(report: RunReport) -> str:
+    tally, cards = report.tally, _Cards(report)
+    rank = {position: turn for turn, position in enumerate(cards.order)}
+    spreads = sorted(tally.spreads, key=lambda each: rank[each.position])
+
+    def ends(turn: int, spread: Spread) -> list[Card]:
+        pictured = turn < _PICTURED_MEASURES
+        return [cards.of(case, spread.position, pictured) for case in (spread.lowest, spread.highest)]
+
+    to_review, not_found = tally.to_review.groups, tally.not_found.groups
+    review_cards = cards.shared_out(
+        [each.cases for each in to_review], _REVIEW_PICTURES if report.overlay_of else _REVIEW_ROWS
+    )
+    missed = cards.shared_out(
+        [each.cases for each in not_found], _NOT_FOUND_PICTURES * bool(report.overlay_of)
+    )
+    page = _template().render(
+        vars(report),
+        to_review=list(zip(to_review, review_cards, strict=True)),
+        missed=list(chain.from_iterable(missed)),
+        ok_sample=list(map(cards.of, tally.ok_sample.cases)),
+        corrected=list(map(cards.of, tally.corrected.cases)),
+        spreads=[(each.histogram, ends(turn, each)) for turn, each in enumerate(spreads[:_MOST_MEASURES])],
+        spread_count=len(spreads),
+        open_measures=_OPEN_MEASURES,
+        crops={key: crop for key, crop in cards.crops.items() if crop},
+        version=__version__,
+    )
+    return page.lstrip()
+
+
 @cache
-def report_template() -> jinja2.Template:
-    """Compiled once. A caller with time on its hands may ask for it early."""
+def _template() -> jinja2.Template:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("shapevote.report", "."),
         autoescape=True,
@@ -68,35 +120,20 @@ def report_template() -> jinja2.Template:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(thousands="{:,}".format, short=_short)
+    environment.filters.update(thousands="{:,}".format, short=_short, counted=_counted, amount=_amount)
     return environment.get_template("run_report.html.jinja")
-
-
-def write_report(path: Path, report: RunReport) -> None:
-    """Write the page to a path that comes from `atomic_path`."""
-    pictures = []
-    if report.overlay_of:
-        pictures = [(row, _picture(report.overlay_of(row.image))) for row in report.doubtful[:_MOST_PICTURES]]
-    page = report_template().render(
-        vars(report), pictures=pictures, version=__version__, most_histograms=_MOST_HISTOGRAMS
-    )
-    path.write_text(page, encoding="utf-8", errors="backslashreplace")
 
 
 def _short(value: float) -> str:
     return np.format_float_positional(value, precision=5, fractional=False, trim="-")
 
 
-def _picture(overlay: Path) -> str | None:
-    """A smaller copy as a data address, or None if the overlay has been deleted or damaged."""
-    try:
-        picture = cv2.imdecode(np.fromfile(overlay, np.uint8), cv2.IMREAD_COLOR)
-    except (OSError, cv2.error):
-        return None
-    if picture is None:
-        return None
-    scale = min(_PICTURE_SIDE_PX / max(picture.shape), 1.0)
-    size = [max(round(side * scale), 1) for side in picture.shape[1::-1]]
-    small = cv2.resize(picture, size, interpolation=cv2.INTER_AREA)
-    jpeg = cv2.imencode(".jpg", small, (cv2.IMWRITE_JPEG_QUALITY, 80))[1].tobytes()
-    return "data:image/jpeg;base64," + base64.b64encode(jpeg).decode()
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def _amount(value: Value) -> str:
+    unit = {"deg": "°", "ratio": "", "grade": "", "mm2": " mm²", "px2": " px²"}.get(
+        value.unit, f" {value.unit}"
+    )
+    return _short(round(value.value, 2 if value.unit == "ratio" else 1)) + unit

@@ -35,6 +35,7 @@ def merge(
     objects = {each.object: each for each in found}
     for name, readings in readings_of(labels, found, point_names).items():
         blank = Landmarks.blank(found[0].image, len(point_names), name, names=found[0].names).on(found[0])
+        blank = replace(blank, cells=found[0].cells, duplicate_of=found[0].duplicate_of)
         objects[name] = decide(objects.get(name, blank), readings, primary)
     return list(objects.values())
 

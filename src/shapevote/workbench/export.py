@@ -15,7 +15,7 @@ from shapevote.core.progress import Progress, ignore_progress
 from shapevote.io.table import write_table
 from shapevote.study.folders import remember_image_folder
 from shapevote.study.merge import lay_over, readings_of
-from shapevote.study.tables import LANDMARK_COLUMNS, landmark_rows, write_tables
+from shapevote.study.tables import LANDMARK_COLUMNS, has_both_units, landmark_rows, write_tables
 from shapevote.workbench.findings import BatchFindings, Findings, open_findings
 
 if TYPE_CHECKING:
@@ -51,7 +51,10 @@ def export(
     if (first := next(objects := chosen(), None)) is None:
         raise ShapevoteError(f"{folder}: nothing is labelled or reviewed yet")
     measured = measure_objects(chain([first], objects), findings.recipe, findings.residuals)
-    write_tables(output, measured, findings.recipe, wide)
+    added = findings.results.columns if isinstance(findings, BatchFindings) else ()
+    write_tables(
+        output, measured, findings.recipe, wide, added=added, both_units=wide and has_both_units(findings)
+    )
     remember_image_folder(output, findings.project.folder)
     for reader, rows in _by_reader(findings, touched).items():
         write_table(output / f"reader-{quote(reader, safe='')}.csv", LANDMARK_COLUMNS, rows)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
-from shapevote.batch.results import Row, read_results
+from shapevote.batch.results import Row
 from shapevote.core.landmarks import Landmarks
 from shapevote.io.image_finder import ImageFinder
 from shapevote.study.objects import with_image_geometry
@@ -43,7 +43,7 @@ class BatchFindings:
     """
 
     def __init__(self, project: Project, folder: Path) -> None:
-        self.project, self.results, self.study = project, read_results(folder), Study(project.folder)
+        self.project, self.results, self.study = project, project.open_results(folder), Study(project.folder)
         self.recipe, self.residuals = project.with_own_measures(self.results.recipe), self.results.residuals
         self.count, self.spacing_mm = self.results.count, project.spacing_mm or self.results.spacing_mm
         self.given = read_landmark_files(project, []).given_for(self.recipe)
@@ -59,7 +59,7 @@ class BatchFindings:
         # A run's object numbers mean nothing to a landmark file.
         for each in () if found.object.isdigit() else self.given.get(found.image, ()):
             if each.object == found.object:
-                found = replace(each.on(found), duplicate_of=found.duplicate_of)
+                found = replace(each.on(found), duplicate_of=found.duplicate_of, cells=found.cells)
         return found.with_spacing(self.spacing_mm)
 
     def __iter__(self) -> Iterator[Landmarks]:

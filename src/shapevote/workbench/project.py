@@ -11,7 +11,7 @@ from pathlib import Path
 
 import msgspec
 
-from shapevote.batch.results import Results
+from shapevote.batch.results import Results, UnkeyedResults
 from shapevote.core.dataset import SIDES
 from shapevote.core.errors import ShapevoteError
 from shapevote.core.landmarks import split_frame
@@ -33,6 +33,7 @@ class Choices:
     spacing_mm: float | None = None
     pts_convention: str | None = None
     primary_reader: str | None = None
+    key: Path | None = None
 
 
 def login_name() -> str:
@@ -222,8 +223,13 @@ class Project:
         path = (self.folder / self._settings.results).resolve()
         return path if self._settings.results and path.is_dir() else None
 
-    def set_results(self, path: Path) -> None:
-        self._remember(results=self._portable(path))
+    def set_results(self, path: Path, key: Path | None = None) -> None:
+        self._remember(results=self._portable(path), results_key=self._portable(key) if key else "")
+
+    def open_results(self, folder: Path) -> Results:
+        """Open a batch, with the key that was given for it, if any."""
+        key = self._settings.results_key if folder.resolve() == self.results else ""
+        return UnkeyedResults(folder, self.folder / key) if key else Results(folder, None)
 
     def beside(self, suffix: str) -> Path:
         """A folder next to this one, so that what is written there is never taken for images or labels."""
