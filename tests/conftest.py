@@ -36,3 +36,13 @@ def knee_model(sample_data):
     return shapevote.train(
         simulated_dataset(12), shapevote.load_recipe(sample_data / "films" / "recipe.toml")
     )
+
+
+@pytest.fixture(scope="session")
+def outline_model():
+    """Trained from eight simulated knees' masks, with no recipe."""
+    from outline_samples import knee_masks
+
+    import shapevote
+
+    return shapevote.train(knee_masks(8))

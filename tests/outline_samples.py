@@ -6,6 +6,8 @@ from shapevote.core.dataset import Dataset, Example
 from shapevote.core.image import Image
 from shapevote.core.outline import Outline
 from shapevote.core.pose import to_pairs
+from shapevote.outlines.masks import fill, trace_mask
+from shapevote.simulate.films import simulate_film, simulate_outlines
 
 SHAPE = (400, 500)
 TURN = np.linspace(0, 2 * np.pi, 240, endpoint=False)
@@ -39,3 +41,21 @@ def dataset_of(outlines, points=None, names=None):
         for number, own in enumerate(outlines)
     ]
     return Dataset(tuple(examples), names)
+
+
+def knee_masks(count, seed=0):
+    """Simulated knees with the outlines of their femur, tibia and patella."""
+    return Dataset(
+        tuple(
+            Example(
+                f"knee-{number}.png",
+                np.empty((0, 2)),
+                lambda key=(seed, number): simulate_film(key)[0],
+                outlines=tuple(
+                    trace_mask(each.name, fill([each], each.image_shape))[0]
+                    for each in simulate_outlines((seed, number))
+                ),
+            )
+            for number in range(count)
+        )
+    )

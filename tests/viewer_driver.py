@@ -70,8 +70,9 @@ class Driver:
     def click(self, layer, xy):
         QTest.mouseClick(self.canvas, LEFT, pos=self._pixel(layer, xy))
 
-    def drag(self, layer, start_xy, end_xy, steps=3, during=lambda: None):
-        QTest.mousePress(self.canvas, LEFT, pos=self._pixel(layer, start_xy))
+    def drag(self, layer, start_xy, end_xy, steps=3, during=lambda: None, modifier=None):
+        held = getattr(Qt.KeyboardModifier, f"{modifier or 'No'}Modifier")
+        QTest.mousePress(self.canvas, LEFT, held, pos=self._pixel(layer, start_xy))
         for xy in np.linspace(start_xy, end_xy, steps + 1)[1:]:
             time.sleep(0.02)  # The canvas drops moves that come faster.
             QTest.mouseMove(self.canvas, self._pixel(layer, xy))

@@ -30,3 +30,8 @@ def test_the_curve_stops_at_a_missing_label():
 def test_coincident_labels_and_points_on_no_curve():
     labels = np.array([1j, 1j, 1j, 7])
     np.testing.assert_allclose(point_to_curve(labels + 2, labels, [([0, 1, 2], True)]), [2, 2, 2, np.nan])
+
+
+def test_a_long_span_beside_a_tight_bend_stays_nearly_straight():
+    labels = np.array([-3 + 3j, 0, 200, 203 + 3j])
+    assert point_to_curve(np.full(4, 100 + 0j), labels, [([0, 1, 2, 3], False)])[0] < 1.5

@@ -154,6 +154,8 @@ class Bench(Dock):
     def _take_survey(self, survey: Survey) -> None:
         assert self.project
         self.survey, undefined = survey, not self.project.recipe.points
+        if survey.recipe:
+            self.project.adopt_outlines(survey.recipe)
         self.project.adopt_points(survey.given_names)
         self.title.setText(
             f"{self.project.folder.name}: {len(survey.images)} image{'s' * (len(survey.images) > 1)}"

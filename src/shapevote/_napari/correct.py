@@ -9,6 +9,7 @@ from qtpy.QtCore import QPoint
 from qtpy.QtWidgets import QInputDialog, QMenu, QSizePolicy, QTabWidget, QVBoxLayout, QWidget
 
 from shapevote._napari.controls import Rows, attempt, button, column, fill, release_keyboard, text
+from shapevote._napari.drawn_layers import drawn_outlines
 from shapevote._napari.sketch import Sketch
 from shapevote.workbench import wording
 from shapevote.workbench.editor import Editor
@@ -39,6 +40,10 @@ class CorrectPanel(QWidget):
             "U": self._edit(Editor.mark_part_unreadable),
             "Shift-Up": self._edit(lambda editor: editor.shift_levels(1)),
             "Shift-Down": self._edit(lambda editor: editor.shift_levels(-1)),
+            "T": self._edit(Editor.trace_again),
+            "F": self._edit(Editor.fit_again),
+            "M": self._edit(Editor.flip),
+            "layer": self._edit(self._take_layer),
             "start": self._edit(Editor.start_from_clicks),
         }
         self.keys["Backspace"] = self.keys["Delete"]
@@ -54,6 +59,10 @@ class CorrectPanel(QWidget):
                 ("U", "Unreadable", "Mark the ringed point's whole level as missing (U)."),
                 ("Shift-Up", "Names up", "Move every level's name to the outline above (Shift+Up)."),
                 ("Shift-Down", "Names down", "Move every level's name to the outline below (Shift+Down)."),
+                ("M", "Flip (M)", "Flip this fit: search again, facing the other way."),
+                ("T", "Trace (T)", "Draw the ringed point's outline afresh, with a few clicks."),
+                ("F", "Refit (F)", "Fit the ringed point's outline again, from where it now lies."),
+                ("layer", "From layer", "Take the outlines from a Shapes or Labels layer."),
             )
         }
         self.status, self.prompt = text(), text(bold=True)
@@ -63,11 +72,21 @@ class CorrectPanel(QWidget):
         self.tables.addTab(self.points, "Points")
         self.tables.addTab(self.measurements, "Measurements")
         made = list(self.buttons.values())
-        self._levels = column(made[6:])
+        self._levels, self._outlines = column(made[6:9]), column(made[10:])
         self.reasons = QMenu(self)
         for number, reason in enumerate((*REASONS, "other…"), 1):
             self.reasons.addAction(f"&{number}  {reason}", partial(self._reject, reason))
-        fill(QVBoxLayout(self), self.status, self.prompt, self.tables, self._levels, made[3:6], made[:3])
+        fill(
+            QVBoxLayout(self),
+            self.status,
+            self.prompt,
+            self.tables,
+            self._levels,
+            self._outlines,
+            made[3:5],
+            [made[5], made[9]],
+            made[:3],
+        )
         self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
         self.open(None)
 
@@ -83,12 +102,16 @@ class CorrectPanel(QWidget):
         self.editor, self.sketch, self._zoomed = editor, sketch, False
         self.reasons.hide()
         for key, each in self.buttons.items():
-            each.enabled = bool(editor and not editor.read_only and (key != "start" or editor.model))
+            each.enabled = bool(
+                editor and not editor.read_only and (key not in ("start", "M", "F") or editor.model)
+            )
         if editor:
             self._levels.setVisible(bool(editor.recipe.parts))
+            self._outlines.setVisible(bool(editor.recipe.sliding_curves))
             self.refresh()
             return
         self._levels.hide()
+        self._outlines.hide()
         self.status.setText("")
         self.prompt.setText(note)
         self.points.show_rows((), ())
@@ -107,14 +130,23 @@ class CorrectPanel(QWidget):
 
     def clicked(self, xy: np.ndarray, near: int | None) -> None:
         if editor := self.editor:
-            if near is not None and editor.wanted is None:
+            if near is not None and editor.wanted is None and not editor.tracing:
                 editor.current = near
             else:
                 editor.click(xy)
 
-    def dropped(self, number: int, xy: np.ndarray) -> None:
+    def closed(self) -> None:
         if self.editor:
-            self.editor.drop(number, xy)
+            self.editor.finish_trace()
+
+    def dropped(self, number: int, xy: np.ndarray, whole: bool = False) -> None:
+        if self.editor:
+            self.editor.drop(number, xy, whole)
+
+    def _take_layer(self, editor: Editor) -> None:
+        if self.sketch:
+            editor.take_outlines(drawn_outlines(self.sketch))
+            self.sketch.activate()
 
     def deleted(self, numbers: list[int]) -> None:
         if self.editor:
@@ -128,7 +160,9 @@ class CorrectPanel(QWidget):
             self.refresh()
 
     def accept(self) -> None:
-        if self.editor:
+        if self.editor and self.editor.clicks:
+            self.editor.finish_trace()
+        elif self.editor:
             self.editor.accept()
             self._changed()
             self._decided()

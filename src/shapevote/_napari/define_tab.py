@@ -4,15 +4,16 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from magicgui.widgets import LineEdit
+from magicgui.widgets import ComboBox, LineEdit
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QButtonGroup, QFileDialog, QRadioButton, QVBoxLayout
 
 from shapevote._napari.bench import Bench, Step
 from shapevote._napari.controls import Chooser, Rows, attempt, button, fill, spacing_box, text
+from shapevote._napari.drawn_layers import drawn_outlines
 from shapevote.io.model_file import bundled_models
 from shapevote.io.recipe_file import load_recipe, save_recipe
-from shapevote.workbench.definition import TOOLS, Definition
+from shapevote.workbench.definition import SIDES, TOOLS, Definition
 from shapevote.workbench.editor import Editor
 from shapevote.workbench.jobs import in_thread
 from shapevote.workbench.page import Page
@@ -27,7 +28,8 @@ class DefineTab(Step):
         super().__init__(bench)
         self.definition: Definition | None = None
         self.keys: dict[str, Callable[[], Any]] = {
-            "Enter": lambda: self._change(lambda each: each.finish(self.name.value)),
+            "Enter": lambda: self._change(lambda each: each.finish(self.name.value, each.tool == "Outline")),
+            "Shift-Enter": lambda: self._change(lambda each: each.finish(self.name.value)),
             "Control-Z": lambda: self._change(Definition.undo),
             "Delete": self._remove,
             "Backspace": self._remove,
@@ -49,6 +51,14 @@ class DefineTab(Step):
         self.entries.setToolTip("Double-click a name to change it.")
         self.spacing = spacing_box(self._change_spacing)
         self.next_button = button("Next: label the images", lambda: bench.show_step("Label"))
+        self.sides = ComboBox(
+            choices=list(SIDES), tooltip="Whether an image may show the mirror image, or both."
+        )
+        self.sides.native.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.sides.native.activated.connect(
+            lambda: attempt(self._change, lambda each: each.choose_sides(self.sides.value))
+        )
+        from_layer = button("From layer", self._take_layer, "Take outlines from a Shapes or Labels layer.")
         tools = list(self.tools.values())
         edits = [button("Undo", self.keys["Control-Z"]), button("Remove", self._remove, "The chosen row")]
         files = [button("Load recipe…", self._load), button("Save a copy…", self._save_copy)]
@@ -56,12 +66,13 @@ class DefineTab(Step):
             QVBoxLayout(self),
             ["Start from model", self.models.box],
             tools[:3],
-            [*tools[3:], text()],
+            tools[3:],
             self.prompt,
-            ["Name", self.name],
+            ["Name", self.name, from_layer],
             self.entries,
             edits,
             files,
+            ["Sides", self.sides],
             ["Pixel size, mm", self.spacing],
             self.next_button,
         )
@@ -98,10 +109,14 @@ class DefineTab(Step):
         definition, pointer = self.definition, self.bench.pointer
         if not (definition and pointer and pointer.handler is self):
             return
-        pointer.sketch.show(definition.editor, definition.links())
+        pointer.sketch.show(definition.editor, definition.links(), definition.clicks)
+        self.sides.value = definition.sides
         self.tools[definition.tool].setChecked(True)
         self.prompt.setText(definition.prompt())
-        rows = [(name, kind, ", ".join(map(str, used))) for kind, name, used in definition.entries()]
+        rows = [
+            (name, kind, f"{len(used)} points" if kind == "outline" else ", ".join(map(str, used)))
+            for kind, name, used in definition.entries()
+        ]
         self.entries.show_rows(("Name", "Kind", "Points"), rows)
         self.next_button.enabled = bool(definition.recipe.points)
 
@@ -122,23 +137,32 @@ class DefineTab(Step):
         if typed and not self.name.value:
             self.name.native.setFocus()  # Whoever names one point will name the next.
         if self.definition and self.definition.tool == "Point":
-            self.entries.selectRow(self.definition.editor.current)
+            self.entries.selectRow(self.definition.entry_of(self.definition.editor.current))
 
-    def dropped(self, number: int, xy: np.ndarray) -> None:
-        self._change(lambda each: each.drop(number, xy))
+    def closed(self) -> None:
+        self.keys["Enter"]()
+
+    def dropped(self, number: int, xy: np.ndarray, whole: bool = False) -> None:
+        self._change(lambda each: each.drop(number, xy, whole))
 
     def deleted(self, numbers: list[int]) -> None:
-        for number in sorted(numbers, reverse=True):
-            self._change(lambda each, number=number: each.remove(number))  # type: ignore[misc]
+        rows = set(map(self.definition.entry_of, numbers)) if self.definition else ()
+        for row in sorted(rows, reverse=True):
+            self._change(lambda each, row=row: each.remove(row))  # type: ignore[misc]
+
+    def _take_layer(self) -> None:
+        if pointer := self.bench.pointer:
+            self._change(lambda each: each.take_outlines(drawn_outlines(pointer.sketch), self.name.value))
+            pointer.sketch.activate()
 
     def _choose_entry(self, row: int) -> None:
-        if self.editor and row < len(self.editor.names):
-            self.editor.current = row
+        if self.definition and (point := self.definition.point_of(row)) is not None:
+            self.definition.editor.current = point
             self.refresh()
 
     def _remove(self) -> None:
         if (row := self.entries.currentIndex().row()) >= 0:
-            self.deleted([row])
+            self._change(lambda each: each.remove(row))
 
     def _choose_model(self) -> None:
         bench, source = self.bench, self.models.value

@@ -34,7 +34,7 @@ from shapevote.workbench.export import export_objects
 from shapevote.workbench.jobs import in_thread
 from shapevote.workbench.page import Page
 from shapevote.workbench.project import Choices, reader_for
-from shapevote.workbench.proposal import Proposal, outline_links
+from shapevote.workbench.proposal import Proposal
 from shapevote.workbench.stacks import track_frames
 from shapevote.workbench.tasks import load_ready
 
@@ -256,7 +256,7 @@ class Locate(Dock):
             self._results = lambda: [
                 replace(each, image=frame_name(name, n)) for n, seen in enumerate(found) for each in seen
             ]
-            pointer.sketch.show_tracks(found, model.point_names, outline_links(model.recipe))
+            pointer.sketch.show_tracks(found, model.recipe)
             frames, objects = sum(map(bool, found)), len({each.object for seen in found for each in seen})
             self.panel.open(
                 None, note=f"Followed {objects} through {frames} frames." if frames else "Nothing found."

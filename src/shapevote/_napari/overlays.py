@@ -31,11 +31,20 @@ _STYLES: dict[str, tuple[type, dict[str, Any]]] = {
     "name plates": (layers.Vectors, {"vector_style": "line", "edge_color": "black", "opacity": 0.55}),
     "others": (layers.Points, {"symbol": "x", "face_color": COLOURS["theirs"], "border_width": 0}),
     "stage": (layers.Points, {"symbol": "diamond", "face_color": "#ffee33", "border_color": "black"}),
+    "clicks": (layers.Points, {"symbol": "square", "face_color": COLOURS["placed"], "border_width": 0}),
     "names": (layers.Points, {"face_color": "transparent", "border_width": 0.1}),
     "points": (layers.Points, {"border_color": "black", "border_width": 0.12}),
 }
 _WIDTHS = {"outlines": "edge_width", "90% radius": "border_width"}
-_SCREEN_SIZES_PX = {"outlines": 1.6, "90% radius": 1, "others": 9, "stage": 9, "names": 19, "points": 8}
+_SCREEN_SIZES_PX = {
+    "outlines": 1.6,
+    "90% radius": 1,
+    "others": 9,
+    "stage": 9,
+    "clicks": 10,
+    "names": 19,
+    "points": 8,
+}
 
 
 class Overlays:

@@ -8,13 +8,14 @@ from qtpy.QtCore import QTimer
 
 from shapevote._napari.controls import attempt
 from shapevote._napari.sketch import Sketch
+from shapevote.outlines.editing import distance_across, sliding_curve_of
 from shapevote.workbench.editor import Editor
 
 _REACH_PX = 9
 _CLICK_SLIP_PX = 4
 KEYS = (
-    *("Enter", "Delete", "Backspace", "Up", "Down", "Left", "Right", "Shift-Up", "Shift-Down"),
-    *("A", "C", "R", "U", "Control-Z", "Control-Shift-Z"),
+    *("Enter", "Shift-Enter", "Delete", "Backspace", "Up", "Down", "Left", "Right", "Shift-Up", "Shift-Down"),
+    *("A", "C", "F", "M", "R", "T", "U", "Control-Z", "Control-Shift-Z"),
 )
 
 
@@ -24,7 +25,8 @@ class Handler(Protocol):
     @property
     def editor(self) -> Editor | None: ...
     def clicked(self, xy: np.ndarray, near: int | None) -> None: ...
-    def dropped(self, number: int, xy: np.ndarray) -> None: ...
+    def closed(self) -> None: ...
+    def dropped(self, number: int, xy: np.ndarray, whole: bool = False) -> None: ...
     def deleted(self, numbers: list[int]) -> None: ...
     def refresh(self) -> None: ...
 
@@ -81,7 +83,21 @@ class Pointer:
 
     def _nearest(self, editor: Editor, xy: np.ndarray) -> int | None:
         apart_px = np.linalg.norm((editor.points - xy) / self.sketch.screen_pixel(), axis=1)
-        return int(np.nanargmin(apart_px)) if (apart_px <= _REACH_PX).any() else None
+        if (apart_px <= _REACH_PX).any():
+            return int(np.nanargmin(apart_px))
+        # An outline can be taken hold of between its points too.
+        on_screen, at = editor.points / self.sketch.screen_pixel(), xy / self.sketch.screen_pixel()
+        for indices, _ in editor.recipe.sliding_curves:
+            curve = sliding_curve_of(editor.recipe, indices[0])
+            if curve and distance_across(on_screen, curve, at) <= _REACH_PX / 2:
+                return indices[int(np.nanargmin(apart_px[indices]))]
+        return None
+
+    def _closes_trace(self, xy: np.ndarray) -> bool:
+        clicks = self.sketch.clicks
+        return len(clicks) > 2 and bool(
+            np.linalg.norm((clicks[0] - xy) / self.sketch.screen_pixel()) <= _CLICK_SLIP_PX + 2
+        )
 
     def _on_press(self, layer: Any, event: Any) -> Iterator[None]:
         handler, sketch = self.handler, self.sketch
@@ -91,7 +107,7 @@ class Pointer:
         if sketch.lead and round(sketch.image_layer.world_to_data(event.position)[0]) != sketch.lead[0]:
             return
         pressed_at, xy = np.array(event.pos), sketch.to_xy(event.position)
-        near, moved = self._nearest(editor, xy), False
+        near, moved, whole = self._nearest(editor, xy), False, "Shift" in event.modifiers
         offset = 0 if near is None else editor.points[near] - xy
         yield
         while event.type == "mouse_move":
@@ -101,16 +117,18 @@ class Pointer:
                     near = None
             event.handled = near is not None or not moved
             if moved and near is not None and handler.editor is editor:
-                editor.drag(near, sketch.to_xy(event.position) + offset)
+                editor.drag(near, sketch.to_xy(event.position) + offset, whole)
                 sketch.move(editor)
             yield
         if handler is not self.handler or handler.editor is not editor:
             return
         on_image = ((xy >= -0.5) & (xy <= np.array(editor.page.image.pixels.shape[::-1]) - 0.5)).all()
-        if not moved and (on_image or near is not None):
+        if not moved and self._closes_trace(xy):
+            self._act(handler.closed)
+        elif not moved and (on_image or near is not None):
             self._act(handler.clicked, xy, near)
         elif moved and near is not None:
-            self._act(handler.dropped, near, sketch.to_xy(event.position) + offset)
+            self._act(handler.dropped, near, sketch.to_xy(event.position) + offset, whole)
 
     def _on_napari_edit(self, event: Any) -> None:
         """Take in what napari's own add, move and delete tools did to the points."""

@@ -9,9 +9,10 @@ from qtpy.QtCore import QTimer
 
 from shapevote._napari.overlays import COLOURS, Overlays
 from shapevote.core.landmarks import Landmarks
+from shapevote.core.recipe import Recipe
+from shapevote.outlines.editing import drawn_lines, traced_line
 from shapevote.workbench.captions import LINE_PX, Caption, captions
 from shapevote.workbench.editor import Editor
-from shapevote.workbench.proposal import outline_links
 
 _PINK = "#ff3d94"  # It shows on bone and on air alike.
 _DENSE_FROM = 120
@@ -22,8 +23,9 @@ class Sketch(Overlays):
     def __init__(self, viewer: Any, image_layer: Any) -> None:
         super().__init__(viewer, image_layer)
         self._editor: Editor | None = None
-        self._links: list[tuple[int, int]] = []
         self._captions: list[Caption] = []
+        self._links: Sequence[tuple[int, int]] = ()
+        self.clicks = np.empty((0, 2))
         self._after_zoom = QTimer(singleShot=True, interval=_ZOOM_PAUSE_MS)
         self._after_zoom.timeout.connect(self._rename)
 
@@ -47,23 +49,32 @@ class Sketch(Overlays):
     def put_points(self, role: str, xy: np.ndarray) -> None:
         self.put(role, self.coordinates(xy[np.isfinite(xy[:, 0])]))
 
-    def _segments(self, points: np.ndarray, links: Sequence[tuple[int, int]]) -> np.ndarray:
-        ends = points[np.array(links, int).reshape(-1, 2)]
+    def _segments(self, points: np.ndarray, recipe: Recipe, *more: np.ndarray) -> np.ndarray:
+        """The recipe's curves, and any more lines, as napari's vectors."""
+        lines = [np.empty((0, 2)), *drawn_lines(points, recipe), *more]
+        ends = np.concatenate([np.stack([line[:-1], line[1:]], axis=1) for line in lines])
         start, end = (self.coordinates(each) for each in ends[np.isfinite(ends).all((1, 2))].swapaxes(0, 1))
         return np.stack([start, end - start], axis=1)
 
     def move(self, editor: Editor) -> None:
         """Follow a drag with only what must keep up."""
         self.put_points("points", editor.points)
-        self.put("outlines", self._segments(editor.points, self._links))
+        self.put("outlines", self._segments(editor.points, editor.recipe, *self._linked(editor)))
         self._place_names(editor)
 
-    def show(self, editor: Editor, links: Sequence[tuple[int, int]] = ()) -> None:
+    def _linked(self, editor: Editor) -> list[np.ndarray]:
+        return [editor.points[list(link)] for link in self._links]
+
+    def show(
+        self, editor: Editor, links: Sequence[tuple[int, int]] = (), clicks: Sequence[np.ndarray] = ()
+    ) -> None:
+        """`clicks` are those of a new outline, which the editor does not know of yet."""
         points, radius, names = editor.points, editor.radius, np.array(editor.names, str)
         present = np.flatnonzero(np.isfinite(points[:, 0]))
         origins = [editor.origins[number] for number in present]
-        self._editor, self._links = editor, [*outline_links(editor.recipe), *links]
-        self.dense = len(names) >= _DENSE_FROM
+        self._editor, self._links = editor, links
+        self.clicks = np.array([*clicks, *editor.clicks]).reshape(-1, 2)
+        self.dense = len(names) >= _DENSE_FROM or bool(editor.recipe.sliding_curves)
         owner = np.full(len(present), editor.proposal.found.object)
         self.put(
             "points",
@@ -72,7 +83,10 @@ class Sketch(Overlays):
             face_color=[COLOURS[origin] for origin in origins] or "white",
             metadata={"point_names": editor.names, "image_path": editor.page.path},
         )
-        self.put("outlines", self._segments(points, self._links))
+        self.put(
+            "outlines", self._segments(points, editor.recipe, *self._linked(editor), traced_line(self.clicks))
+        )
+        self.put_points("clicks", self.clicks)
         if self.dense:  # So many rings would hide the outlines. The table has every radius.
             radius[np.arange(len(radius)) != editor.current] = np.nan
         self.put("90% radius", self.coordinates(points[radius > 0]), size=2 * radius[radius > 0])
@@ -111,23 +125,22 @@ class Sketch(Overlays):
         self.put("name plates", np.stack([start, end - start], axis=1), edge_width=LINE_PX * pixel[1])
         self.put("names", self.coordinates(np.vstack([middles, points[:1]])), **settings)
 
-    def show_tracks(
-        self, frames: Sequence[Sequence[Landmarks]], names: Sequence[str], links: Sequence[tuple[int, int]]
-    ) -> None:
+    def show_tracks(self, frames: Sequence[Sequence[Landmarks]], recipe: Recipe) -> None:
         """Show the objects of every frame of a stack at once."""
+        names = recipe.point_names
         points, segments = [np.empty((0, 3))], [np.empty((0, 2, 3))]
         features: dict[str, list[Any]] = {"point": [], "name": [], "object": []}
         colours = []
         for frame, each in ((frame, each) for frame, objects in enumerate(frames) for each in objects):
             self.lead, present = (frame,), np.flatnonzero(np.isfinite(each.points[:, 0])).tolist()
             points.append(self.coordinates(each.points[present]))
-            segments.append(self._segments(each.points, links))
+            segments.append(self._segments(each.points, recipe))
             features["point"] += present
             features["name"] += [names[number] for number in present]
             features["object"] += [each.object] * len(present)
             colours += [COLOURS[each.origins[number]] for number in present]
         self._editor = None
-        self.remove("90% radius", "others", "name plates", "names", "stage", "votes")
+        self.remove("90% radius", "others", "name plates", "names", "stage", "votes", "clicks")
         settings = {
             "face_color": colours if len(set(colours)) > 1 else next(iter(colours), "white"),
             "metadata": {"point_names": names, "image_name": self.image_layer.name},

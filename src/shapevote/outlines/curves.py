@@ -5,6 +5,7 @@ import numpy as np
 SAMPLES_PER_SPAN = 8
 # A smooth curve through four corners would bulge into a circle, so a turn this sharp stays a corner.
 CORNER_DEG = 65
+_BEND_REACH = 1.2
 _TINY = 1e-12
 _PAIRS_AT_ONCE = 250_000
 
@@ -34,7 +35,11 @@ def smooth(points: np.ndarray, closed: bool, samples: int = SAMPLES_PER_SPAN) ->
     arriving = np.where(ends_free, (3 * headings - leaving) / 2, arriving)
 
     share = (np.arange(samples) / samples).reshape(samples, *[1] * (points.ndim - 1))
-    bulge = (leaving - headings)[:, None] * (1 - share) - (arriving - headings)[:, None] * share
+    # A tight bend says little about a long span beside it, such as a shaft, which would otherwise bow.
+    before, after = (np.minimum(_BEND_REACH * np.roll(lengths, by, axis=0) / lengths, 1) for by in (1, -1))
+    leaving = (leaving - headings) * np.where(starts_free, after, before)
+    arriving = (arriving - headings) * np.where(ends_free, before, after)
+    bulge = leaving[:, None] * (1 - share) - arriving[:, None] * share
     spans = ends[:-1, None] + chords[:, None] * share + lengths[:, None] * share * (1 - share) * bulge
     line = spans.reshape(-1, *points.shape[1:])
     return line if closed else np.concatenate([line, points[-1:]])

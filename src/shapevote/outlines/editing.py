@@ -1,35 +1,105 @@
 """What a person does to an outline: trace it with a few clicks, and pull a stretch of it."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
+from shapevote.core.errors import ShapevoteError
+from shapevote.core.image import Image
 from shapevote.core.outline import Outline
-from shapevote.core.pose import to_complex, to_pairs
+from shapevote.core.pose import align, to_complex, to_pairs
 from shapevote.core.recipe import Recipe
-from shapevote.outlines.curves import arc_lengths, evenly, smooth
+from shapevote.outlines.curves import arc_lengths, evenly, known_runs, nearest_on, smooth
 
-_POINTS_PER_CLICK, _FEWEST, _MOST = 4, 16, 80
+_FEWEST, _MOST = 16, 80
+# Evenly spaced points are added until the curve through them is within this share of the outline's size.
+_FAITHFUL = 0.005
 # A pull fades over this many times its own length, and over no less than this many spans between points.
-_REACH, _LEAST_SPANS = 2.0, 1.5
+_REACH, _LEAST_SPANS = 2.0, 1.0
 
 
-def traced(name: str, clicks: np.ndarray, closed: bool, image_shape: tuple[int, int]) -> Outline:
+class SlidingCurve(NamedTuple):
+    """One outline of a recipe. `encloses` is also true of one that the image's edge closes."""
+
+    name: str
+    indices: list[int]
+    closed: bool
+    encloses: bool
+
+
+def traced(name: str, clicks: Sequence[np.ndarray], closed: bool, image: Image) -> Outline:
     """The smooth outline through a few (x, y) clicks."""
-    clicked = Outline(name, clicks, image_shape, closed)
-    return Outline(name, to_pairs(smooth(to_complex(clicked.vertices), closed)), image_shape, closed)
+    if len(clicks) < 2 + closed:
+        raise ShapevoteError(f"click at least {2 + closed} places along {name}")
+    line = smooth(to_complex(np.array(clicks, float)), closed)
+    return Outline(name, to_pairs(line), (image.pixels.shape[0], image.pixels.shape[1]), closed)
 
 
-def even_points(outline: Outline, clicks: int) -> np.ndarray:
-    """Evenly spaced (x, y) points on a new outline. One that took more clicks has more detail to hold."""
-    count = int(np.clip(_POINTS_PER_CLICK * clicks, _FEWEST, _MOST))
-    return to_pairs(evenly(to_complex(outline.vertices), outline.closed, count))
+def traced_line(clicks: np.ndarray) -> np.ndarray:
+    """The (M, 2) line that shows a tracing so far."""
+    return to_pairs(smooth(to_complex(clicks), False)) if len(clicks) > 1 else clicks
 
 
-def sliding_curve_of(recipe: Recipe, number: int) -> tuple[str, list[int], bool] | None:
-    """The name and points of the sliding curve that a point is on, and whether the curve is closed."""
-    curves = (each for each in recipe.named_curves if each[2].sliding and number in each[1])
-    return next(((name, indices, curve.closed) for name, indices, curve in curves), None)
+def even_points(outline: Outline) -> np.ndarray:
+    """Evenly spaced (x, y) points on a new outline: as few as hold its shape."""
+    line, closed = to_complex(outline.vertices), outline.closed
+    checked = evenly(line, closed, 4 * _MOST)
+    for count in range(_FEWEST, _MOST + 1, 4):
+        points = evenly(line, closed, count)
+        misses = abs(checked - nearest_on(smooth(points, closed), closed, checked))
+        if np.percentile(misses, 98) < max(_FAITHFUL * np.std(checked), 0.5):
+            break
+    return to_pairs(points)
+
+
+def extended_template(
+    template: Sequence[tuple[float, float]], points: np.ndarray, added: np.ndarray
+) -> tuple[tuple[float, float], ...]:
+    """A template with more places, given where its own points and the new ones lie in one image."""
+    old, shown, new = (to_complex(np.array(each, float).reshape(-1, 2)) for each in (template, points, added))
+    if not len(old):
+        old = np.where(np.isfinite(shown), shown, new.mean())
+    elif np.isfinite(shown).sum() > 1:
+        flip = (lambda z: -z.conj()) if faces_other_way(old, shown) else (lambda z: z)
+        new = flip(align(flip(old), shown).remove(new))
+    return tuple((x, y) for x, y in to_pairs(np.append(old, new)).round(2).tolist())
+
+
+def sliding_curve_of(recipe: Recipe, number: int) -> SlidingCurve | None:
+    for name, indices, curve in recipe.named_curves:
+        if curve.sliding and number in indices:
+            return SlidingCurve(name, indices, curve.closed, curve.encloses)
+    return None
+
+
+def distance_across(points: np.ndarray, curve: SlidingCurve, xy: np.ndarray) -> float:
+    """How far a place is from a curve through some of the (N, 2) points."""
+    places, place = to_complex(points[curve.indices]), to_complex(np.array([xy]))
+    places = places[np.isfinite(places)]
+    if len(places) < 2:
+        return np.inf
+    return float(abs(place - nearest_on(smooth(places, curve.closed), curve.closed, place))[0])
+
+
+def drawn_lines(points: np.ndarray, recipe: Recipe) -> list[np.ndarray]:
+    """The (M, 2) lines that show a recipe's curves: smooth where points slide, broken at a missing one."""
+    places, lines = to_complex(np.asarray(points, float)), []
+    for _, indices, curve in recipe.named_curves:
+        for run, loops in known_runs(np.array(indices), np.isfinite(places), curve.closed):
+            line = smooth(places[run], loops, 4) if curve.sliding and len(run) > 2 else places[run]
+            lines.append(to_pairs(np.append(line, line[: int(loops)])))
+    return lines
+
+
+def faces_other_way(mean: np.ndarray, places: np.ndarray) -> bool | None:
+    """Whether (N,) complex points are a mirror image of a mean shape, or None if they cannot show it."""
+    if np.isfinite(places).sum() < 3:
+        return None
+    plain, mirrored = (
+        np.nansum(abs(align(shape, places).place(shape) - places) ** 2) for shape in (mean, -mean.conj())
+    )
+    return bool(mirrored < plain) if min(plain, mirrored) < 0.7 * max(plain, mirrored) else None
 
 
 def pulled(

@@ -10,6 +10,8 @@ from msgspec.structs import replace as amend
 
 from shapevote.core.dataset import Dataset, Example
 from shapevote.core.errors import ShapevoteError
+from shapevote.core.image import Image
+from shapevote.core.outline import Outline
 from shapevote.core.point_order import examples_for
 from shapevote.core.pose import align, to_complex, to_pairs
 from shapevote.core.progress import Progress, ignore_progress
@@ -89,6 +91,33 @@ def with_points(
         odd += _take_points(example, own, found, recipe, limits)
     examples = [replace(each, points=to_pairs(own)) for each, own in zip(dataset, given, strict=True)]
     return Matched(replace(dataset, examples=tuple(examples)), recipe, odd)
+
+
+def points_on(
+    outlines: Sequence[Outline], recipe: Recipe, known: np.ndarray, fallback: str = ""
+) -> dict[int, np.ndarray]:
+    """The (x, y) of each of the recipe's points along one object's outlines, by number.
+
+    `known` is (N, 2), with NaN but where the object's other points are known. Outlines whose names are not
+    the recipe's are taken in order if there is one for each curve, and a single one is the curve `fallback`.
+    """
+    if not (recipe.template and recipe.curves):
+        raise ShapevoteError("this recipe has no template, so its points must be clicked one by one")
+    curves, drawn = _curves(recipe), Example("", known, lambda: Image(known), "one", outlines=tuple(outlines))
+    if not any(each.name in curves for each in outlines):
+        (drawn,) = one_of_each(_spelt_alike([drawn], recipe), recipe)
+    if not any(each.name in curves for each in drawn.outlines):
+        names = [fallback] if len(outlines) == 1 and fallback else list(curves)
+        if len(names) != len(outlines):
+            raise ShapevoteError(f"draw one outline for each of {', '.join(curves)}, in that order")
+        renamed = (replace(one, name=name) for one, name in zip(outlines, names, strict=True))
+        drawn = replace(drawn, outlines=tuple(renamed))
+    others = to_complex(known)
+    for outline in drawn.outlines:
+        others[curves.get(outline.name, [])] = np.nan
+    found = _match(drawn, others, recipe, template_of(recipe))
+    taken = found.points.items() if found else ()
+    return {number: xy for name, own in taken for number, xy in zip(curves[name], to_pairs(own), strict=True)}
 
 
 def template_of(recipe: Recipe) -> Template:

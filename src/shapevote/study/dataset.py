@@ -3,7 +3,7 @@
 import hashlib
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -23,7 +23,7 @@ from shapevote.io.image_finder import FoundImage, ImageFinder
 from shapevote.io.image_source import Spacing
 from shapevote.io.label_store import Labels, LabelStore
 from shapevote.io.landmark_formats.base import Context
-from shapevote.io.outline_files import read_outlines, with_outlines
+from shapevote.io.outline_files import Drawn, read_outlines, with_outlines
 from shapevote.io.reading import file_error, naming
 from shapevote.io.recipe_file import load_recipe
 from shapevote.io.table import column_name
@@ -59,20 +59,43 @@ def read_dataset(
     images = ImageFinder(image_folder(source))
     study = Study(images.folder) if own_labels else None
     drawn = read_outlines(source, images, is_batch_folder)
-    labels = read_labels(source, options, study, recipe, required=not drawn)
-    examples = []
-    for each in labels:
-        file, frame = split_frame(each.image)
-        found = images.find(each.image) or FoundImage(each.image, images.folder / file, frame)
-        load, accepted = partial(_load, found, spacing_mm), np.equal(each.origins, "accepted")
-        examples.append(Example(each.image, each.points, load, each.object, each.person, accepted=accepted))
-    if drawn:
-        examples = with_outlines(examples, drawn, lambda found: partial(_load, found, spacing_mm))
-    names, problems = labels[0].names if labels else (), tuple(study.problems) if study else ()
+
+    def loader(found: FoundImage) -> Callable[[], Image]:
+        return partial(_load, found, spacing_mm)
+
+    def dataset_of(labels: list[Landmarks], drawn: Sequence[Drawn]) -> Dataset:
+        examples = with_outlines([_example(each, images, loader) for each in labels], drawn, loader)
+        return Dataset(tuple(examples), (labels[0].names if labels else ()) or None, str(source))
+
+    if study and drawn and (own := _recipe_in_use(study, recipe)).template and study.labelled_images():
+        # People have worked on the points that these outlines gave, so their labels go over those.
+        filed, _ = as_points(dataset_of(read_labels(source, options), drawn), own)
+        merged = with_own_labels(filed, study, source.is_dir(), own)
+        dataset = dataset_of([replace(each, outlines=()) if each.reader else each for each in merged], ())
+    else:
+        dataset = dataset_of(read_labels(source, options, study, recipe, required=not drawn), drawn)
     with naming(source):
-        return _with_people(
-            Dataset(tuple(examples), names or None, str(source), problems=problems), person, images
-        )
+        return _with_people(replace(dataset, problems=tuple(study.problems) if study else ()), person, images)
+
+
+def as_points(dataset: Dataset, recipe: Recipe) -> tuple[list[Landmarks], Recipe]:
+    """A data set's outlines as the points of a recipe, which gains a template if it has none."""
+    from shapevote.outlines.points import with_points
+
+    dataset, recipe, _ = with_points(dataset, recipe, keep_odd=True)
+    names = dataset.point_names or ()
+    labels = [
+        Landmarks(each.name, each.points, each.object, names, each.person, outlines=each.outlines)
+        for each in dataset
+    ]
+    return [each for each in labels if each.has_points], recipe
+
+
+def _example(label: Landmarks, images: ImageFinder, loader: Callable[[FoundImage], Callable]) -> Example:
+    file, frame = split_frame(label.image)
+    load = loader(images.find(label.image) or FoundImage(label.image, images.folder / file, frame))
+    accepted = np.equal(label.origins, "accepted")
+    return Example(label.image, label.points, load, label.object, label.person, label.outlines, accepted)
 
 
 def recipe_for(data: str | Path, name_or_path: str | Path | None) -> Recipe | None:
@@ -127,13 +150,18 @@ def with_own_labels(
     ]
 
 
+def _recipe_in_use(study: Study, recipe: Recipe | None) -> Recipe:
+    if recipe and recipe.points:
+        return recipe
+    saved = (store.read_recipe() for store in stores_around(study.folder))
+    return next((each for each in saved if each.points), Recipe())
+
+
 def _point_names(
     filed: Sequence[Landmarks], labels: Sequence[Labels], study: Study, recipe: Recipe | None
 ) -> tuple[str, ...]:
     """What the workbench calls these points: as a recipe does, or the files, or most of its labels."""
-    if not (recipe and recipe.points):
-        saved = (store.read_recipe() for store in stores_around(study.folder))
-        recipe = next((each for each in saved if each.points), Recipe())
+    recipe = _recipe_in_use(study, recipe)
     names = recipe.point_names
     if filed:
         in_files = filed[0].names or ("",) * len(filed[0].points)

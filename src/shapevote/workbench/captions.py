@@ -38,7 +38,9 @@ def captions(editor: Editor, on_screen_px: np.ndarray) -> list[Caption]:
 
 def _wanted(editor: Editor, on_screen_px: np.ndarray) -> dict[int, str]:
     size, parts = len(editor.recipe.points), editor.recipe.parts
-    others = dict(enumerate(editor.names)) if size <= _MOST_CAPTIONS else {}
+    sliding = {number for indices, _ in editor.recipe.sliding_curves for number in indices}
+    others = {number: name for number, name in enumerate(editor.names) if number not in sliding}
+    others = others if len(others) <= _MOST_CAPTIONS else {}
     if parts:
         rightmost = int(np.nansum(on_screen_px[:, 0].reshape(-1, size), axis=0).argmax())
         others = {place * size + rightmost: part for place, part in enumerate(parts)}

@@ -1,17 +1,20 @@
 """Making a recipe by clicking on the first image."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from itertools import count, pairwise
 from typing import Any
 
 import msgspec
+import numpy as np
 
 from shapevote.core.errors import ShapevoteError
 from shapevote.core.landmarks import Landmarks
 from shapevote.core.measures import Measure
+from shapevote.core.outline import Outline
 from shapevote.core.recipe import Curve, Recipe
 from shapevote.io.label_store import STORE_NAME
+from shapevote.outlines.editing import even_points, extended_template, sliding_curve_of, traced
 from shapevote.workbench.editor import Editor
 from shapevote.workbench.page import Page
 from shapevote.workbench.project import Project
@@ -20,9 +23,15 @@ from shapevote.workbench.proposal import Proposal
 TOOLS = {
     "Point": "Click each landmark on the image. Drag one to move it.",
     "Curve": "Click in order along an outline. Press Enter to end, or click the first point to close it.",
+    "Outline": "Click a few places round it. Enter closes it, and Shift+Enter leaves it open.",
     "Mirror pair": "Click a point, then its partner on the other side of the body.",
     "Distance": "Click the two points to measure between.",
     "Angle": "Click three points. The angle is at the second.",
+}
+SIDES: dict[str, dict[str, Any]] = {
+    "either side": {"symmetry": "auto", "paired": False},
+    "never mirror": {"symmetry": "symmetric", "paired": False},
+    "both sides": {"symmetry": "asymmetric", "paired": True},
 }
 _CLICKS = {"Mirror pair": 2, "Distance": 2, "Angle": 3}
 
@@ -38,6 +47,7 @@ class Definition:
         self.tool = "Point"
         self.picked: list[str] = []
         self._hint = ""
+        self.clicks: list[np.ndarray] = []
         self._history: list[Callable[[], None]] = []
         self._open_editor()
 
@@ -59,16 +69,47 @@ class Definition:
         """Everything defined, as (kind, name, the points that it uses)."""
         recipe = self.recipe
         return [
-            *(("point", name, ()) for name in recipe.points),
-            *(("curve", each.name, each.points) for each in recipe.curves),
+            *(("point", name, ()) for name in self._single_points()),
+            *(("outline" if each.sliding else "curve", each.name, each.points) for each in recipe.curves),
             *(("mirror pair", "", pair) for pair in recipe.mirror_pairs),
             *(("measure", each.name, each.distance + each.angle) for each in recipe.measures),
         ]
 
+    def _single_points(self) -> list[str]:
+        sliding = {number for indices, _ in self.recipe.sliding_curves for number in indices}
+        return [name for number, name in enumerate(self.recipe.points) if number not in sliding]
+
+    def entry_of(self, point: int) -> int:
+        """The row of a point, or of the outline that it is on."""
+        curve = sliding_curve_of(self.recipe, point)
+        name = curve.name if curve else self.editor.names[point]
+        return next((row for row, entry in enumerate(self.entries()) if entry[1] == name), -1)
+
+    def point_of(self, entry: int) -> int | None:
+        kind, name, points = self.entries()[entry]
+        return self.recipe.indices(points[:1] or [name])[0] if kind in ("point", "outline") else None
+
+    @property
+    def sides(self) -> str:
+        recipe = self.recipe
+        return (
+            "both sides"
+            if recipe.paired
+            else "never mirror"
+            if recipe.symmetry == "symmetric"
+            else "either side"
+        )
+
+    def choose_sides(self, choice: str) -> None:
+        self._change(**SIDES[choice])
+
     def links(self) -> list[tuple[int, int]]:
         """The lines that show pairs, measurements and the points picked so far."""
         numbers: dict[int | str, int] = {name: number for number, name in enumerate(self.editor.names)}
-        chains = [self.picked, *(points for kind, _, points in self.entries() if kind != "curve")]
+        chains = [
+            self.picked,
+            *(points for kind, _, points in self.entries() if kind not in ("curve", "outline")),
+        ]
         pairs = (pair for chain in chains for pair in pairwise(chain))
         return [(numbers[a], numbers[b]) for a, b in pairs if a in numbers and b in numbers]
 
@@ -77,11 +118,14 @@ class Definition:
             return "Nothing can be defined in a folder that cannot be written to."
         if self.recipe.parts:
             return f"A recipe with levels is changed in a text editor: {STORE_NAME}/recipe.toml."
+        if self.editor.unplaced and (curve := self.editor.tracing):
+            return f"To add to this recipe, first label this image: trace {curve.name}, then press Enter."
         if waiting := self.editor.unplaced:
             return f"To add to this recipe, first label this image: click {self.editor.names[waiting[0]]}."
         return self._hint + f"Picked {', '.join(self.picked[-3:])}. " * bool(self.picked) + TOOLS[self.tool]
 
     def choose_tool(self, tool: str) -> None:
+        self.clicks = []
         self.finish()
         self.tool, self._hint = tool, ""
 
@@ -90,8 +134,12 @@ class Definition:
         if self.recipe.parts:
             raise ShapevoteError(self.prompt())
         self._hint = ""
-        if self.editor.unplaced:
+        if self.editor.unplaced and self.editor.tracing:
+            self.editor.click(xy)
+        elif self.editor.unplaced:
             self.drop(self.editor.unplaced[0], xy)
+        elif self.tool == "Outline":
+            self.clicks.append(np.array(tuple(xy), float))
         elif self.tool != "Point" and near is not None:
             self._pick(self.recipe.points[near], name)
         elif self.tool == "Point" and near is not None and not name.strip():
@@ -115,9 +163,37 @@ class Definition:
                 f"a new point would leave {len(others)} labelled images unfinished; "
                 "if you mean to add one, choose Point and type its name first"
             )
-        stale = {point for _, each in objects for point in each.marks}
-        self._change(points=(*self.recipe.points, self._new_name(name, "point", stale)))
-        self.editor.drop(len(self.recipe.points) - 1, xy)
+        self._add_points([self._new_name(name, "point", self._names_in_labels())], np.array([tuple(xy)]))
+
+    def _names_in_labels(self) -> set[str]:
+        objects = (each for _, labels in self.project.store.read_all() for each in labels.objects.values())
+        return {key for each in objects for key in each.marks}
+
+    def take_outlines(self, outlines: Sequence[Outline], typed: str = "") -> None:
+        """Add outlines that were drawn on this image, each with evenly spaced points."""
+        if self.editor.unplaced:
+            self.editor.take_outlines(outlines)
+            return
+        for outline in outlines:
+            wanted = typed if typed.strip() and len(outlines) == 1 else outline.name
+            # Points that another image still has labels for would lend those to the new outline.
+            stale = {key.rpartition("_")[0] for key in self._names_in_labels()}
+            taken = stale | {name for _, name, _ in self.entries()}
+            name = self._new_name("" if wanted in taken else wanted, wanted or "outline", stale)
+            places = even_points(outline)
+            points = [f"{name}_{number}" for number in range(len(places))]
+            self._add_points(points, places, Curve(tuple(points), name, outline.closed, sliding=True))
+
+    def _add_points(self, names: Sequence[str], places: np.ndarray, *curves: Curve) -> None:
+        """Add points with their places on this image, which also give them their place in any template."""
+        recipe, first = self.recipe, len(self.recipe.points)
+        template = (
+            extended_template(recipe.template, self.editor.points, places)
+            if recipe.template or curves
+            else ()
+        )
+        self._change(points=(*recipe.points, *names), curves=(*recipe.curves, *curves), template=template)
+        self.editor.place(dict(enumerate(places, first)))
 
     def _pick(self, point: str, name: str) -> None:
         if point in self.picked:
@@ -136,13 +212,18 @@ class Definition:
             self._change(measures=(*self.recipe.measures, added))
 
     def finish(self, name: str = "", closed: bool = False) -> None:
-        """End the curve being picked, and forget any other picks."""
+        """End the curve being picked or the outline being traced, and forget any other picks."""
         points, self.picked = tuple(self.picked), []
+        if self.editor.clicks:
+            self.editor.finish_trace()
+        elif self.clicks:
+            self.take_outlines([traced(name.strip(), self.clicks, closed, self.page.image)])
+            self.clicks = []
         if self.tool == "Curve" and len(points) > 1:
             self._change(curves=(*self.recipe.curves, Curve(points, self._new_name(name, "curve"), closed)))
 
     def _new_name(self, typed: str, kind: str, avoid: Iterable[str] = ()) -> str:
-        taken = {name for _, name, _ in self.entries()}
+        taken = {*self.recipe.points, *(name for _, name, _ in self.entries())}
         if typed.strip() in taken - {""}:
             raise ShapevoteError(f"the name {typed.strip()!r} is already in use")
         if typed.strip() == "0":
@@ -175,12 +256,20 @@ class Definition:
         """Remove an entry, and whatever uses it. Its labels stay in the store, so that undo restores them."""
         entries, recipe = self.entries(), self.recipe
         kind, name, _ = entries[entry]
-        keep = iter([n != entry and not (kind == "point" and name in e[2]) for n, e in enumerate(entries)])
-        groups = ("points", "curves", "mirror_pairs", "measures")
-        self._change(**{key: tuple(e for e in getattr(recipe, key) if next(keep)) for key in groups})
+        going = {"point": {name}, "outline": set(entries[entry][2])}.get(kind, set())
+        rows = list(enumerate(entries))[len(self._single_points()) :]
+        keep = iter([row != entry and going.isdisjoint(used) for row, (_, _, used) in rows])
+        groups = ("curves", "mirror_pairs", "measures")
+        self._change(
+            points=tuple(point for point in recipe.points if point not in going),
+            template=tuple(
+                xy for xy, at in zip(recipe.template, recipe.points, strict=False) if at not in going
+            ),
+            **{key: tuple(each for each in getattr(recipe, key) if next(keep)) for key in groups},
+        )
 
-    def drop(self, number: int, xy: Iterable[float]) -> None:
-        self.editor.drop(number, xy)
+    def drop(self, number: int, xy: Iterable[float], whole: bool = False) -> None:
+        self.editor.drop(number, xy, whole)
         self._history.append(partial(self._take_back, self.editor))
 
     def _take_back(self, editor: Editor) -> None:
@@ -188,7 +277,9 @@ class Definition:
         self._open_editor()
 
     def undo(self) -> None:
-        if self.picked:
+        if clicks := self.clicks or self.editor.clicks:
+            clicks.pop()
+        elif self.picked:
             self.picked.pop()
         elif self._history:
             self._history.pop()()

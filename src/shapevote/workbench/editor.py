@@ -1,290 +1,191 @@
-"""Placing and correcting the points of one object. Every finished edit is on disk before it is shown."""
+"""Editing one object: its single points, and whole outlines, which are traced, pulled and moved."""
 
-from collections.abc import Iterable
-from dataclasses import replace
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
 
-from shapevote.analysis.measurement import measure_objects
-from shapevote.analysis.sheet import Value
 from shapevote.core.errors import ShapevoteError
-from shapevote.core.landmarks import BY_MODEL, Landmarks
-from shapevote.core.recipe import Recipe
-from shapevote.io.label_store import DECIDED, same_reader
-from shapevote.study.merge import decide, lay_over, ranked, readings_of
-from shapevote.workbench.journal import Journal, Marks, new_mark
-from shapevote.workbench.page import Page
-from shapevote.workbench.proposal import Proposal, extent, spread_points
+from shapevote.core.landmarks import BY_MODEL
+from shapevote.core.outline import Outline
+from shapevote.core.pose import to_complex
+from shapevote.outlines.editing import (
+    SlidingCurve,
+    distance_across,
+    faces_other_way,
+    pulled,
+    sliding_curve_of,
+    traced,
+)
+from shapevote.workbench.journal import new_mark
+from shapevote.workbench.point_editor import PointEditor
+from shapevote.workbench.proposal import Pins
 
-if TYPE_CHECKING:
-    from shapevote.search.model import Model
+_UNMOVED_PX = 0.05
+# A new search is believed if it comes this share of the way to where the curve was pulled.
+_AGREES = 0.6
 
-_CLICKS_TO_START = 2
 
+class Editor(PointEditor):
+    """`clicks` are those of the outline being traced. They are saved when it is finished."""
 
-class Editor:
-    """One reader's work on one object.
-
-    Attributes
-    ----------
-    points : (N, 2) as shown: this reader's marks, over other readers', over the proposal
-    origins : for each point a `Mark.how`, "theirs" (another reader's or a landmark file's), or "model"
-    current : the point that keys act on
-    other_points : each other reader's points, which a blind reader does not get
-    """
-
-    def __init__(
-        self, page: Page, recipe: Recipe, reader: str, proposal: Proposal, blind: bool = False
-    ) -> None:
-        self.page, self.recipe, self.reader, self.blind = page, recipe, reader, blind
-        self.names = recipe.point_names
-        self.proposal = (
-            Proposal(Landmarks.blank("", len(self.names), proposal.found.object)) if blind else proposal
-        )
-        self.read_only = page.store.why_read_only() if page.path else ""
-        self._doubts_seen = 0
-        self._asked: list[int] = []
-        self._journal = Journal(page, reader, blind, self.proposal.objects, self.names)
-        self._primary, found = page.store.read_settings().primary_reader, self.proposal.found
-        # A reader's own marks from release 0.1.0 may lie in the file of another set of points.
-        others = [
-            each
-            for each in page.read()
-            if not (each.is_about(self.names) if same_reader(each.reader, reader) else blind)
-        ]
-        self._theirs = readings_of(others, self.proposal.objects, self.names).get(found.object, [])
-        blank = Landmarks.blank("", len(self.names))
-        self.other_points = {each.reader: lay_over(blank, [each]).points for each in self._theirs}
-        self._compose()
-        self.current = next(
-            iter([*self.unplaced, *np.flatnonzero(np.isfinite(self.points[:, 0])).tolist()]), 0
-        )
-
-    def _compose(self) -> None:
-        beneath = lay_over(self.proposal.found, ranked(self.proposal.found, self._theirs, self._primary))
-        self.points, self._held_by_others = beneath.points, beneath.by_person
-        self.origins = ["theirs" if held else "model" for held in self._held_by_others]
-        for number, mark in self._journal.reading.marks.items():
-            if mark.how in DECIDED or not (self.blind or self.origins[number] == "theirs"):
-                self.points[number], self.origins[number] = mark.xy or np.nan, mark.how
-        if self._asked:
-            self.points[self._free()] = np.nan
-
-    def _free(self) -> list[int]:
-        return [number for number, origin in enumerate(self.origins) if origin in BY_MODEL]
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        self.clicks: list[np.ndarray] = []
+        self._retraced: SlidingCurve | None = None
+        super().__init__(*arguments, **options)
 
     @property
-    def model(self) -> "Model | None":
-        return self.proposal.model
+    def tracing(self) -> SlidingCurve | None:
+        """The outline that clicks now trace: the one that was asked for, or one that has no points yet."""
+        if self._retraced or self._asked or self.wanted is None:
+            return self._retraced
+        curve = sliding_curve_of(self.recipe, self.wanted)
+        return curve if curve and np.isnan(self.points[curve.indices]).all() else None
 
     @property
-    def unplaced(self) -> list[int]:
-        """The points that still wait for a click. Those that a model found to be out of view do not."""
-        free = self._free()
-        if self._asked:
-            return [number for number in self._asked if number in free]
-        return [] if np.isfinite(self.points[free]).any() else free
-
-    @property
-    def wanted(self) -> int | None:
-        """The point that a click would place: the current one if it has no position, or the next unplaced."""
-        return self.current if np.isnan(self.points[self.current, 0]) else next(iter(self.unplaced), None)
-
-    @property
-    def complete(self) -> bool:
-        return not self._free()
-
-    @property
-    def untouched(self) -> bool:
-        return not (self._journal.reading.marks or self.rejection)
-
-    @property
-    def rejection(self) -> str:
-        return self._journal.reading.rejection
-
-    @property
-    def in_tables(self) -> Landmarks:
-        """The object as the tables will give it, as far as this reader may know."""
-        own = [] if self.untouched else [self._journal.reading]
-        return decide(self.proposal.found, [*own, *self._theirs], self._primary)
-
-    @property
-    def rejected_by_other(self) -> str:
-        counted = self.in_tables
-        stands = counted.rejection and not same_reader(counted.reader, self.reader)
-        return f"Rejected by {counted.reader}: {counted.rejection}" if stands else ""
-
-    @property
-    def radius(self) -> np.ndarray:
-        """The model's 90% radius in pixels, for the points that no person has decided."""
-        radius = np.full(len(self.names), np.nan)
-        radius[self._free()] = self.proposal.found.radius[self._free()]
-        return np.where(np.isnan(self.points[:, 0]), np.nan, radius)
-
-    def measurements(self) -> list[Value]:
-        """The values of the points as shown."""
-        origins = tuple("file" if origin == "theirs" else origin for origin in self.origins)
-        status = "ok" if self.complete or self.proposal.found.status == "ok" else "review"
-        shown = replace(
-            self.proposal.found, points=self.points, origins=origins, radius=self.radius, status=status
-        )
-        return next(measure_objects([shown.on(self.page.image)], self.recipe, self.proposal.residuals))[1]
-
-    def step(self, by: int) -> None:
-        self.current = (self.current + by) % len(self.names)
-
-    def select_doubtful(self) -> None:
-        """Go to the point with the next largest radius, starting again from the largest."""
-        order = [n for n in np.argsort(-np.nan_to_num(self.radius)).tolist() if self.radius[n] > 0]
-        if order:
-            self.current = order[self._doubts_seen % len(order)]
-            self._doubts_seen += 1
+    def mirrored(self) -> bool:
+        """Whether the points as shown face the other way from the model's training examples."""
+        places = to_complex(self.points * (1, self.page.image.pixel_aspect))
+        shown = faces_other_way(self.model.shape.mean, places) if self.model else None
+        return bool((self.proposal.fit or self.proposal.found).mirrored if shown is None else shown)
 
     def click(self, xy: Iterable[float]) -> None:
-        """Place the wanted point, if there is one. A stray click moves nothing."""
-        if self.wanted is not None:
-            self.drop(self.wanted, xy)
+        if self.tracing:
+            self._check_writable()
+            self.clicks.append(np.array(tuple(xy), float))
+        else:
+            super().click(xy)
 
-    def grab(self) -> None:
-        """Get ready to move a point: the votes must be those cast around the points now shown."""
-        self._check_writable()
-        if self._free() and not self.unplaced:
-            self.proposal.follow(self.page.image, self.points)
+    def trace_again(self) -> None:
+        """Take the next clicks as a new tracing of the current outline, or stop doing so."""
+        self._retraced, self.clicks = None if self._retraced else self._current_curve(), []
 
-    def drag(self, number: int, xy: Iterable[float]) -> None:
-        """Show what dropping a point here would give, and save nothing."""
-        self.points[number] = tuple(xy)
-        if (followers := self._followers(number)) and self.proposal.has_votes and not self._asked:
-            refitted = self.proposal.refit(self._pins(number, self._part(number)))
-            if np.isfinite(refitted[followers]).all():
-                self.points[followers] = refitted[followers]
+    def finish_trace(self) -> None:
+        if curve := self.tracing:
+            self.take_outlines([traced(curve.name, self.clicks, curve.encloses, self.page.image)])
 
-    def drop(self, number: int, xy: Iterable[float]) -> None:
-        """Pin a point, and refit those that no person has decided."""
+    def take_outlines(self, outlines: Sequence[Outline]) -> None:
+        """Give drawn outlines the recipe's points. One whose name is not the recipe's is the current one."""
+        from shapevote.outlines.points import points_on, with_template
+
+        recipe = with_template(self.recipe, self.model.shape.mean) if self.model else self.recipe
+        decided = np.where(np.isin(self.origins, BY_MODEL)[:, None], np.nan, self.points)
+        fallback = self.tracing or sliding_curve_of(recipe, self.current)
+        taken = points_on(outlines, recipe, decided, fallback.name if fallback else "")
+        marks = {number: new_mark("placed", xy) for number, xy in taken.items()}
+        if self.model and (waiting := [number for number in self.unplaced if number not in taken]):
+            found = self._searched_from(taken)
+            marks |= {number: new_mark("refitted", found[number]) for number in waiting}
+        self._do(dict(marks))
+        self._retraced, self.clicks = None, []
+        self._advance()
+
+    def drag(self, number: int, xy: Iterable[float], whole: bool = False) -> None:
+        """With `whole`, the point takes all its outline along."""
+        if curve := self._curve_to_pull(number):
+            self._compose()
+            self.points = self._moved(curve, number, tuple(xy), whole)
+        else:
+            super().drag(number, xy)
+
+    def drop(self, number: int, xy: Iterable[float], whole: bool = False) -> None:
+        """On an outline, pull a stretch of it. Where the model then finds a better fit, that is taken too."""
         self._compose()
-        self.grab()
-        start, size = self.points[number].copy(), extent(self.points[self._part(number)])
-        self.points[number] = tuple(xy)
-        pins, followers = self._pins(number, range(len(self.names))), self._followers(number)
-        # Votes reach only a little way, so a long drag needs new ones.
-        far = np.linalg.norm(self.points[number] - start) > size / 8 and not self.recipe.parts
-        lost = bool(self._asked) or not self.proposal.has_votes
-        if followers and self.model and len(pins) >= _CLICKS_TO_START and (lost or far):
-            self.proposal.restart(self.page.image, pins)
-            self._asked, followers = [], [other for other in self._free() if other != number]
-        marks: Marks = {number: new_mark("placed", self.points[number])}
-        if followers and self.proposal.has_votes and not self._asked:
-            refitted = self.proposal.refit(pins)
-            if lost or np.isfinite(refitted[followers]).all():
-                marks |= {other: new_mark("refitted", refitted[other]) for other in followers}
+        if not (curve := self._curve_to_pull(number)):
+            super().drop(number, xy)
+            return
+        goal = tuple(xy)
+        points = self._moved(curve, number, goal, whole)
+        if self.model and not whole and self._followers(number):
+            points = self._helped_by_model(points, curve, number)
         self.current = number
-        self._do(marks)
-        self._advance()
+        self._save(points, placed=() if whole else (number,))
 
-    def _part(self, number: int) -> range:
-        """The points that share a shape with this one."""
-        size = len(self.recipe.points)
-        return range(number // size * size, (number // size + 1) * size)
+    def fit_again(self) -> None:
+        """Search afresh from where the current outline now lies, and keep the points that were dragged."""
+        curve = self._current_curve()
+        found = self._searched_from({number: self.points[number] for number in curve.indices})
+        pins = self._held(curve)
+        found = pulled(found, self.recipe, pins)
+        self._do({n: new_mark("refitted", found[n]) for n in curve.indices if n not in pins})
 
-    def _followers(self, number: int) -> list[int]:
-        return [other for other in self._part(number) if other != number and self.origins[other] in BY_MODEL]
-
-    def _pins(self, moved: int, among: range) -> dict[int, tuple[float, float]]:
-        held = [n for n in among if n == moved or self.origins[n] not in (*BY_MODEL, "missing")]
-        return {n: tuple(self.points[n].tolist()) for n in held if np.isfinite(self.points[n, 0])}
-
-    def start_from_clicks(self) -> None:
-        """Hide the model's points, and ask for a few that lie far apart to search again from."""
-        if self.model is None:
-            raise ShapevoteError("there is no model to start")
-        self._asked = [number for number in spread_points(self.model, 8) if number in self._free()]
-        self._compose()
-        self._advance()
+    def flip(self) -> None:
+        """Fit the object again, facing the other way, in place of all this reader's points."""
+        if self.model is None or not np.isfinite(self.points).any():
+            raise ShapevoteError("there is no fit to flip")
+        start = self.points.copy()
+        start[:, 0] = 2 * np.nanmean(start[:, 0]) - start[:, 0]
+        found = self._searched_from(start, mirror=not self.mirrored)
+        self._do({number: new_mark("refitted", xy) for number, xy in enumerate(found)})
 
     def delete(self, numbers: Iterable[int]) -> None:
-        """Mark points as missing. The others keep their numbers."""
-        self._do({number: new_mark("missing") for number in numbers})
-        self._advance()
-
-    def mark_part_unreadable(self) -> None:
-        """Mark every point of the current point's part, such as a vertebra, as missing."""
-        self._check_parts()
-        self.delete(self._part(self.current))
-
-    def shift_levels(self, by: int) -> None:
-        """Give each part's outline the name `by` places later in the recipe: +1 makes T12 into L1."""
-        self._check_parts()
-        offset, count = by * len(self.recipe.points), len(self.names)
-        kept = [number for number in range(count) if 0 <= number - offset < count]
-        shifted, hows = np.full((count, 2), np.nan), ["refitted"] * count
-        for number in kept:
-            origin, shifted[number] = self.origins[number - offset], self.points[number - offset]
-            hows[number] = {"model": "refitted", "theirs": "accepted"}.get(origin, origin)
-        new = sorted(set(range(count)) - set(kept))
-        if self.model and np.isfinite(shifted).any():
-            self.proposal.restart(self.page.image, shifted)
-            shifted[new] = self.proposal.refit({})[new]
-        for number in range(count):
-            # Only a decision overrides another person's point.
-            if hows[number] == "refitted" and self._held_by_others[number]:
-                hows[number] = "accepted"
-        self._do({number: new_mark(hows[number], shifted[number]) for number in range(count)})
-
-    def _check_parts(self) -> None:
-        if not self.recipe.parts:
-            raise ShapevoteError("this recipe has no parts, such as vertebrae")
+        """An outline that is waiting to be traced is marked as missing whole."""
+        curve, self._retraced, self.clicks = self.tracing, None, []
+        super().delete(curve.indices if curve else numbers)
 
     def accept(self) -> None:
-        """Vouch for every point as it is shown."""
-        if self.rejected_by_other:
-            raise ShapevoteError(f"{self.rejected_by_other}. Only they can lift that")
-        if self.unplaced:
-            raise ShapevoteError(
-                f"click {self.names[self.unplaced[0]]} first, or press Delete if it is unseen"
-            )
-        open_points = [n for n, origin in enumerate(self.origins) if origin not in DECIDED]
-        self._do({number: new_mark("accepted", self.points[number]) for number in open_points}, rejection="")
-
-    def reject(self, reason: str) -> None:
-        if not reason.strip():
-            raise ShapevoteError("a rejection needs a reason")
-        self._do({}, rejection=reason.strip())
+        if self.unplaced and (curve := self.tracing):
+            raise ShapevoteError(f"trace {curve.name} first, or press Delete if it is unseen")
+        self._retraced = None
+        super().accept()
 
     @property
     def can_undo(self) -> bool:
-        return bool(self._asked) or self._journal.can_undo
+        return bool(self.clicks or self._retraced) or super().can_undo
 
     def undo(self) -> None:
-        if not self._asked:
-            self._journal.undo()
-        self._resume()
+        if self.clicks:
+            self.clicks.pop()
+        elif self._retraced:
+            self._retraced = None
+        else:
+            super().undo()
 
-    def redo(self) -> None:
-        self._journal.redo()
-        self._resume()
+    def _current_curve(self) -> SlidingCurve:
+        if curve := sliding_curve_of(self.recipe, self.current):
+            return curve
+        raise ShapevoteError("first click a point of an outline")
 
-    def _resume(self) -> None:
-        self._asked = []
-        self._compose()
-        self.current = next(iter(self.unplaced), self.current)
+    def _curve_to_pull(self, number: int) -> SlidingCurve | None:
+        return sliding_curve_of(self.recipe, number) if np.isfinite(self.points[number, 0]) else None
 
-    def _advance(self) -> None:
-        waiting = self.unplaced
-        if self._asked and not waiting:
-            self._asked = []
-            self._compose()
-            waiting = self.unplaced
-        later = [number for number in waiting if number >= self.current and not self._asked]
-        self.current = next(iter(later or waiting), self.current)
+    def _held(self, curve: SlidingCurve) -> Pins:
+        """The points that were dragged into place. On a traced outline all are placed, so none counts."""
+        placed = [number for number in curve.indices if self.origins[number] == "placed"]
+        return {} if 2 * len(placed) > len(curve.indices) else {n: tuple(self.points[n]) for n in placed}
 
-    def _check_writable(self) -> None:
-        if self.read_only:
-            raise ShapevoteError(self.read_only)
+    def _moved(self, curve: SlidingCurve, number: int, goal: tuple, whole: bool) -> np.ndarray:
+        if not whole:
+            return pulled(self.points, self.recipe, self._held(curve) | {number: goal}, number)
+        points = self.points.copy()
+        points[curve.indices] += goal - points[number]
+        return points
 
-    def _do(self, marks: Marks, rejection: str | None = None) -> None:
-        try:
-            self._check_writable()
-            self._journal.record(marks, rejection, self.points)
-        finally:
-            self._compose()
+    def _helped_by_model(self, points: np.ndarray, curve: SlidingCurve, number: int) -> np.ndarray:
+        self.proposal.restart(self.page.image, points)
+        if not self.proposal.has_votes:
+            return points
+        found, goal = self.proposal.refit({}), points[number]
+        before, after = (distance_across(each, curve, goal) for each in (self.points, found))
+        if not after < (1 - _AGREES) * before:
+            return points
+        pins = self._held(curve) | {number: tuple(goal)}
+        free = [n for n in curve.indices if self.origins[n] in BY_MODEL and np.isfinite(found[n, 0])]
+        points[free] = pulled(found, self.recipe, pins, number)[free]
+        return points
+
+    def _searched_from(self, start: Any, mirror: bool | None = None) -> np.ndarray:
+        if self.model is None:
+            raise ShapevoteError("there is no model to fit")
+        self._check_writable()
+        self.proposal.restart(self.page.image, start, mirror)
+        if not self.proposal.has_votes:
+            raise ShapevoteError("the model found nothing there")
+        return self.proposal.refit({})
+
+    def _save(self, points: np.ndarray, placed: Sequence[int]) -> None:
+        """A point that was only carried along stays the model's, or the person's, as it was."""
+        moved = np.flatnonzero(np.linalg.norm(points - self.points, axis=1) > _UNMOVED_PX).tolist()
+        hows = {"model": "refitted", "theirs": "accepted"}
+        marks = {n: new_mark(hows.get(self.origins[n], self.origins[n]), points[n]) for n in moved}
+        self._do({**marks, **{number: new_mark("placed", points[number]) for number in placed}})

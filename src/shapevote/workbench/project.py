@@ -85,6 +85,13 @@ class Project:
         if not self.recipe.points:
             self.recipe = Recipe(points=names)
 
+    def adopt_outlines(self, recipe: Recipe) -> None:
+        """Keep the template that the folder's masks gave, since corrections belong to its points."""
+        if self.read_only:
+            self.recipe = recipe
+        elif recipe != self.recipe:
+            self.set_recipe(recipe)
+
     def choose(self, choices: Choices) -> None:
         if choices.reader is not None or choices.blind is not None:
             self.set_reader(

@@ -88,10 +88,10 @@ class Proposal:
         assert self.fit is not None
         return self.fit.refit(pins).points
 
-    def restart(self, image: Image, start: Pins | np.ndarray) -> None:
+    def restart(self, image: Image, start: Pins | np.ndarray, mirror: bool | None = None) -> None:
         """Cast new votes, searching from these points."""
         assert self.model is not None
-        self.fit = self.model.locate(image, start=start)
+        self.fit = self.model.locate(image, start=start, **({} if mirror is None else {"mirror": mirror}))
         if self.has_votes:
             self.found = replace(self.found, radius=self.fit.radius, sure=self.fit.sure)
 

@@ -16,7 +16,8 @@ from shapevote.core.recipe import Recipe
 from shapevote.io.image import IMAGE_SUFFIXES, image_format, open_image
 from shapevote.io.label_store import STORE_NAME
 from shapevote.io.landmark_formats.base import Context
-from shapevote.study.dataset import read_labels
+from shapevote.io.mask_files import MASKS_FOLDER
+from shapevote.study.dataset import as_points, read_dataset, read_labels
 from shapevote.study.folders import is_batch_folder
 from shapevote.workbench.project import Project
 
@@ -26,11 +27,15 @@ _MAY_HOLD_FRAMES = ("DICOM", "TIFF", "MetaImage", "NRRD", "NIfTI")
 
 @dataclass(frozen=True)
 class Survey:
-    """`given` is what the landmark files hold. `problem` is worth telling, but stops nothing."""
+    """`given` is what the landmark files hold. `problem` is worth telling, but stops nothing.
+
+    `recipe` holds the points that were found for any masks or polygons.
+    """
 
     images: list[str]
     given: list[Landmarks] = field(default_factory=list)
     problem: str = ""
+    recipe: Recipe | None = None
 
     @property
     def given_names(self) -> tuple[str, ...]:
@@ -52,6 +57,7 @@ def image_names(folder: Path) -> Iterator[str]:
     """The images under a folder, in natural order, with ``#0``, ``#1`` for the frames of a file."""
     for directory, folders, files in os.walk(folder):
         wanted = (name for name in folders if name != STORE_NAME and not name.startswith("."))
+        wanted = (name for name in wanted if Path(directory) != folder or name.lower() != MASKS_FOLDER)
         folders[:] = sorted(
             (name for name in wanted if not is_batch_folder(Path(directory, name))), key=_natural
         )
@@ -77,9 +83,16 @@ def survey_folder(folder: Path, progress: Progress = ignore_progress) -> Survey:
 
 def read_landmark_files(project: Project, images: list[str]) -> Survey:
     try:
-        given = read_labels(project.folder, Context(project.spacing_mm, project.pts_convention))
+        options = project.spacing_mm, project.pts_convention
+        dataset = read_dataset(project.folder, *options, own_labels=False)
+        if dataset.has_outlines:
+            given, recipe = as_points(dataset, project.recipe)
+        else:
+            given, recipe = read_labels(project.folder, Context(*options)), None
     except ShapevoteError as error:
         return Survey(images, problem=str(error))
     return Survey(
-        images, [replace(each, origins=("file",) * len(each.points), status="ok") for each in given]
+        images,
+        [replace(each, origins=("file",) * len(each.points), status="ok") for each in given],
+        recipe=recipe,
     )

@@ -64,7 +64,8 @@ def train_folder(training: Training, progress: Progress = ignore_progress) -> Tr
     suspects = [(each.name, each.object, each.message) for each in run.suspects]
     suspects += [("", "", problem) for problem in dataset.problems]
     # Not the model's own recipe, whose search settings were chosen for this many examples.
-    asked_for = msgspec.structs.replace(recipe or Recipe(), points=run.model.recipe.points)
+    anatomy = {key: getattr(run.model.recipe, key) for key in ("points", "curves", "template")}
+    asked_for = msgspec.structs.replace(recipe or Recipe(), **anatomy)
     return Trained(len(dataset), held_out_error(run.model.summary), asked_for, suspects)
 
 

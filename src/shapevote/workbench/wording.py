@@ -50,7 +50,8 @@ def status_line(editor: Editor) -> str:
     if not found.status:
         return f"Also labelled by {', '.join(editor.other_points)}." if editor.other_points else ""
     score = f", score {found.score:.2f} (1 is certain; under 0.5 needs a look)" if found.has_points else ""
-    reason = "; ".join(filter(None, (found.message, found.read_as and f"read as {found.read_as}")))
+    facts = (found.message, found.read_as and f"read as {found.read_as}", "mirrored" * editor.mirrored)
+    reason = "; ".join(filter(None, facts))
     return f"Model: {_STATUSES.get(found.status, found.status)}{score}{f' ({reason})' * bool(reason)}."
 
 
@@ -61,12 +62,17 @@ def next_action(editor: Editor, more_to_do: bool) -> str:
         return editor.rejected_by_other
     if editor.rejection:
         return f"Rejected: {editor.rejection}. Accept or undo to take it back."
+    if curve := editor.tracing:
+        way = "round" if curve.encloses else "along"
+        return f"Click a few places {way} {curve.name}, more where it bends. Then press Enter."
     if (wanted := editor.wanted) is not None:
         if editor.unplaced:
             return f"Click {editor.names[wanted]} (point {wanted + 1} of {len(editor.names)})."
         return f"{editor.names[wanted]} is missing. Click to place it, or press Enter to accept."
     if editor.complete:
         return f"Saved. Drag a point to move it{', or press Enter to go on' * more_to_do}."
+    if editor.recipe.sliding_curves:
+        return "Drag an outline where it is wrong, or Shift-drag to move all of it. Then accept."
     return f"Drag any wrong point{', and the rest follow' * bool(editor.model)}. Then accept."
 
 
