@@ -115,3 +115,22 @@ def test_a_folder_of_masks_opens_as_labels_and_corrections_reach_training(tmp_pa
     examples = read_dataset(project.folder).examples
     assert [bool(each.outlines) for each in examples] == [False, True, True]
     np.testing.assert_allclose(examples[0].points, corrected.points, atol=0.01)
+
+
+def test_a_bone_traced_from_edge_to_edge_stays_open_and_its_mask_reaches_the_edge(project):
+    def clicks(seed):
+        line = simulate_outlines(seed)[0].vertices
+        return to_pairs(evenly(to_complex(line[line[:, 1] > 1]), False, 22))
+
+    project.set_recipe(Recipe())
+    definition = Definition(project, project.page("1.png"))
+    definition.choose_tool("Outline")
+    for xy in clicks(1):
+        definition.click(xy, None)
+    definition.finish("femur", closed=True)
+    editor = editor_at(project, 1)
+    for xy in clicks(2):
+        editor.click(xy)
+    editor.finish_trace()
+    assert definition.recipe.curves[0].to_edge
+    assert min(dice(definition.editor, 1)["femur"], dice(editor, 2)["femur"]) > 0.97

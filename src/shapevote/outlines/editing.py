@@ -9,9 +9,11 @@ from shapevote.core.errors import ShapevoteError
 from shapevote.core.image import Image
 from shapevote.core.outline import Outline
 from shapevote.core.pose import align, to_complex, to_pairs
-from shapevote.core.recipe import Recipe
+from shapevote.core.recipe import Curve, Recipe
 from shapevote.outlines.curves import arc_lengths, evenly, known_runs, nearest_on, smooth
+from shapevote.outlines.masks import closed_along_edge
 
+_NEAR_EDGE = 0.03
 _FEWEST, _MOST = 16, 80
 # Evenly spaced points are added until the curve through them is within this share of the outline's size.
 _FAITHFUL = 0.005
@@ -29,11 +31,18 @@ class SlidingCurve(NamedTuple):
 
 
 def traced(name: str, clicks: Sequence[np.ndarray], closed: bool, image: Image) -> Outline:
-    """The smooth outline through a few (x, y) clicks."""
+    """The smooth outline through a few (x, y) clicks. It closes along an edge that both ends reach."""
     if len(clicks) < 2 + closed:
         raise ShapevoteError(f"click at least {2 + closed} places along {name}")
-    line = smooth(to_complex(np.array(clicks, float)), closed)
-    return Outline(name, to_pairs(line), (image.pixels.shape[0], image.pixels.shape[1]), closed)
+    xy, shape = np.array(clicks, float), (image.pixels.shape[0], image.pixels.shape[1])
+    places, ends = to_complex(xy), xy[[0, -1]]
+    at_edge = np.minimum(ends, np.subtract(shape[::-1], ends)).min(axis=1) < _NEAR_EDGE * min(shape)
+    line = (
+        closed_along_edge(smooth(places, False), places, shape)
+        if closed and at_edge.all()
+        else smooth(places, closed)
+    )
+    return Outline(name, to_pairs(line), shape, closed)
 
 
 def traced_line(clicks: np.ndarray) -> np.ndarray:
@@ -41,16 +50,21 @@ def traced_line(clicks: np.ndarray) -> np.ndarray:
     return to_pairs(smooth(to_complex(clicks), False)) if len(clicks) > 1 else clicks
 
 
-def even_points(outline: Outline) -> np.ndarray:
-    """Evenly spaced (x, y) points on a new outline: as few as hold its shape."""
-    line, closed = to_complex(outline.vertices), outline.closed
+def new_curve(name: str, outline: Outline) -> tuple[Curve, np.ndarray]:
+    """A curve for a recipe, and its evenly spaced (x, y) points on the outline: as few as hold its shape."""
+    from shapevote.outlines.samples import Drawn
+    from shapevote.outlines.template import as_curve
+
+    seen = as_curve(Drawn.of(outline), usually_cut=True)
+    line, closed = seen.points if seen.to_edge else to_complex(outline.vertices), seen.closed
     checked = evenly(line, closed, 4 * _MOST)
     for count in range(_FEWEST, _MOST + 1, 4):
         points = evenly(line, closed, count)
         misses = abs(checked - nearest_on(smooth(points, closed), closed, checked))
         if np.percentile(misses, 98) < max(_FAITHFUL * np.std(checked), 0.5):
             break
-    return to_pairs(points)
+    names = tuple(f"{name}_{number}" for number in range(count))
+    return Curve(names, name, closed, sliding=True, to_edge=seen.to_edge), to_pairs(points)
 
 
 def extended_template(

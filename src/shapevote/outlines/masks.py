@@ -79,7 +79,7 @@ def smooth_outlines(
             continue
         line = smooth(known, curve.closed, samples)
         if curve.to_edge:
-            line = _closed_along_edge(line, known, image_shape)
+            line = closed_along_edge(line, known, image_shape)
         outlines.append(Outline(region_of(name), to_pairs(line), image_shape, curve.encloses))
     return outlines
 
@@ -102,7 +102,7 @@ def masks(points: np.ndarray, recipe: Recipe, image_shape: tuple[int, int]) -> d
     }
 
 
-def _closed_along_edge(line: np.ndarray, points: np.ndarray, image_shape: tuple[int, int]) -> np.ndarray:
+def closed_along_edge(line: np.ndarray, points: np.ndarray, image_shape: tuple[int, int]) -> np.ndarray:
     """Carry both ends straight on to the image's edge, and go round its corner if they meet two edges."""
     back = min(2, len(points) - 1)
     limits = np.array([[-0.5, -0.5], [image_shape[1] - 0.5, image_shape[0] - 0.5]])

@@ -100,7 +100,7 @@ def _seed(drawings: list[Drawing], names: Sequence[str]) -> Template:
         )
 
     def as_template(drawing: Drawing) -> Template:
-        return {name: _as_curve(drawing[name], usually_cut[name]) for name in names if name in drawing}
+        return {name: as_curve(drawing[name], usually_cut[name]) for name in names if name in drawing}
 
     fewest = min(map(flaws, drawings))
     sound = [each for each in drawings if flaws(each) == fewest]
@@ -139,7 +139,8 @@ def _is_cut(outline: Drawn) -> bool:
     return bool(_CUT < outline.on_edge.mean() < 0.9)
 
 
-def _as_curve(outline: Drawn, usually_cut: bool) -> TemplateCurve:
+def as_curve(outline: Drawn, usually_cut: bool) -> TemplateCurve:
+    """One drawing as a template's curve, which is open if the image's edge is expected to cut it."""
     if not (usually_cut and _is_cut(outline)):
         return TemplateCurve(evenly(outline.line, outline.closed, _WORKING_POINTS), outline.closed)
     # Open it at its longest cut. Any shorter one is bridged.

@@ -14,7 +14,7 @@ from shapevote.core.measures import Measure
 from shapevote.core.outline import Outline
 from shapevote.core.recipe import Curve, Recipe
 from shapevote.io.label_store import STORE_NAME
-from shapevote.outlines.editing import even_points, extended_template, sliding_curve_of, traced
+from shapevote.outlines.editing import extended_template, new_curve, sliding_curve_of, traced
 from shapevote.workbench.editor import Editor
 from shapevote.workbench.page import Page
 from shapevote.workbench.project import Project
@@ -180,9 +180,8 @@ class Definition:
             stale = {key.rpartition("_")[0] for key in self._names_in_labels()}
             taken = stale | {name for _, name, _ in self.entries()}
             name = self._new_name("" if wanted in taken else wanted, wanted or "outline", stale)
-            places = even_points(outline)
-            points = [f"{name}_{number}" for number in range(len(places))]
-            self._add_points(points, places, Curve(tuple(points), name, outline.closed, sliding=True))
+            curve, places = new_curve(name, outline)
+            self._add_points(list(map(str, curve.points)), places, curve)
 
     def _add_points(self, names: Sequence[str], places: np.ndarray, *curves: Curve) -> None:
         """Add points with their places on this image, which also give them their place in any template."""
