@@ -45,7 +45,7 @@ def test_members_are_those_that_zipfile_wrote(tmp_path_factory, files, method, z
     assert {each.name: content(path / each.name) for each in archive.members(path)} == files
 
 
-@pytest.mark.parametrize("place", ["a.zip", "Jürgen 手"])
+@pytest.mark.parametrize("place", ["a.zip", "stored.zip", "Jürgen 手"])
 def test_every_kind_of_image_is_read_from_an_archive_or_a_folder_of_any_name(tmp_path, place):
     folder = tmp_path / "files"
     write_dicom(folder / "a.dcm", PatientID="7")
@@ -54,8 +54,9 @@ def test_every_kind_of_image_is_read_from_an_archive_or_a_folder_of_any_name(tmp
     for suffix in ("mha", "mhd", "nrrd", "nii.gz"):
         sitk.WriteImage(sitk.GetImageFromArray(grey8()), str(folder / f"a.{suffix}"))
     names = [path.name for path in folder.iterdir()]
-    if place == "a.zip":
-        (tmp_path / place).write_bytes(zipped({name: (folder / name).read_bytes() for name in names}))
+    if place.endswith(".zip"):
+        method = zipfile.ZIP_DEFLATED if place == "a.zip" else zipfile.ZIP_STORED
+        (tmp_path / place).write_bytes(zipped({name: (folder / name).read_bytes() for name in names}, method))
     else:
         folder.rename(tmp_path / place)
     for name in set(names) - {"a.raw"}:
@@ -65,7 +66,9 @@ def test_every_kind_of_image_is_read_from_an_archive_or_a_folder_of_any_name(tmp
 
 def test_limits_on_nesting_and_size(tmp_path, monkeypatch):
     inner = zipped({"a.png": write_png(tmp_path / "a.png").read_bytes()})
-    (tmp_path / "a.zip").write_bytes(zipped({"b.zip": inner, "c.zip": zipped({"d.zip": inner})}))
+    (tmp_path / "a.zip").write_bytes(
+        zipped({"b.zip": inner, "c.zip": zipped({"d.zip": inner})}, zipfile.ZIP_STORED)
+    )
     assert np.array_equal(read_image(tmp_path / "a.zip/b.zip/a.png").pixels, grey8())
     refused(read_image, tmp_path / "a.zip/c.zip/d.zip/a.png", "limit of 2 zip archives")
     refused(read_image, tmp_path / "a.zip/absent.png", "is not in its zip archive")

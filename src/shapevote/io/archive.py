@@ -1,7 +1,7 @@
 """Members of zip archives, which have paths like files: ``archive.zip/inner/path``.
 
 `zipfile` keeps an object for every member, which every worker would pay for. So the directory is read here an
-entry at a time (APPNOTE 4.3), and `zipfile` only inflates members and checks them.
+entry at a time (APPNOTE 4.3). Whole members are inflated and checked by ISA-L, which is faster than zlib.
 """
 
 import os
@@ -11,11 +11,12 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property, lru_cache, partial
-from io import BytesIO
+from io import BufferedReader, BytesIO, FileIO, RawIOBase
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
+from isal import isal_zlib
 
 from shapevote.core.errors import ShapevoteError
 
@@ -26,6 +27,8 @@ _END, _END_64, _ENTRY = struct.Struct("<12xII2x"), struct.Struct("<40xQQ"), stru
 _LOCATOR_64_BYTES, _LONGEST_COMMENT = 20, 65_535
 _ENCRYPTED, _UTF8_NAME = 0x1, 0x800
 _IN_ZIP64_FIELD = 0xFFFFFFFF
+_CHUNK_BYTES = 65_536
+_FAULTS: Any = (zipfile.BadZipFile, zlib.error, isal_zlib.error, EOFError)
 _METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
 
 Opener = Callable[[], BinaryIO]
@@ -85,11 +88,10 @@ def open_file(path: Path) -> Iterator[BinaryIO]:
 
 
 def opener(path: Path) -> Opener:
-    """A way to open `path` again and again, and to seek in it cheaply. A member is inflated once, now."""
-    if not is_member(path):
-        return lambda: path.open("rb")
-    with open_file(path) as file:
-        return partial(BytesIO, file.read(MAX_MEMBER_MB * 10**6))
+    """A way to open `path` again and again, and to seek in it cheaply. A member is checked once, now."""
+    if found := _locate(path):
+        return found[0].opener(found[1])
+    return lambda: path.open("rb")
 
 
 class _Archive:
@@ -125,15 +127,37 @@ class _Archive:
 
     @contextmanager
     def open(self, member: Member) -> Iterator[Any]:
-        if member.size > MAX_MEMBER_MB * 10**6:
+        info = zipfile.ZipInfo(member.name)
+        info.compress_type, info.CRC = member.method, member.checksum
+        info.file_size, info.compress_size = member.size, member.packed_size
+        with self._packed(member) as file:
+            yield zipfile.ZipExtFile(file, "r", info)  # type: ignore[call-overload]
+
+    def opener(self, member: Member) -> Opener:
+        """A stored member is read where it lies, since a copy in memory costs as much as decoding it."""
+        with self._packed(member) as file:
+            if member.method == zipfile.ZIP_DEFLATED:  # never to more than the size that it states
+                inflater = isal_zlib.decompressobj(-zlib.MAX_WBITS)
+                data = inflater.decompress(file.read(member.packed_size), member.size + 1)
+                size, checksum, reopen = len(data), isal_zlib.crc32(data), lambda: BytesIO(data)
+            else:
+                start, size, checksum = file.tell(), 0, 0
+                while chunk := file.read(min(member.size - size, _CHUNK_BYTES)):
+                    size, checksum = size + len(chunk), isal_zlib.crc32(chunk, checksum)
+                reopen = partial(_Stretch.of, self._reopen, start, size)
+        if (size, checksum) != (member.size, member.checksum):
+            raise ShapevoteError(_DAMAGED)
+        return reopen
+
+    @contextmanager
+    def _packed(self, member: Member) -> Iterator[BinaryIO]:
+        """The archive, at the start of a member's data."""
+        if max(member.size, member.packed_size) > MAX_MEMBER_MB * 10**6:
             raise ShapevoteError(f"is over the limit of {MAX_MEMBER_MB} MB for a zip member; unpack it")
         if member.flags & _ENCRYPTED:
             raise ShapevoteError("is protected by a password; unpack the zip archive")
         if member.method not in _METHODS:
             raise ShapevoteError("is packed by a method other than store or deflate; unpack the zip archive")
-        info = zipfile.ZipInfo(member.name)
-        info.compress_type, info.CRC = member.method, member.checksum
-        info.file_size, info.compress_size = member.size, member.packed_size
         with self._reopen() as file:
             file.seek(member.offset + self._shift)
             header = file.read(30)
@@ -141,9 +165,45 @@ class _Archive:
                 raise ShapevoteError(_DAMAGED)
             file.seek(sum(struct.unpack("<HH", header[26:])), os.SEEK_CUR)
             try:
-                yield zipfile.ZipExtFile(file, "r", info)  # type: ignore[call-overload]
-            except (zipfile.BadZipFile, zlib.error, EOFError) as error:
+                yield file
+            except _FAULTS as error:
                 raise ShapevoteError(_DAMAGED) from error
+
+
+class _Stretch(RawIOBase):
+    """Some of a file's bytes, as a file."""
+
+    name = "zip member"
+
+    def __init__(self, file: Any, start: int, size: int) -> None:
+        self._file, self._start, self._end = file, start, start + size
+        file.seek(start)
+
+    @classmethod
+    def of(cls, reopen: Opener, start: int, size: int) -> Any:
+        return BufferedReader(cls(reopen(), start, size))
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        return self._file.readinto(memoryview(buffer)[: max(self._end - self._file.tell(), 0)])
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        origin = (self._start, self._file.tell(), self._end)[whence]
+        return self._file.seek(max(origin + offset, self._start)) - self._start
+
+    def close(self) -> None:
+        self._file.close()
+        super().close()
+
+
+def is_on_disk(file: BinaryIO) -> bool:
+    """Whether an open file is a whole file of the system's, which a library may map or open again."""
+    return isinstance(getattr(file, "raw", None), FileIO)
 
 
 def _archive_of(path: Path) -> Path | None:
@@ -173,7 +233,7 @@ def _archive_on_disk(path: Path, _size: int, modified_ns: int) -> _Archive:
 
 @lru_cache(maxsize=1)
 def _nested_archive(path: Path, _size: int, modified_ns: int) -> _Archive:
-    """It is held in memory, so only one is kept."""
+    """It may be held in memory, so only one is kept."""
     if (outer := _locate(path)) is None or outer[0].depth == MAX_DEPTH:
         raise ShapevoteError(
             f"is over the limit of {MAX_DEPTH} zip archives, one inside the other; unpack it"

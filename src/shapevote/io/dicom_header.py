@@ -1,12 +1,11 @@
 """DICOM headers, with or without a preamble and file meta information."""
 
 import zlib
-from io import BufferedReader
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
 from shapevote.core.errors import ShapevoteError
-from shapevote.io.archive import open_file
+from shapevote.io.archive import is_on_disk, open_file
 from shapevote.io.reading import inflated_size, naming
 
 if TYPE_CHECKING:
@@ -51,7 +50,7 @@ def parse_header(file: BinaryIO) -> "FileDataset":
         _check_inflated_size(file)
     file.seek(0)
     # pydicom reads a deferred value by opening the file again, which it cannot do inside an archive.
-    defer_size = "1 MB" if isinstance(file, BufferedReader) else None
+    defer_size = "1 MB" if is_on_disk(file) else None
     header = pydicom.dcmread(file, force=True, stop_before_pixels=True, defer_size=defer_size)
     if not header.file_meta.get("TransferSyntaxUID"):
         implicit, little_endian = header.original_encoding

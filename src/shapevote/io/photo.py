@@ -13,7 +13,7 @@ import PIL.Image
 
 from shapevote.core.errors import ShapevoteError
 from shapevote.core.image import check_size
-from shapevote.io.archive import Opener
+from shapevote.io.archive import Opener, is_on_disk
 from shapevote.io.codestream import CUT_SHORT, check_jpeg_scan, whole_jpeg2000_size
 from shapevote.io.image_source import MAX_FRAMES, Decoded, ImageSource
 from shapevote.io.photo_turn import AS_STORED, TURNS, Turn
@@ -71,8 +71,9 @@ def _open_tiff(path: Path, reopen: Opener) -> ImageSource:
         if tags["deep"] and tags["planar"]:
             raise ShapevoteError("colour in separate planes of over 8 bits is not supported")
         with reopen() as file:
-            in_memory = isinstance(file, BytesIO)
-            stream = np.frombuffer(file.read(), np.uint8) if in_memory else np.memmap(path, np.uint8, "r")
+            stream = (
+                np.memmap(path, np.uint8, "r") if is_on_disk(file) else np.frombuffer(file.read(), np.uint8)
+            )
         whole, found = cv2.imdecodemulti(stream, _FULL_DEPTH, range=(number, number + 1))
         if not whole:
             raise ShapevoteError(CUT_SHORT)
