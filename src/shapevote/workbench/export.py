@@ -16,7 +16,7 @@ from shapevote.io.table import write_table
 from shapevote.study.folders import remember_image_folder
 from shapevote.study.merge import lay_over, readings_of
 from shapevote.study.tables import LANDMARK_COLUMNS, has_both_units, landmark_rows, write_tables
-from shapevote.workbench.findings import BatchFindings, Findings, open_findings
+from shapevote.workbench.objects import BatchObjects, FolderObjects, open_objects
 
 if TYPE_CHECKING:
     from shapevote.search.model import Model
@@ -31,35 +31,35 @@ def export(
     progress: Progress = ignore_progress,
 ) -> str:
     """Write the tables into a new or empty folder, and say in one line what they hold."""
-    findings = open_findings(folder, results)
-    if output.resolve().is_relative_to(findings.project.folder):
+    source = open_objects(folder, results)
+    if output.resolve().is_relative_to(source.project.folder):
         raise ShapevoteError(f"{output}: is among the images, where its tables would be taken for labels")
     _check_empty(output)
     counts: Counter[str] = Counter()
     touched: dict[str, Landmarks] = {}
 
     def chosen() -> Iterator[Landmarks]:
-        for number, each in enumerate(findings):
+        for number, each in enumerate(source):
             if number % 50 == 0:
-                progress(min(number, findings.count), findings.count, "Exporting")
+                progress(min(number, source.count), source.count, "Exporting")
             if each.finished or not reviewed_only:
                 counts[each.review] += 1
-                if each.image in findings.given or each.reader:
+                if each.image in source.given or each.reader:
                     touched[each.image] = each
                 yield each
 
     if (first := next(objects := chosen(), None)) is None:
         raise ShapevoteError(f"{folder}: nothing is labelled or reviewed yet")
-    measured = measure_objects(chain([first], objects), findings.recipe, findings.residuals)
-    added = findings.results.columns if isinstance(findings, BatchFindings) else ()
+    measured = measure_objects(chain([first], objects), source.recipe, source.residuals)
+    added = source.results.columns if isinstance(source, BatchObjects) else ()
     write_tables(
-        output, measured, findings.recipe, wide, added=added, both_units=wide and has_both_units(findings)
+        output, measured, source.recipe, wide, added=added, both_units=wide and has_both_units(source)
     )
-    remember_image_folder(output, findings.project.folder)
-    for reader, rows in _by_reader(findings, touched).items():
+    remember_image_folder(output, source.project.folder)
+    for reader, rows in _by_reader(source, touched).items():
         write_table(output / f"reader-{quote(reader, safe='')}.csv", LANDMARK_COLUMNS, rows)
     said = ", ".join(f"{count} {review}" for review, count in sorted(counts.items()))
-    return "; ".join([said, *findings.study.problems])
+    return "; ".join([said, *source.study.problems])
 
 
 def export_objects(output: Path, objects: Sequence[Landmarks], model: "Model") -> None:
@@ -68,12 +68,12 @@ def export_objects(output: Path, objects: Sequence[Landmarks], model: "Model") -
     write_tables(output, measure_objects(objects, model.recipe, model.residuals), model.recipe)
 
 
-def _by_reader(findings: Findings | BatchFindings, images: dict[str, Landmarks]) -> dict[str, list[Any]]:
+def _by_reader(source: FolderObjects | BatchObjects, images: dict[str, Landmarks]) -> dict[str, list[Any]]:
     """Each reader's own points as rows of a landmark table, for studies of agreement."""
-    names, rows = findings.recipe.point_names, dict[str, list[Any]]()
+    names, rows = source.recipe.point_names, dict[str, list[Any]]()
     for image, sized in images.items():
-        labels = findings.study.labels(image) if sized.status != "error" else []
-        for name, readings in readings_of(labels, findings.on_image(image), names).items():
+        labels = source.study.labels(image) if sized.status != "error" else []
+        for name, readings in readings_of(labels, source.on_image(image), names).items():
             for reading in (each for each in readings if not each.rejection):
                 own = lay_over(Landmarks.blank(image, len(names), name).on(sized), [reading])
                 rows.setdefault(reading.reader.casefold(), []).extend(landmark_rows(own, names))

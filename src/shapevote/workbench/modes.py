@@ -12,7 +12,7 @@ from shapevote.io.atomic import check_replaceable
 from shapevote.io.model_file import load_model
 from shapevote.io.table import read_table, write_table
 from shapevote.study.folders import image_folder, is_batch_folder
-from shapevote.workbench.findings import open_findings
+from shapevote.workbench.objects import open_objects
 from shapevote.workbench.proposal import outline_links
 
 if TYPE_CHECKING:
@@ -44,15 +44,15 @@ def mode_scores(
 ) -> tuple[list[str], list[list[Any]]]:
     """Each object's mode scores in standard deviations, from a batch's folder or a labelled one."""
     model = load_model(source)
-    findings = open_findings(image_folder(folder), folder if is_batch_folder(folder) else None)
-    if len(findings.recipe.point_names) != len(model.point_names):
+    objects = open_objects(image_folder(folder), folder if is_batch_folder(folder) else None)
+    if len(objects.recipe.point_names) != len(model.point_names):
         raise ShapevoteError(
             f"{folder}: holds no labels or results with this model's {len(model.point_names)} points"
         )
     rows = []
-    for number, each in enumerate(each for each in findings if each.has_points):
+    for number, each in enumerate(each for each in objects if each.has_points):
         if number % 50 == 0:
-            progress(min(number, findings.count), findings.count, "Scoring")
+            progress(min(number, objects.count), objects.count, "Scoring")
         scores = model.shape.scores(each.points * (1, each.pixel_aspect))
         rows.append([each.image, each.object, each.status, *scores.tolist()])
     return [*LEADING_COLUMNS, *(f"mode_{n + 1}" for n in range(model.shape.mode_count))], rows

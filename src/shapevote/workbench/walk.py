@@ -14,9 +14,9 @@ from shapevote.io.label_store import same_reader
 from shapevote.study.merge import merge
 from shapevote.study.study import Study
 from shapevote.workbench.editor import Editor
-from shapevote.workbench.findings import BatchFindings, Findings
 from shapevote.workbench.guide import Guide
 from shapevote.workbench.jobs import in_thread
+from shapevote.workbench.objects import BatchObjects, FolderObjects
 from shapevote.workbench.page import Page
 from shapevote.workbench.project import Project
 from shapevote.workbench.proposal import Proposal
@@ -35,11 +35,11 @@ class Walk:
     An object whose image cannot be read is "unreadable", so that the walk does not come back to it.
     """
 
-    def __init__(self, findings: Findings | BatchFindings, items: Sequence[tuple[str, str]]) -> None:
-        self.findings, self.project, self.recipe, self.items = (
-            findings,
-            findings.project,
-            findings.recipe,
+    def __init__(self, source: FolderObjects | BatchObjects, items: Sequence[tuple[str, str]]) -> None:
+        self.source, self.project, self.recipe, self.items = (
+            source,
+            source.project,
+            source.recipe,
             items,
         )
         self.model: Model | None = None
@@ -49,16 +49,16 @@ class Walk:
 
     def _labelled(self) -> Iterator[tuple[int, Landmarks]]:
         """The objects that have labels which this reader may see."""
-        findings, project = self.findings, self.project
+        source, project = self.source, self.project
         for position, (image, name) in enumerate(self.items):
             with suppress(ShapevoteError):  # Damaged labels say so when their image is opened.
-                labels = findings.study.labels(image)
+                labels = source.study.labels(image)
                 labels = [
                     each for each in labels if not project.blind or same_reader(each.reader, project.reader)
                 ]
-                if labels or image in findings.given:
+                if labels or image in source.given:
                     merged = merge(
-                        findings.on_image(image), labels, self.recipe.point_names, project.primary_reader
+                        source.on_image(image), labels, self.recipe.point_names, project.primary_reader
                     )
                     yield from (
                         (position, each)
@@ -139,21 +139,21 @@ class LabelWalk(Walk):
     """Every image of a folder, in the order of their names."""
 
     def __init__(self, project: Project, survey: Survey) -> None:
-        findings = Findings(project, replace(survey, given=[]) if project.blind else survey)
+        source = FolderObjects(project, replace(survey, given=[]) if project.blind else survey)
         super().__init__(
-            findings, [(image, each.object) for image in survey.images for each in findings.on_image(image)]
+            source, [(image, each.object) for image in survey.images for each in source.on_image(image)]
         )
 
     def read(self, position: int) -> tuple[Page, Proposal]:
         image, name = self.items[position]
         page, model = self.project.page(image), self.model
-        if model and not (self.project.blind or image in self.findings.given):
+        if model and not (self.project.blind or image in self.source.given):
             return page, Proposal.from_fits(model, model.locate_objects(page.image), name)
-        return page, Proposal.among(self.findings.on_image(image), name)
+        return page, Proposal.among(self.source.on_image(image), name)
 
     def guide(self, side: int) -> Guide | None:
         """A picture of the first labelled object. A blind reader is shown only their own."""
-        self.findings.study = Study(self.project.folder)
+        self.source.study = Study(self.project.folder)
         for _, each in self._labelled():
             if each.has_points:
                 with suppress(ShapevoteError):
@@ -165,16 +165,16 @@ class LabelWalk(Walk):
 class ReviewWalk(Walk):
     """A batch's objects, the most doubtful first. Files that the batch could not read are only counted."""
 
-    findings: BatchFindings
+    source: BatchObjects
 
     def __init__(self, project: Project, folder: Path) -> None:
-        findings = BatchFindings(project, folder)
-        self.results, self.outdated = findings.results, project.why_outdated(findings.results)
+        source = BatchObjects(project, folder)
+        self.results, self.outdated = source.results, project.why_outdated(source.results)
         self.rows = [row for row in self.results.rows if row.status != "error" and row.location]
         self.unreadable = len(self.results.rows) - len(self.rows)
         if not self.rows:
             raise ShapevoteError(f"{folder}: holds no results whose images can be opened")
-        super().__init__(findings, [(row.image, row.object) for row in self.rows])
+        super().__init__(source, [(row.image, row.object) for row in self.rows])
 
     def is_doubtful(self, position: int) -> bool:
         review = self.reviews.get(position, "unreviewed")
@@ -183,10 +183,10 @@ class ReviewWalk(Walk):
     def read(self, position: int) -> tuple[Page, Proposal]:
         row, model = self.rows[position], self.model
         assert row.path
-        image = read_image(row.path, self.findings.spacing_mm, row.frame)
+        image = read_image(row.path, self.source.spacing_mm, row.frame)
         page = Page(image, row.path, split_frame(row.image)[1], self.project.folder)
-        proposal = Proposal.among(self.findings.on_image(row.image), row.object)
-        proposal.residuals = self.findings.residuals
+        proposal = Proposal.among(self.source.on_image(row.image), row.object)
+        proposal.residuals = self.source.residuals
         if model and not proposal.from_file:
             fits = (
                 model.locate_objects(image, every=row.object.isdigit()) if proposal.found.has_points else []

@@ -14,7 +14,7 @@ from shapevote.workbench.project import Project
 from shapevote.workbench.survey import Survey, read_landmark_files, survey_folder
 
 
-class Findings:
+class FolderObjects:
     """What the landmark files give for a folder's images, and a blank for each other object."""
 
     def __init__(self, project: Project, survey: Survey) -> None:
@@ -36,7 +36,7 @@ class Findings:
                     yield with_image_geometry(each, images).with_spacing(self.project.spacing_mm)
 
 
-class BatchFindings:
+class BatchObjects:
     """A batch's results. A landmark file's points take the model's place, or a guess could go over a label.
 
     The folder's pixel size overrules one that was given to the batch, since it may have been corrected.
@@ -67,6 +67,6 @@ class BatchFindings:
         return self.study.merged(map(self._standing, self.results.objects()), self.recipe.point_names)
 
 
-def open_findings(folder: Path, results: Path | None) -> Findings | BatchFindings:
+def open_objects(folder: Path, results: Path | None) -> FolderObjects | BatchObjects:
     project = Project(folder)
-    return BatchFindings(project, results) if results else Findings(project, survey_folder(folder))
+    return BatchObjects(project, results) if results else FolderObjects(project, survey_folder(folder))
