@@ -123,7 +123,9 @@ class Table:
 
     def cells(self, rows: Sequence["Row"], column: str) -> list[str]:
         """One column of some rows, as typed."""
-        return [row.raw(column) for row in rows] if column in self.positions else [""] * len(rows)
+        if (position := self.positions.get(column)) is None:
+            return [""] * len(rows)
+        return [row.cells[position] if position < len(row.cells) else "" for row in rows]
 
     @contextmanager
     def _lines(self) -> Iterator[Iterator[str]]:
