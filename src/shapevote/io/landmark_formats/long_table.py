@@ -85,7 +85,7 @@ def _run(rows: list[Row], numbering: "Numbering", person_column: str) -> _Run:
     usual = "model" if "radius" in table.positions or "origin" in table.positions else "file"
     origins = [origin.strip().lower() for origin in table.cells(rows, "origin")]
     if not {"", *BY_MODEL, *BY_PERSON}.issuperset(origins):  # Some other program's column has this name.
-        origins = ["file"] * len(rows)
+        origins = [""] * len(rows)
     elif any(origins):
         usual = "model" if set(origins) & set(BY_MODEL) else "file"
     return _Run(
