@@ -12,7 +12,7 @@ import pydicom
 import pytest
 from batch.archives import add_film, rows_of, tables_of
 from click.testing import CliRunner
-from labelling import label
+from labelling import label, marks_at
 
 import shapevote
 from shapevote import ShapevoteError
@@ -192,6 +192,34 @@ def test_whoever_holds_the_key_reviews_zipped_shards(tmp_path, knee_model, knee_
     label(page.path, knee_model.point_names, rejection="Smith moved", folder=project.folder)
     assert shapevote.merge(shards, out, key=key, shard_keys=keys).reviews["rejected"] == 1
     assert not any(b"Smith" in path.read_bytes() for path in out.iterdir())
+
+
+def test_corrections_of_zip_members_and_their_table_can_be_trained_on(bank, tmp_path, knee_model):
+    add_zip(tmp_path / "a.zip", range(2))
+    points = np.arange(2.0 * len(knee_model.point_names)).reshape(-1, 2)
+    label(
+        tmp_path / "a.zip/deep/IM1",
+        knee_model.point_names,
+        marks_at(knee_model.point_names, points),
+        folder=tmp_path,
+    )
+    (example,) = shapevote.read_dataset(tmp_path)
+    assert example.name == "a.zip/deep/IM1" and example.load().spacing == (0.6, 0.6)
+    assert len(shapevote.read_dataset(bank.out / "landmarks.csv")) == 12
+
+
+def test_doubtful_headers_reach_the_report(tmp_path, knee_model_file):
+    add_film(tmp_path / "in" / "a.dcm", 1)
+    film = pydicom.dcmread(tmp_path / "in" / "a.dcm")
+    film.Manufacturer, film.StudyInstanceUID = "HOLOGIC", ""
+    film.ImageComments = "<PixelXSizeMM>0.5</PixelXSizeMM><PixelYSizeMM>0.9</PixelYSizeMM>"
+    film.save_as(tmp_path / "in" / "a.dcm")
+    summary = shapevote.annotate(
+        tmp_path / "in", knee_model_file, tmp_path / "out", export_dicom=tmp_path / "pacs"
+    )
+    page = (tmp_path / "out" / "report.html").read_text("utf-8")
+    assert summary.failed and "could not be written: 1" in page and "has no StudyInstanceUID" in page
+    assert not summary.table("landmarks").sure.any()
 
 
 def test_a_wide_table_keeps_pixels_and_millimetres_apart(tmp_path, knee_model_file):

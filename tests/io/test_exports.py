@@ -285,6 +285,15 @@ def test_tps_round_trip(tmp_path_factory, points):
     np.testing.assert_allclose(found[1].points, objects[1].points, atol=1e-5)
 
 
+def test_evaluate_compares_one_tools_labels_with_anothers(tmp_path):
+    lay_out(tmp_path, "cvat")
+    other = lay_out(tmp_path, "label_studio")
+    result = CliRunner().invoke(
+        main, ["evaluate", str(tmp_path / "annotations.xml"), "--against", str(other), "--json"]
+    )
+    assert json.loads(result.stdout)["point_error"]["mean"] == pytest.approx(0, abs=1e-6)
+
+
 def test_convert_writes_tps_with_y_from_the_bottom(tmp_path):
     lay_out(tmp_path, "cvat")
     result = CliRunner().invoke(main, ["convert", str(tmp_path), "-o", str(tmp_path / "out.tps")])

@@ -11,6 +11,7 @@ from itertools import takewhile
 from pathlib import Path, PurePosixPath, PureWindowsPath
 
 from shapevote.core.errors import ShapevoteError
+from shapevote.io.archive import is_file, is_member
 from shapevote.io.image import IMAGE_SUFFIXES, image_format
 
 LANDMARK_SUFFIXES = (".pts", ".mrk.json", ".csv", ".tsv", ".json", ".fcsv", ".tps", ".txt", ".xml")
@@ -130,6 +131,8 @@ class ImageFinder:
         return places
 
     def _file(self, name: str) -> FoundImage | None:
+        if ".zip/" in name.lower() and is_member(self.folder / name) and is_file(self.folder / name):
+            return FoundImage(name, self.folder / name)
         for relative in dict.fromkeys(map(PurePosixPath, (name, name.replace("\\", "/")))):
             directory = self.folder / relative.parent
             listing = self._listing(directory)

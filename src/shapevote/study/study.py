@@ -14,7 +14,7 @@ from pathlib import Path
 
 from shapevote.core.errors import ShapevoteError
 from shapevote.core.landmarks import Landmarks, split_frame
-from shapevote.io.archive import file_stat
+from shapevote.io.archive import file_stat, is_archive
 from shapevote.io.label_store import STORE_NAME, Labels, LabelStore, file_sample, pixel_key
 from shapevote.study.merge import merge
 
@@ -116,11 +116,19 @@ class Study:
                 "" if frame is None else f"#{frame}" for frame in sorted(frames, key=lambda n: n or 0)
             ]
             prefix = Path(directory).relative_to(self.folder)
+            files += self._labelled_members(directory, set(filter(is_archive, files)))
             for name in (file + suffix for file in sorted(files) if file[0] != "." for suffix in suffixes):
                 with suppress(ShapevoteError):
                     if labels := self.labels(name := (prefix / name).as_posix()):
                         images.setdefault(self._locate(name)[0], (name, labels))
         return dict(images.values())
+
+    def _labelled_members(self, directory: str, archives: set[str]) -> list[str]:
+        """Those in a directory's zip archives, which are found by the names that they were labelled under."""
+        start, indexes = os.path.join(directory, ""), self._around(directory) if archives else ()
+        paths = {path for index in indexes for path, _ in index.by_name if path.startswith(start)}
+        names = (path[len(start) :].replace(os.sep, "/") for path in paths)
+        return [name for name in names if name.partition("/")[0] in archives]
 
     def _find_indexes(self, directory: str) -> tuple[_Index, ...]:
         """The stores that an image in this directory may have labels in, nearest last."""
