@@ -1,4 +1,4 @@
-"""A structured report and a presentation state for each DICOM image, in a folder of their own.
+"""A structured report, a presentation state and any segmentation for each DICOM image, in one folder.
 
 They name the patient, as a PACS needs, so they are kept apart from the output folder's keyed tables.
 """
@@ -24,7 +24,7 @@ from shapevote.io.dicom_header import read_header
 from shapevote.io.image import open_image
 from shapevote.io.reading import naming
 
-_SUFFIXES = (".sr.dcm", ".pr.dcm")
+_SUFFIXES = (".sr.dcm", ".pr.dcm", ".seg.dcm")
 
 
 class Export(NamedTuple):
@@ -33,6 +33,7 @@ class Export(NamedTuple):
     source: Path
     report: Path
     presentation: Path
+    segmentation: Path
     objects: list[tuple[int, Landmarks]]
     model: int
 
@@ -67,15 +68,15 @@ def export_dicom(
             ]
             if not located:
                 continue
-            report, presentation = result_paths(folder, relative)
+            report, presentation, regions = result_paths(folder, relative)
             facts = [(each.object, each.status, each.spacing, each.points.tobytes()) for _, each in located]
             content = digest(repr((str(folder), facts)).encode())
             if not (store.keep_export(file, content) and report.is_file() and presentation.is_file()):
-                yield (file, content), Export(root / relative, report, presentation, located, model)
+                yield (file, content), Export(root / relative, report, presentation, regions, located, model)
 
     for (file, content), result in workers.map(write_results, outdated(), store.count_rows(), lambda _: None):
         if isinstance(result, Failure):
-            store.save_export_failure(file, result.cause)
+            store.save_export_failure(file, f"no DICOM results: {result.cause}")
         else:
             store.save_export(file, content)
             store.commit(when_due=True)
@@ -94,7 +95,7 @@ def _earlier(report: Path) -> Path | None:
 
 def write_results(context: Context, export: Export) -> Failure | None:
     """The task that a worker runs for one source file."""
-    from shapevote.io.dicom_export import Finding, presentation_state, structured_report
+    from shapevote.io.dicom_export import Finding, presentation_state, segmentation, structured_report
 
     model = context.models[export.model]
     findings = [
@@ -118,9 +119,11 @@ def write_results(context: Context, export: Export) -> Failure | None:
             files = (
                 structured_report(header, findings, _earlier(export.report)),
                 presentation_state(header, findings),
+                segmentation(header, findings, model.recipe),
             )
     except ShapevoteError as error:
         return Failure(cause_of(error, export.source))
-    for path, data in zip((export.report, export.presentation), files, strict=True):
-        write_file(path, data)
+    for path, data in zip((export.report, export.presentation, export.segmentation), files, strict=True):
+        if data:
+            write_file(path, data)
     return None

@@ -12,7 +12,7 @@ from filelock import FileLock, Timeout
 
 from shapevote.batch.store import Store, open_store
 from shapevote.core.errors import ShapevoteError
-from shapevote.io.atomic import atomic_path, check_replaceable, is_partial
+from shapevote.io.atomic import atomic_path, check_replaceable, is_partial, write_file
 from shapevote.study.folders import (
     DATABASE,
     IMAGE_FOLDER,
@@ -26,10 +26,10 @@ from shapevote.study.folders import (
 SKIPPED = "skipped.csv"
 REPORT = "report.html"
 RECORD = "run.json"
-OVERLAYS = "overlays"
+OVERLAYS, MASKS, LABELME = "overlays", "masks", "labelme"
 _PUBLISHED = (LANDMARKS, IMAGES, MEASUREMENTS, SKIPPED, REPORT, RECORD)
 _LOCK = "progress.lock"
-_OWN_NAMES = {DATABASE, f"{DATABASE}-journal", _LOCK, OVERLAYS, IMAGE_FOLDER, *_PUBLISHED}
+_OWN_NAMES = {DATABASE, f"{DATABASE}-journal", _LOCK, OVERLAYS, MASKS, LABELME, IMAGE_FOLDER, *_PUBLISHED}
 _LONGEST_NAME_BYTES = 240
 
 
@@ -70,6 +70,15 @@ class OutputFolder:
             self.store.set_fact(written_fact(temporary), True)
             self.store.commit()
             self.check_unedited(path)
+
+    def write_unless_edited(self, path: Path, data: bytes) -> bool:
+        """Write one of many small results, or give False if the file there is somebody's own."""
+        if not (path.is_file() and path.read_bytes() == data):
+            if path.is_file() and not self.store.fact(written_fact(path)):
+                return False
+            write_file(path, data)
+        self.store.set_fact(written_fact(path), True)
+        return True
 
     def remember_root(self, root: Path | None) -> None:
         """Let `measure` and the viewer find the images. None leaves no path in the folder."""

@@ -15,6 +15,7 @@ from shapevote.batch.discovery import common_root, printable
 from shapevote.batch.folder import OutputFolder, open_output
 from shapevote.batch.key import KEY_COLUMNS, check_key, write_key
 from shapevote.batch.options import Options
+from shapevote.batch.outline_results import outline_paths
 from shapevote.batch.outputs import Outputs
 from shapevote.batch.places import check_outside, folder_digest, folder_with, keyed_folders
 from shapevote.batch.store import open_store
@@ -22,6 +23,7 @@ from shapevote.batch.summary import Summary
 from shapevote.core.errors import ShapevoteError
 from shapevote.core.landmarks import frame_name
 from shapevote.core.progress import Progress, ignore_progress
+from shapevote.io.model_file import describe_model
 from shapevote.io.reading import naming
 from shapevote.io.spool import open_spool
 from shapevote.io.table import read_table
@@ -139,6 +141,8 @@ def _settings(shard: _Shard) -> dict[str, str]:
         "--shard": str(options.shard and options.shard[1]),
         "--tags": str(options.tags),
         "--files-from": str(options.columns),
+        "--masks": str(options.masks),
+        "--labelme": str(options.labelme),
         "--wide": str(options.wide),
         "--no-corrections": str(options.corrections),
         "--exclude": shard.facts["exclusions"] if options.shard else "",
@@ -172,6 +176,8 @@ def _join(
             )
         if options.overlays:
             _link_overlays(shard.path, target.path, printable(prefix))
+        if options.masks or options.labelme:
+            _copy_outlines(shard, target, printable(prefix))
     settings = {
         name: value for name, value in json.loads(first.facts["settings"]).items() if name != "--shard"
     }
@@ -212,6 +218,17 @@ def _key_rows(target: OutputFolder, keys: Sequence[Path]) -> Iterator[list[str]]
             rows.add(row["image"], [row[column.lower()] for column in KEY_COLUMNS])
         for image in target.store.images():
             yield from rows[frame_name(image.file, image.frame)][:1]
+
+
+def _copy_outlines(shard: _Shard, target: OutputFolder, prefix: str) -> None:
+    """These are copied, not linked, since people may edit them."""
+    with open_store(shard.path) as store:
+        recipe = describe_model(store.fact("model"))[0]
+        for image in store.stored_images():
+            new = outline_paths(target.path, prefix + image, shard.options, recipe)
+            for region, old in outline_paths(shard.path, image, shard.options, recipe).items():
+                if old.is_file() and not target.write_unless_edited(new[region], old.read_bytes()):
+                    raise ShapevoteError(f"{new[region]}: has been edited, so it is not overwritten")
 
 
 def _link_overlays(source: Path, target: Path, prefix: str) -> None:

@@ -65,7 +65,7 @@ class Outputs:
     def finish(self) -> Summary:
         """Write the report and the record, once the tables and any DICOM results have been written."""
         for file, image_id, cause in self.store.export_failures():
-            self.summary.add_error(file, f"no DICOM results: {cause}")
+            self.summary.add_error(file, cause)
             self._tally.export_failures.add(cause, Case(image_id, Landmarks.blank(file, 0), ()))
         output, today = self.folder.path, datetime.date.today().isoformat()
         model = self.store.model_cells

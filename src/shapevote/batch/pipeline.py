@@ -18,6 +18,7 @@ from shapevote.batch.job import Failure, Job, JobModel, Outcome, Source, Work
 from shapevote.batch.key import IDENTITY_KEYWORDS, check_key, write_key
 from shapevote.batch.lists import Exclusions
 from shapevote.batch.options import Options
+from shapevote.batch.outline_results import export_outlines, outline_paths
 from shapevote.batch.outputs import Outputs
 from shapevote.batch.places import Places, folder_digest
 from shapevote.batch.pool import Workers
@@ -69,6 +70,8 @@ class Run:
         """Lock the output folders, make every refusal that can be made early, and list the files."""
         for model in job.models:
             check_columns(describe_model(model.data, model.name)[0], (*options.columns, *options.tags))
+        if options.masks and not any(describe_model(model.data)[0].regions for model in job.models):
+            raise ShapevoteError("--masks needs a model with an outline that encloses a region")
         with ExitStack() as stack:
             parts = []
             for model in job.models:
@@ -133,6 +136,11 @@ class Run:
                     names.overlay_path(overlays, each) for each in (image, f"{printable(prefix)}/{image}")
                 )
                 names.move(old, new)
+            recipe, output = describe_model(part.model.data)[0], part.folder.path
+            for image in store.stored_images() if store.options.masks or store.options.labelme else ():
+                moved = outline_paths(output, f"{printable(prefix)}/{image}", store.options, recipe)
+                for region, old in outline_paths(output, image, store.options, recipe).items():
+                    names.move(old, moved[region])
             store.move_down(prefix)
         store.set_fact("root", folder_digest(self.places.root))
         store.commit()
@@ -284,6 +292,9 @@ class Run:
             images = outputs.merged("Writing DICOM results")
             originals = (each for each in images if not each.objects[0].duplicate_of)
             export_dicom(part.dicom, self.places.root, originals, store, workers, number)
+        if self._options.labelme or (self._options.masks and outputs.recipe.regions):
+            images = outputs.merged("Writing outlines")
+            export_outlines(part.folder, self.places.root, images, outputs.recipe, workers, number)
         summary = outputs.finish()
         summary.read_now, summary.earlier_model = part.read_now, part.earlier_model
         return summary

@@ -33,6 +33,8 @@ def annotate(
     spacing_mm: float | None = None,
     filters: str | Iterable[str] = (),
     overlays: bool = False,
+    masks: bool = False,
+    labelme: bool = False,
     wide: bool = False,
     corrections: bool = True,
     key: str | Path | None = None,
@@ -60,10 +62,12 @@ def annotate(
     spacing_mm : the pixel size of files that state none
     filters : ``KEYWORD=PATTERN`` texts; only DICOM files that match each keyword are annotated
     overlays : draw each result into ``overlays/``, and put pictures in the report
+    masks : write ``masks/OUTLINE/IMAGE.png`` for each outline that encloses a region
+    labelme : write each image's outlines and landmarks as ``labelme/IMAGE.json``
     wide : give measurements.csv one row for each object
     corrections : whether what people have corrected or rejected in these images takes the model's place
     key : a CSV file outside `output` that ties ids to paths and patients; `output` then holds only the ids
-    export_dicom : a folder for a structured report and a presentation state of each DICOM image
+    export_dicom : a folder for each DICOM image's report, presentation state and any segmentation
     threads : the number of worker processes, by default one for each core
     scheduler : the address of a Dask scheduler whose workers are to do the work
     timeout_s : how long one image may take before it counts as hung, by default a minute
@@ -107,6 +111,8 @@ def annotate(
             tags=job.tags,
             columns=places.file_list.columns if places.file_list else (),
             overlays=bool(overlays),
+            masks=bool(masks),
+            labelme=bool(labelme),
             wide=bool(wide),
             corrections=bool(corrections),
             keyed=bool(key),

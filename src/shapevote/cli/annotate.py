@@ -32,6 +32,8 @@ from shapevote.cli import options
     help="Take only DICOM files that match, as Modality=CR,DX or 'ProtocolName=*spine*'. Repeatable.",
 )
 @click.option("--overlays", is_flag=True, help="Draw each result, and put pictures in the report.")
+@click.option("--masks", is_flag=True, help="Write a mask of each outline that encloses a region.")
+@click.option("--labelme", is_flag=True, help="Write each image's outlines and landmarks for labelme.")
 @click.option("--wide", is_flag=True, help="Give measurements.csv one row for each image or object.")
 @options.corrections
 @click.option("--key", metavar="KEY.csv", help="Name images by id, and tie ids to paths and patients here.")

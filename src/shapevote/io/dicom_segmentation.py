@@ -59,4 +59,7 @@ def build_segmentation(image: Dataset, findings: Sequence[Finding], recipe: Reci
         **new_instance(_SERIES_NUMBER, CAUTION, image, findings),
     )
     segmentation.setdefault("PatientOrientation", image.get("PatientOrientation", ""))
+    # A projection has no thickness, but highdicom reads no segmentation that has a spacing without one.
+    for measures in segmentation.SharedFunctionalGroupsSequence[0].get("PixelMeasuresSequence", ()):
+        measures.setdefault("SliceThickness", 1)
     return segmentation
