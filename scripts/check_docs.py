@@ -44,6 +44,7 @@ def main() -> None:
     prepare()
     pages = [Path(name) for name in sys.argv[1:]] or [
         ROOT / "README.md",
+        ROOT / "docs" / "shape.md",
         *sorted(ROOT.glob("docs/tutorial-*.md")),
     ]
     failed = [page.name for page in pages if not page_runs(page)]

@@ -99,7 +99,7 @@ def take(films: Path, output: Path, theme: str, every_step: bool) -> None:
     driver.tab("Export")
     shoot("export", in_docs=False)
     driver.tab("Train")
-    driver.press("Shape modes")
+    driver.press("Shape statistics")
     driver.open("Shape").sliders[0].value = 2.5
     shoot("shape", in_docs=False)
     driver.viewer.close()

@@ -35,6 +35,7 @@ _HOMES = {
     "save_model": "io.model_file",
     "save_recipe": "io.recipe_file",
     "smooth_outlines": "outlines.masks",
+    "shape_statistics": "batch.shapes",
     "track": "video.loop",
     "train": "training.train",
 }

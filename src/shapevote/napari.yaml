@@ -10,7 +10,7 @@ contributions:
       title: Locate landmarks
       python_name: shapevote._napari.locate:Locate
     - id: shapevote.shape
-      title: Explore a shape model
+      title: Analyse a cohort's shapes
       python_name: shapevote._napari.shape:Shape
     - id: shapevote.get_reader
       title: Open an image or a landmark file

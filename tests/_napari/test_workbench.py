@@ -96,12 +96,19 @@ def test_from_a_folder_of_images_to_a_table_of_measurements(driver, tmp_path):
     assert driver.window.height() <= 768
 
     driver.tab("Train")
-    driver.press("Shape modes")
+    driver.press("Shape statistics")
     shape = driver.open("Shape")
     mean = shape.picture.pixmap().toImage()
     shape.sliders[0].value = 2
     assert shape.picture.pixmap().toImage() != mean
-    assert len(shape.scores.content.rows) == 10
+    assert len(shape.objects.content.rows) == 10
+    shape.export(tmp_path / "shapes")
+    driver.settle()
+    assert (tmp_path / "shapes" / "modes.pdf").is_file()
+    driver.row(shape.objects, 3)
+    driver.press("Open image")
+    driver.open("Workbench")
+    assert review.image_name.text() == shape.objects.content.rows[3][0]
 
 
 def test_keys_a_blind_reader_and_losing_the_layers_or_the_widget(driver, tmp_path):

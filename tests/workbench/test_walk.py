@@ -15,8 +15,8 @@ from shapevote.study.study import Study
 from shapevote.workbench.definition import Definition
 from shapevote.workbench.editor import Editor
 from shapevote.workbench.export import export
-from shapevote.workbench.modes import mode_scores
 from shapevote.workbench.proposal import Proposal
+from shapevote.workbench.shapes import analyse_folder
 from shapevote.workbench.stacks import track_frames
 from shapevote.workbench.survey import survey_folder
 from shapevote.workbench.tasks import annotate_folder
@@ -81,7 +81,7 @@ def test_a_review_survives_a_rerun_and_reaches_every_table(project, knee_model, 
     assert set(column(out / "landmarks.csv", "origin", image=unseen)) == {"model"}
     assert set(column(out / "reader-one.csv", "image")) == {corrected, accepted}
     assert export(project.folder, again, tmp_path / "few", True) == "1 accepted, 1 corrected, 1 rejected"
-    assert {row[0] for row in mode_scores(str(project.store.model_path), again)[1]} == {
+    assert {each.image for each in analyse_folder(again, "", False).statistics.objects} == {
         corrected,
         accepted,
         unseen,

@@ -55,7 +55,7 @@ class Step(QWidget):
 
 
 class Bench(Dock):
-    """Holds the steps in tabs, and knows them only by name. `suspect` is a label that Label is to open."""
+    """Holds the steps in tabs, and knows them only by name. `suspect` is an object to open next, and why."""
 
     def __init__(self, napari_viewer: napari.Viewer) -> None:
         super().__init__(napari_viewer)

@@ -1,126 +1,159 @@
-"""The widget that shows a model's modes of variation, and each image's scores on them."""
+"""The widget that shows how a cohort's shapes vary, and leads from an outlier to its image."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
 import napari
 import numpy as np
-from magicgui.widgets import FloatSlider
+from magicgui.widgets import CheckBox, FloatSlider
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QFileDialog, QLabel, QVBoxLayout
+from qtpy.QtGui import QPixmap
+from qtpy.QtWidgets import QLabel, QTabWidget, QVBoxLayout
 
-from shapevote._napari.controls import Chooser, Rows, ask_folder, button, column, fill, pixmap, text
-from shapevote._napari.dock import Dock, JobBar
+from shapevote._napari.controls import Chooser, Rows, ask_folder, attempt, button, column, fill, pixmap, text
+from shapevote._napari.dock import Dock, JobBar, open_widget
 from shapevote.core.errors import ShapevoteError
-from shapevote.io.model_file import bundled_models, load_model
-from shapevote.workbench.jobs import in_thread
-from shapevote.workbench.modes import LEADING_COLUMNS, LIMIT_SD, draw_shape, mode_scores, save_scores
+from shapevote.study.groups import BY_FOLDER
+from shapevote.workbench.shapes import Shown, analyse_folder, draw_shape, export_shapes
 
-if TYPE_CHECKING:
-    from shapevote.search.model import Model
-
-_SLIDERS = 6
-_PICTURE_PX = 220
+_SLIDERS, _LIMIT_SD = 4, 3.0
+_PICTURE_PX = (330, 190)
 
 
 class Shape(Dock):
     def __init__(self, napari_viewer: napari.Viewer) -> None:
         super().__init__(napari_viewer)
-        self.model: Model | None = None
-        self._table: tuple[list[str], list[list[Any]]] = [], []
-        self._scores = np.zeros(0)
-        self.models = Chooser(bundled_models(), self._load, first="choose a model")
+        self.shown: Shown | None = None
+        self._folder: Path | None = None
+        self._farthest_first: list[int] = []
+        self.summary = text("Open labelled images, or the results of a batch.", bold=True)
+        self.groups = Chooser([], self.analyse, first="none")
+        self.groups.set(BY_FOLDER, "by subfolder")
+        self.groups.set("")
+        self.groups.box.tooltip = "A file needs the columns image and group."
+        self.ok_only = CheckBox(text="Only ok fits", tooltip="Leave out the fits that still need review")
+        self.ok_only.changed.connect(lambda: attempt(self.analyse))
         self.picture = QLabel(alignment=Qt.AlignmentFlag.AlignCenter)
-        self.sliders = [FloatSlider(value=0, min=-LIMIT_SD, max=LIMIT_SD, step=0.1) for _ in range(_SLIDERS)]
+        self.picture.setToolTip("Grey is the mean shape.")
+        self.sliders = [
+            FloatSlider(value=0, min=-_LIMIT_SD, max=_LIMIT_SD, step=0.1) for _ in range(_SLIDERS)
+        ]
         self._captions = [QLabel() for _ in self.sliders]
-        self._rows = [
-            column([caption, slider]) for caption, slider in zip(self._captions, self.sliders, strict=True)
+        for caption, slider in zip(self._captions, self.sliders, strict=True):
+            slider.changed.connect(lambda: self._draw())
+            slider.tooltip = "In standard deviations"
+            caption.setFixedWidth(80)
+        self.objects, self.jobs = Rows(self._show_row), JobBar(self)
+        self.objects.doubleClicked.connect(lambda: attempt(self._open_image))
+        self.figures = QTabWidget(self)
+        self.figures.setWindowTitle("Shape figures")
+        self.figures.setWindowFlag(Qt.WindowType.Window)
+        self.figures.hide()
+        self._actions = [
+            button("Figures", self.figures.show),
+            button("Open image", self._open_image, "The chosen row's, in the workbench"),
+            button("Export…", self._ask_where, "Tables, a report, and figures for print"),
         ]
-        for number, slider in enumerate(self.sliders):
-            slider.changed.connect(lambda value, number=number: self._slide(number, value))
-            self._captions[number].setFixedWidth(95)
-            self._rows[number].hide()
-        self.scores, self.jobs = Rows(self._show_row), JobBar(self)
-        self.score_button = button(
-            "Score a folder…", self._ask_for_folder, "Labelled images, or a batch's results"
-        )
-        actions = [
-            button("Mean shape", lambda: self._set(())),
-            self.score_button,
-            button("Save table…", self._save),
+        sliders = ([caption, slider] for caption, slider in zip(self._captions, self.sliders, strict=True))
+        self._results = column(self.picture, *sliders, self.objects, self._actions)
+        self._results.hide()
+        starts = [
+            button("Open folder…", self._ask_for_folder),
+            button("Analyse again", self.analyse, "After corrections"),
         ]
-        note = text("Grey is the mean shape. Scores are in standard deviations; click a row to see it.")
         fill(
             QVBoxLayout(self),
-            ["Model", self.models.box],
-            self.picture,
-            *self._rows,
-            actions,
-            note,
-            self.scores,
+            starts,
+            ["Groups", self.groups.box, self.ok_only],
+            self.summary,
+            self._results,
+            None,
             self.jobs,
         )
 
-    def open(self, source: str, folder: Path) -> None:
-        self.models.set(source)
-        self._load()
-        self.score(folder)
-
-    def _load(self) -> None:
-        self.jobs.cancel()
-        self._take_scores(([], []))
-        if self.models.value:
-            self.wait("model", in_thread(load_model, self.models.value), self._take_model)
-
-    def _take_model(self, model: "Model") -> None:
-        self.model, variances = model, model.shape.variances
-        for number, row in enumerate(self._rows):
-            row.setVisible(number < len(variances))
-            if number < len(variances):
-                self._captions[number].setText(
-                    f"Mode {number + 1}: {variances[number] / variances.sum():.0%}"
-                )
-        self._set(())
-
-    def _set(self, scores: Any) -> None:
-        if self.model:
-            self._scores = np.zeros(self.model.shape.mode_count)
-            self._scores[: len(scores)] = np.nan_to_num(scores)
-            for slider, score in zip(self.sliders, self._scores, strict=False):
-                with slider.changed.blocked():
-                    slider.value = float(np.clip(score, -LIMIT_SD, LIMIT_SD))
-            self._draw()
-
-    def _slide(self, number: int, value: float) -> None:
-        if number < len(self._scores):
-            self._scores[number] = value
-            self._draw()
-
-    def _draw(self) -> None:
-        if self.model:
-            self.picture.setPixmap(pixmap(draw_shape(self.model, self._scores, 320, _PICTURE_PX)))
-
-    def _show_row(self, row: int) -> None:
-        self._set(self._table[1][row][len(LEADING_COLUMNS) :])
+    def open(self, folder: Path) -> None:
+        self._folder = folder
+        self.analyse()
 
     def _ask_for_folder(self) -> None:
-        if not self.models.value:
-            raise ShapevoteError("choose a model first")
-        if folder := ask_folder(self, "Score labelled images, or the results of a batch"):
-            self.score(folder)
+        if folder := ask_folder(self, "Open labelled images, or the results of a batch"):
+            self.open(folder)
 
-    def score(self, folder: Path) -> None:
-        self.jobs.run(self._take_scores, mode_scores, self.models.value, folder)
+    def analyse(self) -> None:
+        if not self._folder:
+            raise ShapevoteError("open a folder first")
+        self.jobs.cancel()
+        self.shown = None
+        for each in (self._results, self.figures):
+            each.hide()
+        self.summary.setText(self._folder.name)
+        self.jobs.run(self._take, analyse_folder, self._folder, self.groups.value, self.ok_only.value)
 
-    def _take_scores(self, table: tuple[list[str], list[list[Any]]]) -> None:
-        self._table = table
-        self.scores.show_rows(*table)
-        self.scores.setColumnHidden(1, not any(row[1] for row in table[1]))
+    def _take(self, shown: Shown) -> None:
+        self.shown, statistics = shown, shown.statistics
+        self.summary.setText(shown.summary)
+        for number, (caption, slider) in enumerate(zip(self._captions, self.sliders, strict=True)):
+            slider.value, slider.enabled = 0, number < len(statistics.shares)
+            caption.setText(f"PC{number + 1}: {statistics.shares[number]:.0%}" if slider.enabled else "")
+        self._farthest_first = np.argsort(-statistics.distances).tolist()
+        rows = [
+            (
+                f"{each.image} {each.object}".strip(),
+                f"{statistics.distances[n]:.3f}",
+                "outlier" * bool(statistics.outliers[n]),
+                statistics.groups[n],
+            )
+            for n, each in ((n, statistics.objects[n]) for n in self._farthest_first)
+        ]
+        self.objects.show_rows(("Image", "Distance", "", "Group"), rows)
+        while page := self.figures.widget(0):
+            page.setParent(None)
+        for name, data in shown.figures.items():
+            (picture := QPixmap()).loadFromData(data)
+            self.figures.addTab(QLabel(pixmap=picture, alignment=Qt.AlignmentFlag.AlignCenter), name.title())
+        self._results.show()
+        self._draw()
 
-    def _save(self) -> None:
-        if not self._table[1]:
-            raise ShapevoteError("score a folder first")
-        if path := QFileDialog.getSaveFileName(
-            self, "Save the mode scores", "mode-scores.csv", "CSV (*.csv)"
-        )[0]:
-            save_scores(Path(path), *self._table)
+    def _draw(self, shape: np.ndarray | None = None) -> None:
+        if self.shown:
+            statistics = self.shown.statistics
+            shape = (
+                statistics.shape_at(np.array([each.value for each in self.sliders]))
+                if shape is None
+                else shape
+            )
+            self.picture.setPixmap(pixmap(draw_shape(statistics, shape, *_PICTURE_PX)))
+
+    def _show_row(self, row: int) -> None:
+        assert self.shown
+        statistics, number = self.shown.statistics, self._farthest_first[row]
+        for slider, score in zip(
+            self.sliders, statistics.scores[number] / np.sqrt(statistics.variances), strict=False
+        ):
+            slider.value = float(np.clip(score, -_LIMIT_SD, _LIMIT_SD))
+        self._draw(statistics.aligned[number])
+
+    def _open_image(self) -> None:
+        if not self.shown or (row := self.objects.currentIndex().row()) < 0:
+            raise ShapevoteError("click a row first")
+        statistics, number = self.shown.statistics, self._farthest_first[row]
+        each, bench = statistics.objects[number], open_widget(self.viewer, "Workbench")
+        bench.suspect = (
+            each.image,
+            each.object,
+            "its shape is far from the others" * bool(statistics.outliers[number]),
+        )
+        bench.open_folder(self._folder)
+
+    def _ask_where(self) -> None:
+        if folder := ask_folder(self, "Export into a new or empty folder"):
+            self.export(folder)
+
+    def export(self, folder: Path) -> None:
+        assert self.shown
+        summary = self.shown.summary
+        self.jobs.run(
+            lambda _: self.summary.setText(f"{summary} Wrote {folder.name}."),
+            export_shapes,
+            self.shown.statistics,
+            folder,
+        )

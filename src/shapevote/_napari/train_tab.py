@@ -8,7 +8,6 @@ from qtpy.QtWidgets import QPlainTextEdit, QVBoxLayout
 from shapevote._napari.bench import Bench, Step
 from shapevote._napari.controls import Chooser, Rows, button, column, fill, text
 from shapevote._napari.dock import open_widget
-from shapevote.core.errors import ShapevoteError
 from shapevote.io.recipe_file import bundled_recipes
 from shapevote.workbench.tasks import Trained, Training, cross_validate_folder, train_folder
 
@@ -62,7 +61,7 @@ class TrainTab(Step):
             None,
             self.advanced,
             options,
-            [button("Shape modes", self._open_shape), self.label_button, self.next_button],
+            [button("Shape statistics", self._open_shape), self.label_button, self.next_button],
         )
 
     def reset(self) -> None:
@@ -110,6 +109,4 @@ class TrainTab(Step):
 
     def _open_shape(self) -> None:
         project = self.project
-        if not project.model_source:
-            raise ShapevoteError("there is no model yet: train one first")
-        open_widget(self.bench.viewer, "Shape").open(project.model_source, project.results or project.folder)
+        open_widget(self.bench.viewer, "Shape").open(project.results or project.folder)

@@ -41,6 +41,8 @@ class _WalkTab(Step):
             "Right": lambda: self._step(1),
             "Control-Z": self._undo,
         }
+        self._faults: dict[tuple[str, str], str] = {}
+        self.fault = text(bold=True)
         self.images = ImageList(self.go)
         self.panel.tables.addTab(self.images, "Images")
         self.previous = button("<", lambda: self._step(-1), "The image before (Left)")
@@ -56,13 +58,18 @@ class _WalkTab(Step):
         self.navigation = [self.previous, self.number, self.following, self.image_name]
 
     def reset(self, note: str = "") -> None:
-        self.walk = None
+        self.walk, self._faults = None, {}
+        self.fault.hide()
         self.images.show_walk(None)
         self.panel.open(None, note=note)
         self.count.setText("")
         self.image_name.setText("")
 
     def _begin(self, walk: Walk) -> None:
+        suspect, self.bench.suspect = self.bench.suspect, None
+        if suspect and suspect[:2] in walk.items:
+            walk.position = walk.items.index(suspect[:2])
+            self._faults[suspect[:2]] = suspect[2]
         self.walk, self.number.max, self._just_decided = walk, len(walk.items), None
         self.go(walk.position)
 
@@ -131,6 +138,9 @@ class _WalkTab(Step):
             self.walk.note(self.panel.editor)
             self.panel.more_to_do = self.walk.left > 0
             self.images.show_walk(self.walk)
+            fault = self._faults.get(self.walk.items[self.walk.position])
+            self.fault.setText(f"This looks wrong: {fault}.")
+            self.fault.setVisible(bool(fault))
 
 
 class LabelTab(_WalkTab):
@@ -139,9 +149,7 @@ class LabelTab(_WalkTab):
     def __init__(self, bench: Bench) -> None:
         super().__init__(bench)
         self.guide: Guide | None = None
-        self._faults: dict[tuple[str, str], str] = {}
         self._compiling: Job | None = None
-        self.fault = text(bold=True)
         self.picture = QLabel(alignment=Qt.AlignmentFlag.AlignCenter)
         self.picture.setToolTip("Where this point lies on the first labelled image.")
         self.next_button = button("Next: train", lambda: bench.show_step("Train"))
@@ -157,9 +165,8 @@ class LabelTab(_WalkTab):
 
     def reset(self, note: str = "") -> None:
         super().reset(note)
-        self.guide, self._faults = None, {}
+        self.guide = None
         self.picture.hide()
-        self.fault.hide()
 
     def enter(self) -> None:
         bench = self.bench
@@ -172,10 +179,6 @@ class LabelTab(_WalkTab):
 
     def _begin(self, walk: Any) -> None:
         walk.use_model(self.bench.model)
-        suspect, self.bench.suspect = self.bench.suspect, None
-        if suspect and suspect[:2] in walk.items:
-            walk.position = walk.items.index(suspect[:2])
-            self._faults[suspect[:2]] = suspect[2]
         if not (self._compiling or self.project.model_source or kernels_are_cached("training")):
             self._compiling = Job(compile_training)
             self.bench.on_close.append(self._compiling.cancel)
@@ -206,9 +209,6 @@ class LabelTab(_WalkTab):
         walk, editor = self.walk, self.panel.editor
         if walk and editor:
             self.count.setText(wording.label_count(walk, loading=self.bench.waiting("model")))
-            fault = self._faults.get(walk.items[walk.position])
-            self.fault.setText(f"This label looks wrong: {fault}.")
-            self.fault.setVisible(bool(fault))
             # On the guide's own image, it would show a blind reader the answer.
             guide = self.guide if self.guide and self.guide.key != editor.page.key else None
             self.picture.setVisible(guide is not None)
@@ -239,6 +239,7 @@ class ReviewTab(_WalkTab):
             self.outdated,
             self.navigation,
             [self.count, self.next_button],
+            self.fault,
             self.panel,
         )
 

@@ -19,6 +19,7 @@ _COMMANDS = (
     "merge",
     "evaluate",
     "measure",
+    "shape",
     "convert",
     "track",
     "view",

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -184,8 +185,8 @@ class Landmarks:
         check_count(len(self.points))
         if (np.abs(self.points) > MAX_COORDINATE).any():
             raise ShapevoteError(f"has a coordinate over the limit of {MAX_COORDINATE:.0f} pixels")
-        points = np.where(np.isnan(self.points).any(axis=1, keepdims=True), np.nan, self.points)
-        return replace(self, points=points, names=real_names(self.names, len(points)))
+        points = self.points + 0 * self.points[:, ::-1]  # Half a point is none.
+        return replace(self, points=points, names=real_names(tuple(self.names), len(points)))
 
 
 def check_count(count: int) -> None:
@@ -193,7 +194,8 @@ def check_count(count: int) -> None:
         raise ShapevoteError(f"has {count} points, which is outside the limits of 1 to {MAX_POINTS}")
 
 
-def real_names(names: Iterable[str], count: int) -> tuple[str, ...]:
+@lru_cache(maxsize=16)
+def real_names(names: tuple[str, ...], count: int) -> tuple[str, ...]:
     """Keep names only if they tell the points apart. An unnamed point among them takes its number."""
     names = tuple(name or str(number) for number, name in enumerate(names))
     distinct = len(names) == len(set(names)) == count

@@ -6,8 +6,9 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cached_property, lru_cache
-from itertools import count, islice
+from functools import cached_property, lru_cache, partial
+from io import StringIO
+from itertools import chain, groupby, islice, zip_longest
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -30,7 +31,7 @@ _WITH_DECIMAL_MARK = {
     mark: re.compile(rf"[+-]?(\d*|{_GROUPED.format(other)})([{mark}]\d*)?([eE][+-]?\d+)?")
     for mark, other in (".,", ",.")
 }
-_LINES_PER_REPORT = 5000
+_LINES_AT_ONCE = 100
 
 
 @lru_cache(maxsize=2048)
@@ -75,6 +76,32 @@ def write_table(path: str | Path, columns: Sequence[str], rows: Iterable[Iterabl
             write_row(row)
 
 
+def write_numbers(
+    path: Path,
+    columns: Sequence[str],
+    outer: Iterable[Sequence[Any]],
+    inner: Sequence[Sequence[Any]],
+    numbers: np.ndarray,
+) -> None:
+    """Write (outer, inner, values) numbers to eight digits, in rows that start with their two keys' cells.
+
+    A whole block of rows is formatted at once, since there may be millions.
+    """
+
+    def start_of_row(cells: Sequence[Any]) -> str:
+        row_writer(text := StringIO())([*cells, "", ""])
+        return text.getvalue().removesuffix(",\r\n").replace("%", "%%") * bool(cells)
+
+    ends = ["", *(start_of_row(cells) + ",".join(["%.8g"] * numbers.shape[2]) + "\r\n" for cells in inner)]
+    with (
+        atomic_path(path) as temporary,
+        temporary.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,
+    ):
+        row_writer(file)(columns)
+        for cells, block in zip(outer, numbers, strict=True):
+            file.write(start_of_row(cells).join(ends) % tuple(block.ravel().tolist()))
+
+
 def read_table(path: str | Path, required: Sequence[str]) -> "Table":
     """Open the table whose header has the `required` columns."""
     return Table(path, set(required).issubset, f"the columns {', '.join(required)}")
@@ -108,37 +135,52 @@ class Table:
                     raise ShapevoteError(f"has two columns named {column!r}")
 
     def __iter__(self) -> Iterator["Row"]:
+        with self._reader() as reader:
+            rows = (Row(self, self.header_line + reader.line_num, cells) for cells in reader)
+            yield from filter(self._holds_data, rows)
+
+    def blocks(self, first: str, second: str, most: int) -> Iterator["Block"]:
+        """Each run of rows that agree in two columns, up to its first `most`. The second may be absent."""
+        one = self.positions[first]
+        other = self.positions.get(second, one)
+        with self._reader() as reader:
+            for (key, _), group in groupby(reader, lambda row: (row[one : one + 1], row[other : other + 1])):
+                line, rows = self.header_line + reader.line_num, list(islice(group, most))
+                block = Block(self, range(line, line + len(rows)), rows)
+                if not (block.is_even and key[0].strip() and key[0] != self.headings[one]):
+                    kept = list(filter(self._holds_data, block))
+                    block = Block(self, [row.line for row in kept], [row.cells for row in kept])
+                if len(block):
+                    yield block
+
+    def _holds_data(self, row: "Row") -> bool:
         width = len(self.columns)
+        if len(row.cells) > width and "".join(row.cells[width:]).strip():
+            raise row.error(f"has {len(row.cells)} cells, but the header has {width}")
+        return bool("".join(row.cells).strip()) and row.cells != self.headings
+
+    @contextmanager
+    def _reader(self) -> Iterator[Any]:
         with naming(self.path), self._lines() as lines:
             reader = csv.reader(islice(lines, self.header_line, None), delimiter=self.delimiter, strict=True)
             try:
-                for cells in reader:
-                    row = Row(self, self.header_line + reader.line_num, cells)
-                    if len(cells) > width and "".join(cells[width:]).strip():
-                        raise row.error(f"has {len(cells)} cells, but the header has {width}")
-                    if "".join(cells).strip() and cells != self.headings:
-                        yield row
+                yield reader
             except csv.Error as error:
                 raise ShapevoteError(f"line {self.header_line + reader.line_num}: {error}") from error
 
-    def cells(self, rows: Sequence["Row"], column: str) -> list[str]:
-        """One column of some rows, as typed."""
-        if (position := self.positions.get(column)) is None:
-            return [""] * len(rows)
-        return [row.cells[position] if position < len(row.cells) else "" for row in rows]
-
     @contextmanager
     def _lines(self) -> Iterator[Iterator[str]]:
-        def bounded(file: TextIO) -> Iterator[str]:
-            for number, line in zip(count(1), iter(lambda: file.readline(_MAX_LINE_LENGTH), "")):
-                if number % _LINES_PER_REPORT == 0:
-                    self._progress(file.buffer.tell(), self.path.stat().st_size, "reading")
-                if len(line) == _MAX_LINE_LENGTH:
+        def batches(file: TextIO) -> Iterator[list[str]]:
+            lines = iter(partial(file.readline, _MAX_LINE_LENGTH), "")
+            for number, batch in enumerate(iter(lambda: list(islice(lines, _LINES_AT_ONCE)), [])):
+                if max(map(len, batch)) == _MAX_LINE_LENGTH:
                     raise ShapevoteError(f"has a line over the limit of {_MAX_LINE_LENGTH} characters")
-                yield line
+                if number % 50 == 49:
+                    self._progress(file.buffer.tell(), self.path.stat().st_size, "reading")
+                yield batch
 
         with self.path.open(encoding="utf-8-sig", newline="") as file:
-            yield bounded(file)
+            yield chain.from_iterable(batches(file))
 
     def _find_header(self, is_header: Callable[[list[str]], bool], wanted: str) -> tuple[str, int, list[str]]:
         number = 0
@@ -164,6 +206,28 @@ class Table:
         return marks
 
 
+class Block:
+    """Some rows, which can be had a column at a time. That is several times as fast as row by row."""
+
+    def __init__(self, table: Table, lines: Sequence[int], rows: list[list[str]]) -> None:
+        self.table, self._lines, self._rows = table, lines, rows
+        self.is_even = set(map(len, rows)) == {len(table.columns)}
+        self._columns = dict(zip(table.columns, zip_longest(*rows, fillvalue=""), strict=False))
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def __getitem__(self, number: int) -> "Row":
+        return Row(self.table, self._lines[number], self._rows[number])
+
+    def __iter__(self) -> Iterator["Row"]:
+        return map(self.__getitem__, range(len(self)))
+
+    def column(self, name: str) -> tuple[str, ...]:
+        """The cells as typed."""
+        return self._columns.get(name) or ("",) * len(self._rows)
+
+
 class Row:
     """One row. A column that the table lacks reads as empty."""
 
@@ -173,11 +237,8 @@ class Row:
         self.table, self.line, self.cells = table, line, cells
 
     def __getitem__(self, column: str) -> str:
-        return unescape(self.raw(column))
-
-    def raw(self, column: str) -> str:
         position = self.table.positions.get(column)
-        return "" if position is None or position >= len(self.cells) else self.cells[position]
+        return "" if position is None or position >= len(self.cells) else unescape(self.cells[position])
 
     def number(self, column: str) -> float:
         """Read a finite number, with a decimal point or comma, or NaN from an empty cell."""

@@ -3,17 +3,16 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
 from itertools import chain, islice, zip_longest
 from pathlib import Path
 from typing import NamedTuple
 
-import jinja2
 import numpy as np
 
 from shapevote import __version__
 from shapevote.analysis.sheet import Value, plan_for
 from shapevote.core.recipe import Recipe
+from shapevote.report.pages import page_template
 from shapevote.report.pictures import Crop, Picture, crop_of, picture_of
 from shapevote.report.tally import Case, Spread, Tally
 
@@ -96,7 +95,7 @@ def report_page(report: RunReport) -> str:
     missed = cards.shared_out(
         [each.cases for each in not_found], _NOT_FOUND_PICTURES * bool(report.overlay_of)
     )
-    page = _template().render(
+    page = page_template("run_report.html.jinja", short=_short, counted=_counted, amount=_amount).render(
         vars(report),
         to_review=list(zip(to_review, review_cards, strict=True)),
         missed=list(chain.from_iterable(missed)),
@@ -109,19 +108,6 @@ def report_page(report: RunReport) -> str:
         version=__version__,
     )
     return page.lstrip()
-
-
-@cache
-def _template() -> jinja2.Template:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("shapevote.report", "."),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters.update(thousands="{:,}".format, short=_short, counted=_counted, amount=_amount)
-    return environment.get_template("run_report.html.jinja")
 
 
 def _short(value: float) -> str:

@@ -17,7 +17,9 @@ from shapevote.io.landmark_formats.base import Context
 from shapevote.io.landmarks import read_with
 from shapevote.io.reading import naming
 from shapevote.io.spool import open_spool
-from shapevote.study.folders import IMAGES, image_folder
+from shapevote.study.dataset import read_labels
+from shapevote.study.folders import IMAGES, LANDMARKS, image_folder
+from shapevote.study.study import Study
 
 _POINT_FIELDS = ("points", "names", "person", "origins", "radius", "model_points")
 
@@ -34,6 +36,28 @@ def read_objects(path: Path, recipe: Recipe, options: Context) -> Iterator[Landm
         if (path.parent / IMAGES).is_file():
             objects = _joined(objects, path.parent / IMAGES, len(recipe.point_names))
         yield from (each.with_spacing(options.spacing_mm) for each in objects)
+
+
+def read_cohort(source: Path, recipe: Recipe, options: Context) -> list[Landmarks]:
+    """The objects of a table, a folder of results or a labelled folder, under people's labels."""
+    path = source / LANDMARKS if (source / IMAGES).is_file() else source
+    images = ImageFinder(image_folder(path))
+    if path.is_dir():
+        labels = read_labels(path, options, Study(images.folder), recipe)
+        with naming(path):
+            objects = [each.with_spacing(options.spacing_mm) for each in in_recipe_order(labels, recipe)]
+    else:
+        objects = list(read_objects(path, recipe, options))
+        names = next(
+            (each.names or tuple(map(str, range(len(each.points)))) for each in objects if each.has_points),
+            (),
+        )
+        objects = list(Study(images.folder).merged(objects, names))
+    return (
+        objects
+        if (path.parent / IMAGES).is_file()
+        else [with_image_geometry(each, images) for each in objects]
+    )
 
 
 def with_image_geometry(each: Landmarks, images: ImageFinder) -> Landmarks:

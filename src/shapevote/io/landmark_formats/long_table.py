@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from itertools import groupby, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,7 +13,7 @@ from shapevote.core.recipe import MAX_POINTS
 from shapevote.io.image_finder import loosely
 from shapevote.io.landmark_formats.base import Context
 from shapevote.io.spool import open_spool
-from shapevote.io.table import Row, Table, write_table
+from shapevote.io.table import Block, Row, Table, unescape, write_table
 
 IMAGE_COLUMNS = ("image", "image_name", "file", "filename", "file_name")
 _SUMMARY_ROWS = frozenset({"total", "totals", "grand total", "sum", "mean", "average"})
@@ -27,14 +26,14 @@ _ASPECT_ROUNDING = 0.003
 
 
 class _Run(NamedTuple):
-    """Rows that follow each other and are about one object. `values` has `_NUMBER_COLUMNS`."""
+    """Rows that follow each other and are about one object. `values` packs `_NUMBER_COLUMNS`."""
 
     object: str
     line: int
     people: set[str]
     pixel_aspect: float
     numbers: list[int]
-    values: np.ndarray
+    values: bytes
     origins: list[str]
     sure: list[bool]
 
@@ -57,8 +56,7 @@ def read(table: Table, context: Context) -> Iterator[Landmarks]:
     image_column = first_of(IMAGE_COLUMNS, table.columns)
     numbering, row_count = Numbering(first_of(_POINT_COLUMNS, table.columns)), 0
     with open_spool() as images:
-        for _, group in groupby(table, lambda row: (row.raw(image_column), row.raw("object"))):
-            rows = list(islice(group, MAX_POINTS + 1))
+        for rows in table.blocks(image_column, "object", MAX_POINTS + 1):
             if image := image_name(rows[0], image_column, context.find):
                 images.add(image, _run(rows, numbering, context.person_column))
                 row_count += len(rows)
@@ -79,46 +77,54 @@ def read(table: Table, context: Context) -> Iterator[Landmarks]:
             )
 
 
-def _run(rows: list[Row], numbering: "Numbering", person_column: str) -> _Run:
-    table, values = rows[0].table, _numbers(rows)
-    # Only a model's results have radii.
-    usual = "model" if "radius" in table.positions or "origin" in table.positions else "file"
-    origins = [origin.strip().lower() for origin in table.cells(rows, "origin")]
-    if not {"", *BY_MODEL, *BY_PERSON}.issuperset(origins):  # Some other program's column has this name.
-        origins = [""] * len(rows)
-    elif any(origins):
-        usual = "model" if set(origins) & set(BY_MODEL) else "file"
+def _run(rows: Block, numbering: "Numbering", person_column: str) -> _Run:
+    table, values = rows.table, _numbers(rows)
+    sure = {cell: cell.strip().lower() == "true" for cell in set(rows.column("sure"))}
     return _Run(
         object_name(rows[0]),
         rows[0].line,
-        {row[person_column] for row in rows} - {""} if person_column in table.positions else set(),
+        set(map(unescape, set(rows.column(person_column)))) - {""},
         _pixel_aspect(rows, values) if "x_mm" in table.positions else 1.0,
         numbering.numbers_of(rows),
-        values,
-        [origin or usual for origin in origins],
-        [sure.strip().lower() == "true" for sure in table.cells(rows, "sure")],
+        values.tobytes(),
+        _origins(rows),
+        list(map(sure.__getitem__, rows.column("sure"))),
     )
 
 
-def _numbers(rows: list[Row]) -> np.ndarray:
+def _origins(rows: Block) -> list[str]:
+    meanings = {cell: cell.strip().lower() for cell in set(rows.column("origin"))}
+    stated = set(meanings.values()).intersection((*BY_MODEL, *BY_PERSON))
+    # Where none is stated, radii tell a model's results from labels.
+    by_model = not stated.isdisjoint(BY_MODEL) if stated else "radius" in rows.table.positions
+    meanings = {
+        cell: how if how in stated else "model" if by_model else "file" for cell, how in meanings.items()
+    }
+    return list(map(meanings.__getitem__, rows.column("origin")))
+
+
+def _numbers(rows: Block) -> np.ndarray:
     """Plain numbers, as `annotate` writes them, are converted a column at a time."""
-    table = rows[0].table
-    if table.delimiter == "," and all(len(row.cells) == len(table.columns) for row in rows):
+    if rows.table.delimiter == "," and rows.is_even:
         with suppress(ValueError):
-            columns = (table.cells(rows, column) for column in _NUMBER_COLUMNS)
-            values = np.array([[float(cell) if cell else np.nan for cell in cells] for cells in columns])
-            is_odd = (np.abs(values) > MAX_COORDINATE) | (values == -1)
-            if not is_odd.any() and np.array_equal(*np.isnan(values[:2])):
-                return values.T
+            values = np.full((len(rows), len(_NUMBER_COLUMNS)), np.nan)
+            for position, cells in enumerate(map(rows.column, _NUMBER_COLUMNS)):
+                if any(cells):
+                    values[:, position] = [float(cell or "nan") for cell in cells]
+            missing = np.isnan(values)
+            if not (
+                (abs(values) > MAX_COORDINATE).any() or -1 in values or (missing[:, 0] ^ missing[:, 1]).any()
+            ):
+                return values
     values = np.array([(*row.point("x", "y"), *map(row.number, _NUMBER_COLUMNS[2:])) for row in rows])
     if len(far := np.flatnonzero((np.abs(values) > MAX_COORDINATE).any(1))):
         raise rows[far[0]].error(f"has a number over the limit of {MAX_COORDINATE:.0f} pixels")
     return values
 
 
-def _pixel_aspect(rows: list[Row], values: np.ndarray) -> float:
+def _pixel_aspect(rows: Block, values: np.ndarray) -> float:
     """A table that was copied away from its images.csv still shows the pixels' shape, in x_mm and y_mm."""
-    farthest = np.nan_to_num(np.abs(values[:, :2]).min(1)).argmax()
+    farthest = np.fmax(abs(values[:, :2]).min(1), 0).argmax()
     (x, y), row = values[farthest, :2].tolist(), rows[farthest]
     aspect = row.number("y_mm") * x / (row.number("x_mm") * y or np.nan)
     return aspect if aspect > 0 and abs(aspect - 1) > _ASPECT_ROUNDING else 1.0
@@ -127,19 +133,26 @@ def _pixel_aspect(rows: list[Row], values: np.ndarray) -> float:
 def _object(
     image: str, runs: list[_Run], names: tuple[str, ...], ordered: bool, from_batch: bool
 ) -> Landmarks:
-    values, sure = np.full((len(names), len(_NUMBER_COLUMNS)), np.nan), np.zeros(len(names), bool)
-    origins, seen, people = np.full(len(names), runs[0].origins[0], object), set[int](), set[str]()
+    seen, people = set[int](), set[str]()
     for run in runs:
-        for line, number in enumerate(run.numbers, run.line):
-            if number in seen:
-                raise ShapevoteError(
-                    f"line {line}: repeats point {number} of {image}; two objects need an `object` column"
-                )
-            seen.add(number)
+        if len(set(run.numbers) - seen) < len(run.numbers):
+            row = next(
+                n for n, number in enumerate(run.numbers) if number in seen or number in run.numbers[:n]
+            )
+            raise ShapevoteError(
+                f"line {run.line + row}: repeats point {run.numbers[row]} of {image}; "
+                "two objects need an `object` column"
+            )
+        seen.update(run.numbers)
         people |= run.people
         if len(people) > 1:
             raise ShapevoteError(f"line {run.line}: gives {image} a second person")
-        values[run.numbers], origins[run.numbers], sure[run.numbers] = run.values, run.origins, run.sure
+    values, sure = np.full((len(names), len(_NUMBER_COLUMNS)), np.nan), np.zeros(len(names), bool)
+    origins = np.full(len(names), runs[0].origins[0], object)
+    for run in runs:
+        places = np.array(run.numbers)
+        values[places] = np.frombuffer(run.values).reshape(len(places), -1)
+        origins[places], sure[places] = run.origins, run.sure
     reviewed = np.isfinite(values[:, 2]).any() or (from_batch and set(origins) != {"model"})
     return Landmarks(
         image,
@@ -192,9 +205,9 @@ class Numbering:
         self.by_name: bool | None = None
         self._last: tuple[Any, list[int]] = None, []
 
-    def numbers_of(self, rows: list[Row]) -> list[int]:
+    def numbers_of(self, rows: Block) -> list[int]:
         """Most objects spell their points just as the one before did."""
-        spelling = [rows[0].table.cells(rows, column) for column in (self.column, "name")]
+        spelling = [rows.column(column) for column in (self.column, "name")]
         if spelling != self._last[0]:
             self._last = spelling, [self.number(row) for row in rows]
         return self._last[1]
