@@ -85,7 +85,7 @@ def memory(options: argparse.Namespace, scratch: Path) -> None:
     """Peak resident memory on one archive of small simulated films"""
     recipe = shapevote.load_recipe(Path(__file__).parent.parent / "sample_data/films/recipe.toml")
     shapevote.save_model(shapevote.train(simulated_dataset(12), recipe), model := scratch / "knee.shapevote")
-    films = [dicom_bytes(simulate_film((1, seed), (2.0, 2.0))[0], "knee", scratch) for seed in range(16)]
+    films = [dicom_bytes(simulate_film((1, seed), (1.2, 1.2))[0], "knee", scratch) for seed in range(16)]
     for count in (options.members // 10, options.members):
         with zipfile.ZipFile(path := scratch / f"{count}.zip", "w") as archive:
             for number in range(count):
