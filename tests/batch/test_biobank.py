@@ -93,6 +93,8 @@ def test_a_listed_spacing_overrules_the_header(bank):
         for name in ("0.zip/deep/IM1", "1.zip/deep/IM1")
     ]
     assert spacings == [("0.6", "PixelSpacing"), ("0.3", "files-from")]
+    walk = ReviewWalk(Project(bank.top / "zips"), bank.out)
+    assert walk.read(walk.items.index(("1.zip/deep/IM1", "")))[0].image.spacing == (0.3, 0.3)
 
 
 def test_an_excluded_image_keeps_its_rows_without_values(bank):
@@ -163,6 +165,10 @@ def test_next_weeks_folder_joins_the_run_and_ids_last(tmp_path, knee_model_file,
     }
     shapevote.annotate(weeks[0], knee_model_file, out, threads=1, **options)
     (first,) = rows_of(out / "images.csv")
+    (weeks[1].parent / "week3").mkdir()
+    with pytest.raises(ShapevoteError, match="give the earlier paths as well"):
+        shapevote.annotate([weeks[1], weeks[1].parent / "week3"], knee_model_file, out, threads=1, **options)
+    assert shapevote.read_results(out, options["key"]).rows[0].path == weeks[0] / "a.dcm"
     summary = shapevote.annotate(weeks, knee_model_file, out, threads=1, tags="Rows", **options)
     rows = summary.table("images")
     assert (

@@ -1,7 +1,6 @@
 import shutil
 import subprocess
 from io import BytesIO
-from types import SimpleNamespace
 
 import cv2
 import highdicom
@@ -10,13 +9,21 @@ import pydicom
 import pytest
 from format_samples import grey8, refused, write_dicom, write_png
 
-from shapevote.io.dicom_export import Finding, presentation_state, structured_report
+from shapevote import read_image
+from shapevote.core.landmarks import Landmarks
+from shapevote.core.measures import Measure
+from shapevote.core.recipe import Curve, Recipe
+from shapevote.io.dicom_export import presentation_state, structured_report
 
 POINTS = np.array([[10, 20], [30.5, 40], [np.nan, np.nan], [5, 6], [-9, 6]])
-VALUES = [
-    SimpleNamespace(name="L1.posterior_height", value=1 / 3, unit="mm"),
-    SimpleNamespace(name="empty", value=np.nan, unit="mm"),
-]
+RECIPE = Recipe(
+    points=("p", "q", "r", "ü", "t"),
+    curves=(Curve(points=("p", "q", "r", "ü"), closed=True),),
+    measures=(
+        Measure("a_name_too_long_for_a_code", distance=("p", "ü")),
+        Measure("empty", distance=("p", "r")),
+    ),
+)
 WINDOW = {"WindowCenter": [100, 50], "WindowWidth": [200, 20], "RescaleSlope": 2, "RescaleIntercept": 0}
 SOURCES = {
     "negative": (grey8(), "MONOCHROME1", {"PixelSpacing": [0.5, 0.2], **WINDOW}),
@@ -41,11 +48,10 @@ def export(write, tmp_path, kind="negative"):
         "PatientSex": "U",
     }
     source = write_dicom(tmp_path / "a.dcm", pixels, photometric, **patient, **tags)
-    outlines = [([0, 1, 2, 3], True)]
-    finding = Finding(
-        POINTS, ["p", "q", "r", "手", "t"], "left", "review", outlines, VALUES, int(kind == "frames")
+    each = Landmarks(
+        "a.dcm#1" if kind == "frames" else "a.dcm", POINTS, "left", status="review", spacing=(2, 2)
     )
-    (tmp_path / "result.dcm").write_bytes(data := write(source, [finding]))
+    (tmp_path / "result.dcm").write_bytes(data := write(source, [each], RECIPE))
     return pydicom.dcmread(source), data
 
 
@@ -56,12 +62,16 @@ def test_the_report_holds_points_measurements_and_status(tmp_path):
     assert {each.tracking_identifier: each.roi.value.tolist() for each in regions} == {
         "left p": [[10.5, 20.5]],
         "left q": [[31, 40.5]],
-        "left 手": [[5.5, 6.5]],
+        "left ü": [[5.5, 6.5]],
     }
     assert regions[0].roi.ContentSequence[0].referenced_sop_instance_uid == source.SOPInstanceUID
     (group,) = content.get_image_measurement_groups()
     (value,) = group.get_measurements()
-    assert (value.name.meaning, value.value, value.unit.value) == (VALUES[0].name, pytest.approx(1 / 3), "mm")
+    assert (value.name.meaning, value.value, value.unit.value) == (
+        RECIPE.measures[0].name,
+        pytest.approx(2 * np.hypot(5, 14)),
+        "mm",
+    )
     assert group.get_qualitative_evaluations()[0].value.meaning == "review"
 
 
@@ -115,7 +125,7 @@ def assert_accepted(path, checker):
 
 def test_a_source_that_cannot_be_referred_to(tmp_path):
     def report(path):
-        return structured_report(path, [Finding(POINTS, "pqrst")])
+        return structured_report(path, *found())
 
     refused(report, write_png(tmp_path / "a.png"), "not DICOM")
     refused(report, write_dicom(tmp_path / "a.dcm", StudyInstanceUID=""), "no StudyInstanceUID")
@@ -126,8 +136,11 @@ def test_each_point_of_a_report_is_tracked_by_its_own_uid(tmp_path):
     assert len({each.tracking_uid for each in content.get_planar_roi_measurement_groups()}) == 3
 
 
+UNACCENTED = Recipe(points=tuple("pqrst"), measures=(Measure("pq", distance=("p", "q")),))
+
+
 def found(shift=0.0, **fields):
-    return [Finding(POINTS + shift, "pqrst", measurements=VALUES, **fields)]
+    return [Landmarks("a", POINTS + shift, **{"status": "ok"} | fields)], UNACCENTED
 
 
 @needs_checkers
@@ -144,8 +157,8 @@ def found(shift=0.0, **fields):
 )
 def test_a_film_looks_the_same_under_our_presentation_state(inputs, tmp_path, name, display):
     source, report, state = inputs / "dicom-export" / f"{name}.dcm", tmp_path / "sr", tmp_path / "pr"
-    report.write_bytes(structured_report(source, found()))
-    state.write_bytes(presentation_state(source, found()))
+    report.write_bytes(structured_report(source, *found()))
+    state.write_bytes(presentation_state(source, *found()))
     assert_accepted(report, "dsrdump")
     assert_accepted(state, "dcmpschk")
     subprocess.run(["dcmp2pgm", "-p", state, source, tmp_path / "ours.pgm"], check=True)
@@ -156,17 +169,17 @@ def test_a_film_looks_the_same_under_our_presentation_state(inputs, tmp_path, na
 
 def test_the_sources_character_set_is_kept_while_it_will_do(inputs):
     source = inputs / "dicom-export" / "cyrillic.dcm"
-    data = structured_report(source, found())
+    data = structured_report(source, *found())
     assert "Иванов^Иван".encode("iso8859_5") in data
     assert pydicom.dcmread(BytesIO(data)).SpecificCharacterSet == "ISO_IR 144"
-    wider = pydicom.dcmread(BytesIO(structured_report(source, found(object="手"))))
+    wider = pydicom.dcmread(BytesIO(structured_report(source, *found(object="手"))))
     assert (wider.SpecificCharacterSet, wider.PatientName) == ("ISO_IR 192", "Иванов^Иван")
 
 
 @pytest.mark.parametrize("write", [structured_report, presentation_state])
 def test_uids_follow_from_the_result(tmp_path, write):
     def uids(source, findings):
-        result = pydicom.dcmread(BytesIO(write(source, findings)))
+        result = pydicom.dcmread(BytesIO(write(source, *findings)))
         return result.SOPInstanceUID, [each.value for each in result.iterall() if each.VR == "UI"]
 
     one, other = write_dicom(tmp_path / "a"), write_dicom(tmp_path / "b")
@@ -178,7 +191,7 @@ def test_uids_follow_from_the_result(tmp_path, write):
 def test_a_corrected_report_names_the_one_that_it_replaces(tmp_path):
     source, path, reports = write_dicom(tmp_path / "a"), tmp_path / "sr", []
     for shift in (0, 0, 1, 1, 0):
-        path.write_bytes(structured_report(source, found(shift), replaces=path if reports else None))
+        path.write_bytes(structured_report(source, *found(shift), replaces=path if reports else None))
         reports.append(pydicom.dcmread(path))
     first, again, corrected, corrected_again, undone = (each.SOPInstanceUID for each in reports)
     assert (first, corrected) == (again, corrected_again) and len({first, corrected, undone}) == 3
@@ -196,7 +209,8 @@ def test_a_corrected_report_names_the_one_that_it_replaces(tmp_path):
 
 @pytest.mark.parametrize("write", [structured_report, presentation_state])
 def test_lengths_at_the_detector_say_so(tmp_path, write):
-    tags = {"ImagerPixelSpacing": [0.2, 0.2]}
-    assert b"at the detector" in write(write_dicom(tmp_path / "a", **tags), found())
-    tags["EstimatedRadiographicMagnificationFactor"] = 1.1
-    assert b"at the detector" not in write(write_dicom(tmp_path / "b", **tags), found())
+    for factor in (None, 1.1):
+        tags = {"ImagerPixelSpacing": [0.2, 0.2], "EstimatedRadiographicMagnificationFactor": factor}
+        source = write_dicom(tmp_path / "a", **tags)
+        each = Landmarks("a", POINTS, status="ok").on(read_image(source))
+        assert (b"at the detector" in write(source, [each], RECIPE)) == (factor is None)

@@ -10,7 +10,6 @@ from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
-from shapevote.analysis.measurement import measure
 from shapevote.batch.discovery import printable
 from shapevote.batch.folder import clear_partial_files, digest, path_for
 from shapevote.batch.job import Context, Failure
@@ -28,13 +27,13 @@ _SUFFIXES = (".sr.dcm", ".pr.dcm", ".seg.dcm")
 
 
 class Export(NamedTuple):
-    """One source file's objects, each after its frame, and the files to write."""
+    """One source file's objects, and the files to write."""
 
     source: Path
     report: Path
     presentation: Path
     segmentation: Path
-    objects: list[tuple[int, Landmarks]]
+    objects: list[Landmarks]
     model: int
 
 
@@ -63,13 +62,11 @@ def export_dicom(
 
     def outdated() -> Iterator[tuple[tuple[str, str], Export]]:
         for (file, relative), group in groupby(images, key=lambda image: image[:2]):
-            located = [
-                (image.frame or 0, each) for image in group for each in image.objects if each.has_points
-            ]
+            located = [each for image in group for each in image.objects if each.has_points]
             if not located:
                 continue
             report, presentation, regions = result_paths(folder, relative)
-            facts = [(each.object, each.status, each.spacing, each.points.tobytes()) for _, each in located]
+            facts = [(each.object, each.status, each.spacing, each.points.tobytes()) for each in located]
             content = digest(repr((str(folder), facts)).encode())
             if not (store.keep_export(file, content) and report.is_file() and presentation.is_file()):
                 yield (file, content), Export(root / relative, report, presentation, regions, located, model)
@@ -95,31 +92,18 @@ def _earlier(report: Path) -> Path | None:
 
 def write_results(context: Context, export: Export) -> Failure | None:
     """The task that a worker runs for one source file."""
-    from shapevote.io.dicom_export import Finding, presentation_state, segmentation, structured_report
+    from shapevote.io.dicom_export import presentation_state, segmentation, structured_report
 
-    model = context.models[export.model]
-    findings = [
-        Finding(
-            each.points,
-            model.point_names,
-            object=each.object,
-            status=each.status,
-            outlines=model.recipe.outlines,
-            measurements=measure(each, model),
-            frame=frame,
-            spacing_source=each.spacing_source,
-        )
-        for frame, each in export.objects
-    ]
+    objects, recipe = export.objects, context.models[export.model].recipe
     try:
         with naming(export.source, third_party=True):
             header = open_image(export.source).header
             if header is None:
                 return None
             files = (
-                structured_report(header, findings, _earlier(export.report)),
-                presentation_state(header, findings),
-                segmentation(header, findings, model.recipe),
+                structured_report(header, objects, recipe, _earlier(export.report)),
+                presentation_state(header, objects, recipe),
+                segmentation(header, objects, recipe),
             )
     except ShapevoteError as error:
         return Failure(cause_of(error, export.source))

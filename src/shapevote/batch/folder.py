@@ -87,6 +87,11 @@ class OutputFolder:
         else:
             (self.path / IMAGE_FOLDER).unlink(missing_ok=True)
 
+    def remove_tables(self) -> None:
+        for name in (LANDMARKS, IMAGES, MEASUREMENTS):
+            self.check_unedited(self.path / name)
+            (self.path / name).unlink(missing_ok=True)
+
     def remove_overlay(self, image: str) -> None:
         with suppress(OSError):
             overlay_path(self.path / OVERLAYS, image).unlink()

@@ -16,7 +16,14 @@ from shapevote.io.table import Row, Table, unescape
 
 MAX_EXCLUSIONS = 1_000_000
 _PATH_COLUMNS = ("path", "file", "filename", "file_name", "image")
-_WIDTH_COLUMNS = ("spacing_mm", "spacing", "spacing_(mm)")
+_WIDTH_COLUMNS = (
+    "spacing_mm",
+    "spacing",
+    "spacing_(mm)",
+    "pixel_spacing",
+    "pixel_spacing_mm",
+    "pixel_size_mm",
+)
 _PAIR_COLUMNS = ("row_spacing_mm", "column_spacing_mm")
 _EXCLUDED_COLUMNS = ("image", "image_id", "path", "file")
 _LONGEST_PATH = 32_768

@@ -45,13 +45,17 @@ _BUNDLED_IN_0_1_0 = {
 
 @dataclass
 class _Part:
-    """One model's share of a run: its folder, and its folder of DICOM results."""
+    """One model's share of a run: its folder, and its folder of DICOM results.
+
+    `moves_to` is the path from the root to its earlier root, where a sibling folder has joined the run.
+    """
 
     model: JobModel
     folder: OutputFolder
     dicom: Path | None
     earlier_model: bool = False
     read_now: int = 0
+    moves_to: str = ""
 
 
 class Run:
@@ -96,7 +100,7 @@ class Run:
         return [self._write(number, part, workers) for number, part in enumerate(self._parts)]
 
     def _settle_root(self) -> None:
-        """Keep an earlier root that holds everything. If a sibling folder has come, move the names down."""
+        """Keep an earlier root that holds everything. Note where a sibling folder has made it wider."""
         earlier = [self._earlier_root(part.folder) for part in self._parts]
         wider = [each for each in earlier if each and self.places.root.is_relative_to(each)]
         self.places = places = replace(self.places, root=min([self.places.root, *wider]))
@@ -105,7 +109,7 @@ class Run:
         self._anchor = next(filter(None, firsts if places.key else ()), places.root)
         for part, before in zip(self._parts, earlier, strict=True):
             if before and before != places.root and before.is_relative_to(places.root):
-                self._move_down(part, before.relative_to(places.root).as_posix())
+                part.moves_to = before.relative_to(places.root).as_posix()
 
     def _earlier_root(self, folder: OutputFolder) -> Path | None:
         if not folder.store.has_results():
@@ -120,9 +124,9 @@ class Run:
             return root / remembered.relative_to(root.resolve())
         return next((each for each in root.parents if each.resolve() == remembered), None)
 
-    def _move_down(self, part: _Part, prefix: str) -> None:
+    def _move_down(self, part: _Part) -> None:
         """Files move first, and moving them again does nothing, so a kill at any moment does no harm."""
-        store, overlays = part.folder.store, part.folder.path / names.OVERLAYS
+        store, overlays, prefix = part.folder.store, part.folder.path / names.OVERLAYS, part.moves_to
         if part.dicom:
             for relative in store.stored_paths() if not self.places.key else self._keyed_below(prefix):
                 before, after = (
@@ -141,6 +145,7 @@ class Run:
                 moved = outline_paths(output, f"{printable(prefix)}/{image}", store.options, recipe)
                 for region, old in outline_paths(output, image, store.options, recipe).items():
                     names.move(old, moved[region])
+            part.folder.remove_tables()  # Their names would no longer lead to the images.
             store.move_down(prefix)
         store.set_fact("root", folder_digest(self.places.root))
         store.commit()
@@ -177,11 +182,14 @@ class Run:
         places, folder, store = self.places, part.folder, part.folder.store
         if places.file_list and (twice := store.listed_twice()):
             raise ShapevoteError(f"{places.file_list.path}: lists {twice} twice, with different values")
-        if store.has_results() and not store.knows_a_listed_image():
+        prefix = f"{printable(part.moves_to)}/" if part.moves_to and not places.key else ""
+        if store.has_results() and not store.knows_a_listed_image(prefix):
             raise ShapevoteError(
                 f"{folder.path}: holds the results of other images than those under {places.root}; "
                 "to add these, give the earlier paths as well, or else give another output folder"
             )
+        if part.moves_to:
+            self._move_down(part)
         part.read_now = store.plan()
         if self._options.overlays:
             clear_partial_files(folder.path / names.OVERLAYS)

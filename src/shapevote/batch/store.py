@@ -160,8 +160,10 @@ class Store:
         """A file of which two rows of a list say different things."""
         return os.fsdecode(self._one("SELECT (SELECT path FROM listing WHERE twice)") or "")
 
-    def knows_a_listed_image(self) -> bool:
-        return bool(self._one("SELECT EXISTS (SELECT 1 FROM listing JOIN objects USING (file))"))
+    def knows_a_listed_image(self, prefix: str) -> bool:
+        """Whether any result, with `prefix` before its name, is for one of this command's files."""
+        query = "SELECT EXISTS (SELECT 1 FROM objects CROSS JOIN listing ON listing.file = ? || objects.file)"
+        return bool(self._one(query, prefix))
 
     def plan(self) -> int:
         """Choose and count the files to do: new, changed, or failed before, perhaps for a passing reason."""

@@ -48,7 +48,8 @@ class Member(NamedTuple):
 
 def is_archive(name: str) -> bool:
     """Judge by the suffix, since spreadsheets and models are zip files too."""
-    return name.lower().endswith(".zip")
+    # macOS puts a file of its own, named ._NAME, beside each that it copies.
+    return name.lower().endswith(".zip") and not Path(name).name.startswith("._")
 
 
 def members(archive: Path) -> Iterator[Member]:

@@ -1,39 +1,46 @@
-"""Results for a PACS. Each refers to its source image, and carries that image's patient and study."""
+"""Results for a PACS. Each refers to its source image, and carries that image's patient and study.
+
+Each call takes the `source`, a DICOM file or its header, and one or more objects on it, and gives a file's
+bytes. In an image of several frames, an object's `image` ends in its frame, as ``scan.dcm#3`` does. The same
+objects always give the same UIDs.
+"""
 
 from collections.abc import Sequence
 from pathlib import Path
 
 from pydicom import Dataset
 
+from shapevote.analysis.measurement import measure_objects
+from shapevote.core.landmarks import Landmarks
 from shapevote.core.recipe import Recipe
-from shapevote.io.dicom_finding import Finding, encode_result
 from shapevote.io.dicom_header import read_header
 from shapevote.io.dicom_presentation import build_presentation
 from shapevote.io.dicom_report import build_report
+from shapevote.io.dicom_result import encode_result
 from shapevote.io.dicom_segmentation import build_segmentation, can_segment
-
-__all__ = ["Finding", "presentation_state", "segmentation", "structured_report"]
 
 
 def structured_report(
-    source: str | Path | Dataset, findings: Sequence[Finding], replaces: str | Path | None = None
+    source: str | Path | Dataset,
+    objects: Sequence[Landmarks],
+    recipe: Recipe,
+    replaces: str | Path | None = None,
 ) -> bytes:
-    """The bytes of a TID 1500 report of one or more findings on `source`, a DICOM file or its header.
-
-    The same findings give the same UIDs. `replaces` is an earlier report's file: if it says something else,
-    the new report names it as its predecessor.
-    """
-    earlier = read_header(replaces) if replaces else None
-    return encode_result(source, lambda image: build_report(image, findings, earlier))
+    """A TID 1500 report. If the earlier report's file `replaces` says something else, this one names it."""
+    measured, earlier = list(measure_objects(objects, recipe)), read_header(replaces) if replaces else None
+    return encode_result(source, lambda image: build_report(image, measured, recipe, earlier))
 
 
-def segmentation(source: Dataset, findings: Sequence[Finding], recipe: Recipe) -> bytes | None:
-    """The bytes of a segmentation of the findings' regions, or None where the image can have none."""
+def presentation_state(source: str | Path | Dataset, objects: Sequence[Landmarks], recipe: Recipe) -> bytes:
+    """A presentation state that draws the objects."""
+    measured = list(measure_objects(objects, recipe))
+    return encode_result(source, lambda image: build_presentation(image, measured, recipe))
+
+
+def segmentation(source: Dataset, objects: Sequence[Landmarks], recipe: Recipe) -> bytes | None:
+    """A segmentation of the objects' regions, or None where the image can have none."""
     if not can_segment(source, recipe):
         return None
-    return encode_result(source, lambda image: build_segmentation(image, findings, recipe))
-
-
-def presentation_state(source: str | Path | Dataset, findings: Sequence[Finding]) -> bytes:
-    """The bytes of a presentation state that draws one or more findings on `source`."""
-    return encode_result(source, lambda image: build_presentation(image, findings))
+    return encode_result(
+        source, lambda image: build_segmentation(image, [(each, []) for each in objects], recipe)
+    )

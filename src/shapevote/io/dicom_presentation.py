@@ -9,8 +9,21 @@ import numpy as np
 from highdicom import PresentationLUTTransformation, pr
 from pydicom import Dataset
 
+from shapevote.analysis.measurement import Measured
+from shapevote.analysis.sheet import Value
+from shapevote.core.landmarks import Landmarks
+from shapevote.core.recipe import Recipe
 from shapevote.io.dicom import is_shown_inverted, lut_table, rescale_of
-from shapevote.io.dicom_finding import AT_DETECTOR, CAUTION, Finding, long_string, new_instance
+from shapevote.io.dicom_result import (
+    AT_DETECTOR,
+    CAUTION,
+    dicom_points,
+    frame_number,
+    frame_of,
+    lengths_at_detector,
+    long_string,
+    new_instance,
+)
 from shapevote.io.dicom_spacing import find_pixel_aspect, find_spacing, frame_header, numbers
 
 _SERIES_NUMBER = 9002
@@ -23,20 +36,19 @@ _MAX_CAPTION_VALUES = 12
 _CAPTION_LINES = 40  # this many lines of a caption would fill the image
 
 
-def build_presentation(image: Dataset, findings: Sequence[Finding]) -> Dataset:
-    """Draw each finding, with a caption that gives its status and, if they are few, its measurements."""
+def build_presentation(image: Dataset, measured: Sequence[Measured], recipe: Recipe) -> Dataset:
+    """Draw each object, with a caption that gives its status and, if they are few, its measurements."""
+    objects = [each for each, _ in measured]
     layer = pr.GraphicLayer("LANDMARKS", 1, description=CAUTION)
     annotations = [
         pr.GraphicAnnotation(
             referenced_images=[image],
             graphic_layer=layer,
-            referenced_frame_number=finding.frame_number(image),
-            graphic_objects=list(_graphics(image, finding)) or None,
-            text_objects=[
-                _caption(image, finding, [each for each in findings if each.frame == finding.frame])
-            ],
+            referenced_frame_number=frame_number(each, image),
+            graphic_objects=list(_graphics(image, each, recipe)) or None,
+            text_objects=[_caption(image, each, values, objects)],
         )
-        for finding in findings
+        for each, values in measured
     ]
     arguments = {
         "referenced_images": [_without_grey_scale(image)],
@@ -44,14 +56,14 @@ def build_presentation(image: Dataset, findings: Sequence[Finding]) -> Dataset:
         "content_description": CAUTION,
         "graphic_layers": [layer],
         "graphic_annotations": annotations,
-        **new_instance(_SERIES_NUMBER, CAUTION, image, findings),
+        **new_instance(_SERIES_NUMBER, CAUTION, image, measured, recipe),
     }
     state: Any
     if image.PhotometricInterpretation.startswith("MONOCHROME"):
         # A presentation state replaces the image's own polarity, so it has to restate it.
         polarity = PresentationLUTTransformation("INVERSE" if is_shown_inverted(image) else "IDENTITY")
         state = pr.GrayscaleSoftcopyPresentationState(presentation_lut_transformation=polarity, **arguments)
-        _restate_grey_scale(state, image, findings)
+        _restate_grey_scale(state, image, objects)
     else:
         state = pr.ColorSoftcopyPresentationState(icc_profile=_srgb(), **arguments)
     spacing, _ = find_spacing(image)
@@ -75,9 +87,9 @@ def _without_grey_scale(image: Dataset) -> Dataset:
     return bare
 
 
-def _restate_grey_scale(state: Dataset, image: Dataset, findings: Sequence[Finding]) -> None:
+def _restate_grey_scale(state: Dataset, image: Dataset, objects: Sequence[Landmarks]) -> None:
     """A viewer ignores the image's own rescale, window and lookup tables under a presentation state."""
-    first = frame_header(image, findings[0].frame)
+    first = frame_header(image, frame_of(objects[0], image))
     little_endian = image.file_meta.TransferSyntaxUID.is_little_endian
     slope, intercept = rescale_of(first)
     if first.get("ModalityLUTSequence"):
@@ -89,8 +101,8 @@ def _restate_grey_scale(state: Dataset, image: Dataset, findings: Sequence[Findi
         state.RescaleType = first.get("RescaleType") or _UNSPECIFIED
 
     displays = {}
-    for finding in findings if "PerFrameFunctionalGroupsSequence" in image else findings[:1]:
-        header, display = frame_header(image, finding.frame), Dataset()
+    for each in objects if "PerFrameFunctionalGroupsSequence" in image else objects[:1]:
+        header, display = frame_header(image, frame_of(each, image)), Dataset()
         centres, widths = numbers(header, "WindowCenter"), numbers(header, "WindowWidth")
         if centres and widths and widths[0] > 0:  # of several windows, a presentation state takes one
             # It has one rescale for all frames too, so each frame's window is moved to that.
@@ -107,13 +119,13 @@ def _restate_grey_scale(state: Dataset, image: Dataset, findings: Sequence[Findi
             display.WindowCenter, display.WindowWidth = 2 ** (depth - 1), 2**depth
         else:
             continue
-        if "PerFrameFunctionalGroupsSequence" in image and finding.frame_number(image):
+        if "PerFrameFunctionalGroupsSequence" in image and frame_number(each, image):
             reference = Dataset()
             reference.ReferencedSOPClassUID = image.SOPClassUID
             reference.ReferencedSOPInstanceUID = image.SOPInstanceUID
-            reference.ReferencedFrameNumber = finding.frame_number(image)
+            reference.ReferencedFrameNumber = frame_number(each, image)
             display.ReferencedImageSequence = [reference]
-        displays[finding.frame] = display
+        displays[each.image] = display
     if displays:
         state.SoftcopyVOILUTSequence = list(displays.values())
 
@@ -134,10 +146,10 @@ def _decimal(value: float) -> str:
     return f"{value:.9g}"
 
 
-def _graphics(image: Dataset, finding: Finding) -> Iterator[pr.GraphicObject]:
-    points = finding.dicom_points(image)
+def _graphics(image: Dataset, each: Landmarks, recipe: Recipe) -> Iterator[pr.GraphicObject]:
+    points = dicom_points(each, image)
     present = ~np.isnan(points[:, 0])
-    for numbers_along, closed in finding.outlines:
+    for numbers_along, closed in recipe.outlines:
         path = np.array([*numbers_along, numbers_along[0]] if closed else numbers_along)
         for run in np.split(path, np.flatnonzero(~present[path])):
             if len(run := run[present[run]]) > 1:
@@ -146,14 +158,17 @@ def _graphics(image: Dataset, finding: Finding) -> Iterator[pr.GraphicObject]:
         yield pr.GraphicObject("POINT", point[None], "PIXEL")
 
 
-def _caption(image: Dataset, finding: Finding, on_frame: list[Finding]) -> pr.TextObject:
-    lines = [f"{finding.object} {finding.status}".strip()]
-    values = [each for each in finding.measurements if math.isfinite(each.value)]
+def _caption(
+    image: Dataset, each: Landmarks, values: Sequence[Value], objects: list[Landmarks]
+) -> pr.TextObject:
+    lines = [f"{each.object} {each.status}".strip()]
+    values = [value for value in values if math.isfinite(value.value)]
     if len(values) <= _MAX_CAPTION_VALUES:
-        lines += [long_string(f"{each.name}: {each.value:.4g} {each.unit}") for each in values]
-        lines += [AT_DETECTOR] * finding.is_at_detector(image)
+        lines += [long_string(f"{value.name}: {value.value:.4g} {value.unit}") for value in values]
+        lines += [AT_DETECTOR] * lengths_at_detector(each, values)
+    on_frame = [other for other in objects if other.image == each.image]
     width = image.Columns / len(on_frame)
-    left = on_frame.index(finding) * width
+    left = on_frame.index(each) * width
     box = left, 0.0, left + width, image.Rows * len(lines) / _CAPTION_LINES
     return pr.TextObject("\r\n".join(lines), "PIXEL", bounding_box=box)
 

@@ -13,11 +13,18 @@ from pydicom import Dataset
 from pydicom.sr.coding import Code
 
 from shapevote import __version__
-from shapevote.io.dicom_finding import (
+from shapevote.analysis.measurement import Measured
+from shapevote.analysis.sheet import Value
+from shapevote.core.landmarks import Landmarks
+from shapevote.core.recipe import Recipe
+from shapevote.io.dicom_result import (
     AT_DETECTOR,
     CAUTION,
     MAKER,
-    Finding,
+    dicom_points,
+    frame_number,
+    frame_of,
+    lengths_at_detector,
     long_string,
     new_instance,
     stable_uid,
@@ -39,16 +46,18 @@ _DEVICE = sr.CodedConcept("121007", "DCM", "Device")
 _IMAGING_PROCEDURE = Code("363679005", "SCT", "Imaging procedure")
 
 
-def build_report(image: Dataset, findings: Sequence[Finding], earlier: Dataset | None) -> Dataset:
-    """Each finding has one group for its status and measurements, then one for each of its points."""
-    instance, predecessors = _succession(image, findings, earlier)
+def build_report(
+    image: Dataset, measured: Sequence[Measured], recipe: Recipe, earlier: Dataset | None
+) -> Dataset:
+    """Each object has one group for its status and measurements, then one for each of its points."""
+    instance, predecessors = _succession(image, measured, recipe, earlier)
     device = sr.DeviceObserverIdentifyingAttributes(uid=_DEVICE_UID, name=f"{MAKER} {__version__}")
     content = sr.MeasurementReport(
         observation_context=sr.ObservationContext(
             observer_device_context=sr.ObserverContext(_DEVICE, device)
         ),
         procedure_reported=_IMAGING_PROCEDURE,
-        imaging_measurements=[_point_group(image, findings[0])],
+        imaging_measurements=[_point_group(image, measured[0][0])],
     )
     report = sr.ComprehensiveSR(
         evidence=[image],
@@ -60,16 +69,18 @@ def build_report(image: Dataset, findings: Sequence[Finding], earlier: Dataset |
     if predecessors:
         report.PredecessorDocumentsSequence = predecessors
     # highdicom copies and searches its content several times over, so it is given only a stand-in group.
-    groups = [group for finding in findings for group in _groups(image, finding)]
+    groups = [
+        group for each, values in measured for group in _groups(image, each, values, recipe.point_names)
+    ]
     report.ContentSequence[-1].add_new("ContentSequence", "SQ", groups)
     return report
 
 
 def _succession(
-    image: Dataset, findings: Sequence[Finding], earlier: Dataset | None
+    image: Dataset, measured: Sequence[Measured], recipe: Recipe, earlier: Dataset | None
 ) -> tuple[dict[str, Any], list[Dataset]]:
     """A report's identity, and its reference to the report that it replaces (PS3.3, C.17.2)."""
-    instance = partial(new_instance, _SERIES_NUMBER, CAUTION, image, findings)
+    instance = partial(new_instance, _SERIES_NUMBER, CAUTION, image, measured, recipe)
     evidence = earlier.get("CurrentRequestedProcedureEvidenceSequence") if earlier else None
     if not (earlier and evidence) or _first_instance(evidence) != image.SOPInstanceUID:
         return instance(), []
@@ -89,30 +100,32 @@ def _first_instance(studies: Sequence[Dataset]) -> str:
     return studies[0].ReferencedSeriesSequence[0].ReferencedSOPSequence[0].ReferencedSOPInstanceUID
 
 
-def _groups(image: Dataset, finding: Finding) -> Iterator[Dataset]:
+def _groups(
+    image: Dataset, each: Landmarks, values: Sequence[Value], names: Sequence[str]
+) -> Iterator[Dataset]:
     def label(name: str) -> str:
-        return f"{finding.object} {name}".strip()
+        return f"{each.object} {name}".strip()
 
     def tracking_uid(name: str) -> str:
-        return stable_uid(str(image.SOPInstanceUID), int(finding.frame), str(finding.names[0]), label(name))
+        return stable_uid(str(image.SOPInstanceUID), frame_of(each, image), names[0], label(name))
 
-    facts = [("status", finding.status), *[("lengths", AT_DETECTOR)] * finding.is_at_detector(image)]
+    facts = [("status", each.status), *[("lengths", AT_DETECTOR)] * lengths_at_detector(each, values)]
     yield from sr.MeasurementsAndQualitativeEvaluations(
         tracking_identifier=sr.TrackingIdentifier(uid=tracking_uid(""), identifier=label("measurements")),
-        source_images=[sr.SourceImageForMeasurementGroup(*_reference(image, finding))],
+        source_images=[sr.SourceImageForMeasurementGroup(*_reference(image, each))],
         qualitative_evaluations=[
             sr.QualitativeEvaluation(_code(name), _code(value)) for name, value in facts
         ],
         measurements=[
-            sr.Measurement(_code(each.name), float(f"{each.value:.8g}"), _UNITS.get(each.unit, _NO_UNITS))
-            for each in finding.measurements
-            if math.isfinite(each.value)
+            sr.Measurement(_code(value.name), float(f"{value.value:.8g}"), _UNITS.get(value.unit, _NO_UNITS))
+            for value in values
+            if math.isfinite(value.value)
         ],
     )
     # A region may be a POINT but not a MULTIPOINT, hence a group for each. They differ in three values.
-    (pattern,) = _point_group(image, finding)
+    (pattern,) = _point_group(image, each)
     identifier, uid, region = pattern.ContentSequence
-    for name, point in zip(finding.names, finding.dicom_points(image), strict=True):
+    for name, point in zip(names, dicom_points(each, image), strict=True):
         if not np.isnan(point[0]):
             items = [
                 _altered(identifier, "TextValue", label(name)),
@@ -122,16 +135,16 @@ def _groups(image: Dataset, finding: Finding) -> Iterator[Dataset]:
             yield _altered(pattern, "ContentSequence", items)
 
 
-def _point_group(image: Dataset, finding: Finding) -> Any:
-    source = sr.SourceImageForRegion(*_reference(image, finding))
+def _point_group(image: Dataset, each: Landmarks) -> Any:
+    source = sr.SourceImageForRegion(*_reference(image, each))
     return sr.PlanarROIMeasurementsAndQualitativeEvaluations(
         tracking_identifier=sr.TrackingIdentifier(uid=_DEVICE_UID, identifier="point"),
         referenced_region=sr.ImageRegion("POINT", np.zeros((1, 2)), source),
     )
 
 
-def _reference(image: Dataset, finding: Finding) -> tuple[str, str, list[int] | None]:
-    frame = finding.frame_number(image)
+def _reference(image: Dataset, each: Landmarks) -> tuple[str, str, list[int] | None]:
+    frame = frame_number(each, image)
     return image.SOPClassUID, image.SOPInstanceUID, [frame] if frame else None
 
 

@@ -8,8 +8,14 @@ from pydicom import Dataset
 from pydicom.sr.coding import Code
 
 from shapevote import __version__
+from shapevote.analysis.measurement import Measured
 from shapevote.core.recipe import Recipe
-from shapevote.io.dicom_finding import CAUTION, MAKER, Finding, long_string, new_instance
+from shapevote.io.dicom_result import (
+    CAUTION,
+    MAKER,
+    long_string,
+    new_instance,
+)
 from shapevote.io.dicom_spacing import numbers
 from shapevote.outlines.masks import masks
 
@@ -24,15 +30,16 @@ def can_segment(image: Dataset, recipe: Recipe) -> bool:
     return bool(recipe.regions) and int(image.get("NumberOfFrames") or 1) == 1
 
 
-def build_segmentation(image: Dataset, findings: Sequence[Finding], recipe: Recipe) -> Dataset:
+def build_segmentation(image: Dataset, measured: Sequence[Measured], recipe: Recipe) -> Dataset:
     """One segment for each region of each object. Segments may overlap, as the heart and a lung do."""
+    objects = [each for each, _ in measured]
     shape = image.Rows, image.Columns
-    labels = list(dict.fromkeys((each.object, region) for each in findings for region in recipe.regions))
+    labels = list(dict.fromkeys((each.object, region) for each in objects for region in recipe.regions))
     pixels = np.zeros((1, *shape, len(labels)), np.uint8)
-    for finding in findings:
-        for region, mask in masks(finding.points, recipe, shape).items():
-            pixels[0, ..., labels.index((finding.object, region))] = mask
-    doubtful = {each.object for each in findings if each.status != "ok"}
+    for each in objects:
+        for region, mask in masks(each.points, recipe, shape).items():
+            pixels[0, ..., labels.index((each.object, region))] = mask
+    doubtful = {each.object for each in objects if each.status != "ok"}
     descriptions = [
         seg.SegmentDescription(
             number,
@@ -56,7 +63,7 @@ def build_segmentation(image: Dataset, findings: Sequence[Finding], recipe: Reci
         descriptions,
         content_label="OUTLINES",
         content_description=CAUTION,
-        **new_instance(_SERIES_NUMBER, CAUTION, image, findings),
+        **new_instance(_SERIES_NUMBER, CAUTION, image, measured, recipe),
     )
     segmentation.setdefault("PatientOrientation", image.get("PatientOrientation", ""))
     # A projection has no thickness, but highdicom reads no segmentation that has a spacing without one.

@@ -69,7 +69,7 @@ def with_image_geometry(each: Landmarks, images: ImageFinder) -> Landmarks:
     if each.spacing and each.spacing_source != "given":
         return replace(each, image=found.name)
     header = open_image(found.path)
-    spacing, source = choose_spacing(header, each.spacing[1] if each.spacing else None)
+    spacing, source = choose_spacing(header, each.spacing[1] if each.spacing else None, found.frame or 0)
     aspect = spacing[0] / spacing[1] if spacing else header.pixel_aspect
     return replace(each, image=found.name, spacing=spacing, spacing_source=source, pixel_aspect=aspect)
 

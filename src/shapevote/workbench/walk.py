@@ -184,8 +184,12 @@ class ReviewWalk(Walk):
         row, model = self.rows[position], self.model
         assert row.path
         image = read_image(row.path, self.source.spacing_mm, row.frame)
-        page = Page(image, row.path, split_frame(row.image)[1], self.project.folder)
         proposal = Proposal.among(self.source.on_image(row.image), row.object)
+        if (
+            found := proposal.found
+        ).spacing:  # as in the tables, where a list of files may overrule the header
+            image = replace(image, spacing=found.spacing, spacing_source=found.spacing_source)
+        page = Page(image, row.path, split_frame(row.image)[1], self.project.folder)
         proposal.residuals = self.source.residuals
         if model and not proposal.from_file:
             fits = (

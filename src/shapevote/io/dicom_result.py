@@ -1,11 +1,10 @@
-"""What the two kinds of DICOM result share: their content, their source image and their maker."""
+"""What the kinds of DICOM result share: their content, their source image and their maker."""
 
 import hashlib
 import re
 import uuid
 from collections.abc import Callable, Sequence
 from copy import deepcopy
-from dataclasses import dataclass
 from io import BytesIO
 from pathlib import Path
 from typing import Any
@@ -16,10 +15,12 @@ from pydicom.charset import convert_encodings, python_encoding
 from pydicom.valuerep import CUSTOMIZABLE_CHARSET_VR, DA, TM
 
 from shapevote import __version__
+from shapevote.analysis.measurement import Measured
+from shapevote.analysis.sheet import Value
 from shapevote.core.errors import ShapevoteError
-from shapevote.core.image import at_detector
+from shapevote.core.landmarks import Landmarks, split_frame
+from shapevote.core.recipe import Recipe
 from shapevote.io.dicom_header import read_header
-from shapevote.io.dicom_spacing import find_spacing
 from shapevote.io.reading import naming
 
 MAKER = "shapevote"
@@ -33,40 +34,25 @@ _MAY_BE_EMPTY = (
 )
 
 
-@dataclass(frozen=True, eq=False)
-class Finding:
-    """One object's results.
+def dicom_points(each: Landmarks, image: Dataset) -> np.ndarray:
+    """DICOM has (0, 0) at the first pixel's corner, and no place for a point outside the image."""
+    points = each.points + 0.5
+    inside = ((points >= 0) & (points <= (image.Columns, image.Rows))).all(axis=1)
+    return np.where(inside[:, None], points, np.nan)
 
-    Attributes
-    ----------
-    points : (N, 2) array of (x, y), NaN where missing
-    outlines : each curve as (point numbers, whether it is closed), like `Recipe.outlines`
-    measurements : values with a `name`, a `value` and a `unit`
-    frame : counts from 0
-    spacing_source : where the millimetres came from, if not from the image's header
-    """
 
-    points: np.ndarray
-    names: Sequence[str]
-    object: str = ""
-    status: str = "ok"
-    outlines: Sequence[tuple[Sequence[int], bool]] = ()
-    measurements: Sequence[Any] = ()
-    frame: int = 0
-    spacing_source: str | None = None
+def frame_of(each: Landmarks, image: Dataset) -> int:
+    """The frame that an object is on, counting from 0."""
+    return (frame_number(each, image) or 1) - 1
 
-    def is_at_detector(self, image: Dataset) -> bool:
-        source = self.spacing_source or find_spacing(image, self.frame)[1]
-        return at_detector(source) and any(each.unit.startswith("mm") for each in self.measurements)
 
-    def dicom_points(self, image: Dataset) -> np.ndarray:
-        """DICOM has (0, 0) at the first pixel's corner, and no place for a point outside the image."""
-        points = np.asarray(self.points, float) + 0.5
-        inside = ((points >= 0) & (points <= (image.Columns, image.Rows))).all(axis=1)
-        return np.where(inside[:, None], points, np.nan)
+def frame_number(each: Landmarks, image: Dataset) -> int | None:
+    """The same as DICOM refers to it: from 1, and not at all in an image of one frame."""
+    return (split_frame(each.image)[1] or 0) + 1 if int(image.get("NumberOfFrames") or 1) > 1 else None
 
-    def frame_number(self, image: Dataset) -> int | None:
-        return self.frame + 1 if int(image.get("NumberOfFrames") or 1) > 1 else None
+
+def lengths_at_detector(each: Landmarks, values: Sequence[Value]) -> bool:
+    return each.at_detector and any(value.unit.startswith("mm") for value in values)
 
 
 def stable_uid(*facts: Any) -> str:
@@ -75,27 +61,33 @@ def stable_uid(*facts: Any) -> str:
 
 
 def new_instance(
-    series_number: int, description: str, image: Dataset, findings: Sequence[Finding], predecessor: str = ""
+    series_number: int,
+    description: str,
+    image: Dataset,
+    measured: Sequence[Measured],
+    recipe: Recipe,
+    predecessor: str = "",
 ) -> dict[str, Any]:
     """The arguments that make a result an instance of ours.
 
     Results of one kind, for one image and one set of points, share a series. The instance's UID follows from
     what it says, so that a PACS that is sent it twice keeps one.
     """
-    series = stable_uid(series_number, str(image.SOPInstanceUID), list(map(str, findings[0].names)))
+    series = stable_uid(series_number, str(image.SOPInstanceUID), recipe.point_names)
     content = [
         (
-            *(each.object, each.status, int(each.frame), each.is_at_detector(image)),
-            each.dicom_points(image).round(3).tolist(),
-            [(list(map(int, along)), bool(closed)) for along, closed in each.outlines],
-            [f"{value.name} {value.value:.6g} {value.unit}" for value in each.measurements],
+            *(each.object, each.status, frame_of(each, image), each.at_detector),
+            dicom_points(each, image).round(3).tolist(),
+            [f"{value.name} {value.value:.6g} {value.unit}" for value in values],
         )
-        for each in findings
+        for each, values in measured
     ]
     patient = [str(image.get(keyword)) for keyword in ("StudyInstanceUID", "PatientID", "PatientName")]
     return {
         "series_instance_uid": series,
-        "sop_instance_uid": stable_uid(series, patient, content, str(predecessor), __version__),
+        "sop_instance_uid": stable_uid(
+            series, patient, content, recipe.outlines, str(predecessor), __version__
+        ),
         "series_number": series_number,
         "instance_number": 1,
         "series_description": description,
