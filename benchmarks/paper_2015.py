@@ -17,9 +17,9 @@ from msgspec.structs import replace
 
 import shapevote
 from shapevote.analysis.comparison import Evaluation
-from shapevote.core.pyramid import View
 from shapevote.search.cascade import Trace
 from shapevote.search.stage import Searcher, Stage
+from shapevote.search.view import View
 
 
 def stages(bench: Bench) -> Iterator[Row]:

@@ -46,7 +46,7 @@ def test_with_no_recipe_the_choices_are_written_out_and_wrong_labels_listed(film
     relabel(films / "knee-003.pts", lambda points: points[[4, 1, 2, 3, 0, *range(5, 12)]])
     before = {path: path.read_bytes() for path in films.iterdir()}
     result = run("train", "films", "-o", "out/knee.shapevote", "--spacing", "0.6")
-    assert result.exit_code == 0 and "from 12 examples" in result.stdout and " mm, " in result.stdout
+    assert result.exit_code == 0 and "from 11 examples" in result.stdout and " mm, " in result.stdout
     assert "knee-003.png: these points seem swapped" in result.stdout
     assert shapevote.load_recipe("out/knee.recipe.toml") == shapevote.load_model("out/knee.shapevote").recipe
     assert before == {path: path.read_bytes() for path in films.iterdir()}

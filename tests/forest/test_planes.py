@@ -8,9 +8,9 @@ from shapevote.forest.features import bank_offsets, draw_bank
 from shapevote.forest.planes import BLOCK, BOX_WIDTHS, PLANE_COUNT, fill_planes
 
 
-def planes_of(frame):
+def planes_of(frame, binomial=True):
     planes = np.full((PLANE_COUNT, frame.size + 8), 77, np.uint8)
-    fill_planes(frame.astype(np.float32), planes)
+    fill_planes(frame.astype(np.float32), binomial, planes)
     assert (planes[:, frame.size :] == 77).all()
     return planes[:, : frame.size].reshape(-1, *frame.shape).astype(float)
 
@@ -20,13 +20,13 @@ def random_frame(seed, down, across):
     return np.random.default_rng(seed).normal(size=y.shape) * (5 + x) + 3 * y
 
 
-def averaged(plane, gap):
+def averaged(plane, gap, binomial):
     weights = np.zeros(2 * gap + 1)
-    weights[::gap] = 1 / 3
+    weights[::gap] = [1 / 4, 1 / 2, 1 / 4] if binomial else 1 / 3
     return convolve1d(convolve1d(plane, weights, axis=0), weights, axis=1)
 
 
-@given(st.integers(0, 99), st.integers(1, 5), st.integers(1, 7))
+@given(st.integers(0, 99), st.integers(2, 5), st.integers(2, 7))
 def test_the_first_plane_has_its_local_mean_and_contrast_removed(seed, down, across):
     frame = random_frame(seed, down, across)
     blocks = frame.reshape(down, BLOCK, across, BLOCK)
@@ -36,15 +36,17 @@ def test_the_first_plane_has_its_local_mean_and_contrast_removed(seed, down, acr
     np.testing.assert_allclose(planes_of(frame)[0], np.clip((frame - mean) * gain + 128, 0, 255), atol=0.51)
 
 
-@given(st.integers(0, 99))
-def test_the_other_planes_average_the_first_and_its_edges(seed):
-    planes, inner = planes_of(random_frame(seed, 4, 6)), np.s_[8:-8, 8:-8]
+@given(st.integers(0, 99), st.booleans())
+def test_the_other_planes_average_the_first_and_its_edges(seed, binomial):
+    planes, inner = planes_of(random_frame(seed, 4, 6), binomial), np.s_[8:-8, 8:-8]
     for plane, gap in ((1, 1), (2, 2), (3, 4)):
-        np.testing.assert_allclose(planes[plane][inner], averaged(planes[plane - 1], gap)[inner], atol=2)
+        np.testing.assert_allclose(
+            planes[plane][inner], averaged(planes[plane - 1], gap, binomial)[inner], atol=2
+        )
     for plane, step in enumerate([(0, 1), (1, 0), (1, 1), (1, -1)], 4):
         change = np.roll(planes[0], step, (0, 1)) - np.roll(planes[0], np.negative(step), (0, 1))
-        expected = averaged(averaged(2 * np.minimum(abs(change), 127), 1), 2)
-        np.testing.assert_allclose(planes[plane][inner], expected[inner], atol=3)
+        expected = averaged(averaged(2 * np.minimum(abs(change), 127), 1, binomial), 2, binomial)
+        np.testing.assert_allclose(planes[plane][inner], expected[inner], atol=4)
 
 
 @given(st.floats(1e-3, 1e3), st.floats(-300, 300))

@@ -9,7 +9,7 @@ from scipy.ndimage import convolve
 from shapevote.forest.planes import PLANE_COUNT
 from shapevote.forest.simd import LANES
 from shapevote.forest.trees import Forest
-from shapevote.forest.vote import SUBPIXELS, cast_votes, sweep, walk
+from shapevote.forest.vote import RIM, cast, smooth, sweep, walk
 
 ROWS, COLUMNS, REACH, DEPTH, TREES = 32, 48, 4, 4, 3
 seeds = st.integers(0, 9999)
@@ -34,8 +34,9 @@ def random_forest(rng, voters=1, dimensions=2, votes=1):
         is_split,
         rng.integers(len(bank), size=splits, dtype=np.uint16),
         rng.integers(-60, 60, splits, np.int8),
-        rng.integers(0, 256, (votes, leaves), np.uint8),
-        rng.integers(-20, 20, (dimensions, votes, leaves), np.int8),
+        rng.integers(
+            [-128] + [-20] * dimensions, [128] + [20] * dimensions, (leaves, votes, 1 + dimensions), np.int8
+        ),
         np.full(dimensions, 0.25, np.float32),
     )
 
@@ -44,16 +45,16 @@ def random_planes(rng):
     return rng.integers(0, 256, (PLANE_COUNT, ROWS, COLUMNS), np.uint8)
 
 
-def plain_walk(forest, root, planes, places):
-    """The node and the leaf where a tree ends, with its members' patches at these (x, y)."""
-    node = root = int(root)
+def plain_walk(forest, tree, planes, places):
+    """The leaf where a tree ends, with its members' patches at these (x, y)."""
+    node = root = int(forest.sizes.ravel()[:tree].sum())
     while forest.is_split[node]:
         split = forest.is_split[:node].sum()
         feature = forest.feature[split]
         x, y = places[feature // LANES % len(places)]
         first, second = (int(planes[plane, y + dy, x + dx]) for plane, dx, dy in forest.bank[feature])
         node = root + 1 + 2 * forest.is_split[root:node].sum() + (first - second > forest.threshold[split])
-    return node, (~forest.is_split[:node]).sum()
+    return (~forest.is_split[:node]).sum()
 
 
 def blurred(cells):
@@ -65,37 +66,40 @@ def test_walk(seed, members):
     rng = np.random.default_rng(seed)
     forest, planes = random_forest(rng), random_planes(rng)
     places, grid = rng.integers((9, 9), (COLUMNS - 9, ROWS - 9), (members, 2)), rng.integers(-5, 6, (7, 2))
-    reached, nodes = np.empty((TREES, 7), np.uint32), forest.nodes(ROWS * COLUMNS, COLUMNS, members)
-    walk(planes.ravel(), nodes, forest.roots[0], DEPTH, places @ (1, COLUMNS), grid @ (1, COLUMNS), reached)
+    reached, trees = np.empty((TREES, 7), np.uint32), forest.trees(DEPTH, ROWS * COLUMNS, COLUMNS, members)
+    walk(planes.ravel(), trees, 0, places @ (1, COLUMNS), grid @ (1, COLUMNS), reached)
     assert reached.tolist() == [
-        [plain_walk(forest, root, planes, places + step)[0] for step in grid] for root in forest.roots[0]
+        [plain_walk(forest, tree, planes, places + step) for step in grid] for tree in range(TREES)
     ]
 
 
 @given(seeds, st.sampled_from([1, 3]))
-def test_overlapping_voters_share_each_points_accumulator(seed, votes):
-    rng, reach, rim = np.random.default_rng(seed), 6, 2
-    forest, planes = random_forest(rng, voters=3, dimensions=3, votes=votes), random_planes(rng)
-    members, bases = np.array([[0, 1], [1, 2], [3, -1]]), rng.integers(-4, 5, (3, 3, 4)) * 4.0
-    centres, grid = rng.integers((9, 9), (COLUMNS - 9, ROWS - 9), (4, 2)), rng.integers(-5, 6, (5, 2))
-    side = 2 * (reach + rim) + 1
-    cells, totals = np.zeros((4, side, side)), np.zeros(4)
-    for voter, group in enumerate(row[row >= 0] for row in members):
-        for root, step in ((root, step) for root in forest.roots[voter] for step in grid):
-            _, leaf = plain_walk(forest, root, planes, centres[group] + step)
-            moves = (forest.outputs[..., leaf].T * forest.units) @ bases[voter] / SUBPIXELS
-            for weight, move in zip(forest.weights[:, leaf], moves, strict=True):
-                for point, place in zip(group, move.reshape(-1, 2) + step, strict=False):
-                    totals[point] += weight
-                    if ((-reach <= place) & (place < reach)).all():
-                        x, y = (1 - abs(np.arange(side) - reach - rim - place[:, None])).clip(0)
-                        cells[point] += weight * np.outer(y, x)
-    nodes, table = forest.nodes(ROWS * COLUMNS, COLUMNS, 2), forest.votes(bases)
-    cast = cast_votes(
-        planes.ravel(), COLUMNS, nodes, forest.roots, DEPTH, table, members, centres, grid, reach, rim
+def test_votes_are_shared_between_the_four_nearest_cells(seed, votes):
+    rng, side, at = np.random.default_rng(seed), 17, 8 + 7j
+    leaves = random_forest(rng, dimensions=3, votes=votes).leaves
+    reached, grid = (
+        rng.integers(len(leaves), size=(2, 5), dtype=np.uint32),
+        rng.integers(-5, 6, (5, 2)) @ [1, 1j],
     )
-    expected, inner = blurred(blurred(cells / totals[:, None, None])), np.s_[:, rim:-rim, rim:-rim]
-    np.testing.assert_allclose(cast[inner], expected[inner], atol=1e-6)
+    moves = rng.integers(-2, 3, (3, 2)) @ [1, 1j] / 8
+    places = (leaves[reached][..., 1:] @ moves + grid[:, None] + at).ravel()
+    weights, expected = leaves[reached][..., 0].view(np.uint8).ravel(), np.zeros((side, side))
+    for weight, x, y in zip(weights, places.real, places.imag, strict=True):
+        if min(x, y) >= RIM and max(x, y) < side - RIM - 1:
+            expected += weight * np.outer(*(1 - abs(np.arange(side) - np.array([[y], [x]]))).clip(0))
+    cells = np.zeros((side, side), np.float32)
+    total, variance = cast(leaves, reached, grid.astype(np.complex64), moves.astype(np.complex64), at, cells)
+    np.testing.assert_allclose(cells, expected, atol=1e-2)
+    assert total == weights.sum()
+    assert variance == pytest.approx(np.cov(places, aweights=weights, ddof=0).real, abs=0.01)
+
+
+@given(seeds, st.integers(9, 30))
+def test_smoothing_is_binomial(seed, side):
+    cells = np.pad(np.random.default_rng(seed).random((side, side), np.float32), RIM)
+    expected = 3 * blurred(blurred(cells[None]))[0]
+    smooth(cells, RIM, 3.0)
+    np.testing.assert_allclose(cells[RIM:-RIM, RIM:-RIM], expected[RIM:-RIM, RIM:-RIM], atol=1e-5)
 
 
 @pytest.mark.parametrize(("seed", "step"), [(0, 1), (1, 2), (2, 4)])
@@ -104,14 +108,14 @@ def test_sweep(seed, step):
     forest, planes = random_forest(rng, dimensions=4), random_planes(rng)
     cells = np.zeros((3, ROWS // step, COLUMNS // step))
     for y, x in np.mgrid[REACH : ROWS - REACH : step, REACH : COLUMNS - REACH : step].reshape(2, -1).T:
-        for root in forest.roots[0]:
-            _, leaf = plain_walk(forest, root, planes, [(x, y)])
-            outputs = forest.outputs[:, 0, leaf] * forest.units
-            column, row = np.floor((outputs[:2] + np.array([x, y])) / step + 0.5).astype(int)
+        for tree in range(TREES):
+            leaf = forest.leaves[plain_walk(forest, tree, planes, [(x, y)]), 0]
+            column, row = np.floor((leaf[1:3] / 4 + np.array([x, y])) / step + 0.5).astype(int)
             if 0 < column < cells.shape[2] - 1 and 0 < row < cells.shape[1] - 1:
-                cells[:, row, column] += forest.weights[0, leaf] * np.r_[1, outputs[2:] * SUBPIXELS]
-    nodes, votes = forest.nodes(ROWS * COLUMNS, COLUMNS), forest.votes(np.eye(4)[None] * SUBPIXELS)
-    swept = sweep(planes.ravel(), ROWS, COLUMNS, REACH, step, nodes, forest.roots[0], DEPTH, votes)
+                cells[:, row, column] += float(leaf.view(np.uint8)[0]) * np.r_[1.0, leaf[3:]]
+    swept = sweep(
+        planes.ravel(), ROWS, COLUMNS, REACH, step, forest.trees(DEPTH, ROWS * COLUMNS, COLUMNS), 0.25
+    )
     np.testing.assert_allclose(swept[:, 1:-1], blurred(cells)[:, 1:-1], rtol=1e-5, atol=0.01)
 
 
@@ -120,9 +124,9 @@ def test_kept_trees_vote_as_before(seed):
     rng = np.random.default_rng(seed)
     forest, planes = random_forest(rng, voters=2), random_planes(rng)
     kept = forest.keeping(np.array([True, False, True]))
-    for old, new in zip(forest.roots[:, ::2].ravel(), kept.roots.ravel(), strict=True):
+    for new, old in enumerate([0, 2, 3, 5]):
         before, after = plain_walk(forest, old, planes, [(9, 9)]), plain_walk(kept, new, planes, [(9, 9)])
-        assert np.array_equal(forest.outputs[..., before[1]], kept.outputs[..., after[1]])
+        assert np.array_equal(forest.leaves[before], kept.leaves[after])
 
 
 def test_a_forest_that_would_read_out_of_bounds_cannot_be_built():
@@ -132,7 +136,7 @@ def test_a_forest_that_would_read_out_of_bounds_cannot_be_built():
         "features": {"feature": forest.feature + np.uint16(len(forest.bank))},
         "planes": {"bank": forest.bank + np.int8(PLANE_COUNT)},
         "link up": {"sizes": shifted.astype(np.uint16)},
-        "votes": {"outputs": forest.outputs[..., 1:]},
+        "votes": {"leaves": forest.leaves[1:]},
     }.items():
         with pytest.raises(ValueError, match=cause):
             replace(forest, **change)

@@ -3,9 +3,17 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from shapevote.search.match import fit_shape, match
+from shapevote.search.match import Prior, fit_shape, match
 
 SIDE = 25
+
+
+def prior(basis, residual, bound=np.inf, weighted=True):
+    count = basis.shape[1]
+    voted = np.arange(count, dtype=np.int32)
+    return Prior(
+        np.zeros(count, complex), np.ascontiguousarray(basis), 2, voted, residual, bound, weighted, True, 1.0
+    )
 
 
 @given(st.integers(0, 999), st.booleans(), st.sampled_from([np.inf, 0.05]))
@@ -21,10 +29,12 @@ def test_fit_shape_is_generalised_least_squares_with_a_prior(seed, relax, bound)
     scores[2:] *= min(np.sqrt(bound / (scores[2:] ** 2).sum()), 1)
     expected = basis @ scores
     expected += relax * residual * np.einsum("pab,pb->pa", weights, targets - expected)
-    targets[3], fitted = np.nan, np.empty((7, 2))
+    targets[3], fitted = np.nan, np.empty(7, complex)
     packed = np.ascontiguousarray(covariances.reshape(7, 4)[:, [0, 1, 3]])
-    fit_shape(basis, 2, residual, bound, targets, packed, relax, fitted)
-    np.testing.assert_allclose(fitted, expected, atol=1e-8)
+    fit_shape(
+        prior(basis[:, 0].T + 1j * basis[:, 1].T, residual, bound), targets @ [1, 1j], packed, relax, fitted
+    )
+    np.testing.assert_allclose(fitted, expected @ [1, 1j], atol=1e-8)
 
 
 def blob(x, y, across=1.2, down=1.2):
@@ -35,15 +45,14 @@ def blob(x, y, across=1.2, down=1.2):
 def matched(votes, weighted, pins=None):
     """Fit a shape that can only move as a whole."""
     count = len(votes)
-    points, basis = np.zeros((count, 2)), np.tile(20 * np.eye(2), (count, 1, 1))
-    support, spread = match(
+    held = np.full(count, np.nan + 0j) if pins is None else pins @ [1, 1j]
+    points, (log_support, spread) = match(
+        prior(np.outer([20, 20j], np.ones(count)), 0.05, weighted=weighted),
         np.array(votes, np.float32),
-        np.arange(count, dtype=np.int32),
-        np.full((count, 2), -float(SIDE // 2)),
-        np.full((count, 2), np.nan) if pins is None else pins,
-        *(basis, 2, 0.05, np.inf, weighted, True, points, 1.0, np.zeros((0, 3))),
+        np.full(count, -(SIDE // 2) * (1 + 1j)),
+        *(1 + 0j, 0j, np.zeros(count, complex), held, np.where(np.isnan(held), 0.0, -1.0), True),
     )
-    return points, support, spread
+    return np.column_stack([points.real, points.imag]), np.exp(log_support), spread
 
 
 @given(st.floats(-6, 6), st.floats(-6, 6), st.booleans())
@@ -64,7 +73,7 @@ def test_the_shape_overrules_a_stronger_stray_peak(weighted):
 def test_a_point_with_no_votes_follows_the_others(weighted):
     points, support, _ = matched([np.zeros((SIDE, SIDE)), blob(3, -2), blob(3, -2)], weighted)
     np.testing.assert_allclose(points[0], (3, -2), atol=0.1)
-    assert support[0] == 0
+    assert support[0] < 1e-3
 
 
 def test_points_on_edges_hold_the_shape_only_across_them():

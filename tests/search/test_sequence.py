@@ -17,6 +17,7 @@ from engine_samples import (
 
 import shapevote
 from shapevote import Recipe, ShapevoteError
+from shapevote.search.view import View
 
 
 @pytest.fixture(scope="module", params=["given settings", "automatic settings"])
@@ -52,11 +53,11 @@ def test_refit_moves_only_the_pinned_part(model):
 
 
 def test_a_part_of_an_unlikely_size_stands_out(model):
-    sequence, points = model.sequence, spine_films(3, seed=1)[0][1]
-    parts = dict(enumerate((points @ [1, 1j]).reshape(len(LEVELS), -1)))
-    assert sequence.oddness(parts).max() < sequence.limits.oddness
-    parts[2] = parts[2] * 1.7
-    assert np.flatnonzero(sequence.oddness(parts) > sequence.limits.oddness).tolist() == [2]
+    row = model.sequence.find(model.chain, [View.of(spine_films(3, seed=1)[0][0])])
+    last = row.traces[2].estimates[-1]
+    swollen = row.traces[2]._replace(estimates=(last, last._replace(points=1.7 * last.points)))
+    assert model.sequence.doubts(row).size < 0.5
+    assert model.sequence.doubts(row._replace(traces=row.traces | {2: swollen})).size > 1
 
 
 def test_other_images_are_not_found(model):

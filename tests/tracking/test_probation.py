@@ -9,7 +9,7 @@ from shapevote.tracking.probation import Probation
 
 def sighting(evidence, centre=0j):
     trace = SimpleNamespace(points=None, view=SimpleNamespace(mirrored=False))
-    return Sighting(trace, Pose(40 + 0j, centre), None, evidence)
+    return Sighting(trace, Pose(40 + 0j, centre), None, evidence, 0.5)
 
 
 def watching(first, *later):

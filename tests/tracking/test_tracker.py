@@ -2,7 +2,6 @@ import gc
 import tracemalloc
 from contextlib import closing
 from dataclasses import replace
-from types import SimpleNamespace
 
 import cv2
 import numpy as np
@@ -172,15 +171,13 @@ def test_follows_any_model_either_way_round(knee_model, mirrored):
     assert knee.head_pose is None and tracker.fits()[0].mirrored == mirrored
 
 
-def test_a_model_of_parts_is_located_on_each_frame():
+def test_a_model_of_parts_is_located_on_each_frame(monkeypatch):
     whole = Fit(np.array([[0.0, 0], [9, 0], [0, 9], [9, 9]]), np.ones(4), 0.8, "ok")
     cropped = replace(whole, points=np.where([[1], [1], [0], [0]], whole.points, np.nan))
     fits = [whole, whole, cropped, cropped, Fit.not_found(4), whole]
     answers = iter(fits)
-    recipe = shapevote.Recipe(points=("a", "b"), parts=("upper", "lower"))
-    tracker = Tracker(
-        SimpleNamespace(recipe=recipe, point_names=recipe.point_names, locate=lambda _: next(answers))
-    )
+    monkeypatch.setattr(shapevote.Model, "locate", lambda *_: next(answers))
+    tracker = Tracker("spine-ap")
     seen = [tracker.update(np.zeros((20, 20))) for _ in fits]
     assert list(map(ids, seen)) == [[0], [0], [0], [0], [], [1]]
     np.testing.assert_allclose(seen[3][0].points, cropped.points, atol=1e-9)

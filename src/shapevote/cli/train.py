@@ -31,7 +31,7 @@ def train(
     from shapevote.cli.progress import note_compiling, note_problems, progress_bar
     from shapevote.io.model_file import check_model_path
     from shapevote.io.recipe_file import save_choices
-    from shapevote.report.model_text import held_out_error
+    from shapevote.report.model_text import advice, held_out_error
     from shapevote.study.dataset import recipe_for
 
     check_model_path(output)
@@ -45,6 +45,8 @@ def train(
     shapevote.save_model(model, output)
     click.echo(f"Wrote {output}, from {model.summary['examples']} examples.")
     click.echo(f"Held-out error: {held_out_error(model.summary)}.")
+    if model.caveat:
+        click.echo(advice(model))
     if not (chosen and chosen.stages):
         click.echo(f"The settings chosen are in {save_choices(model.recipe, output)}, to edit for --recipe.")
     if suspects:

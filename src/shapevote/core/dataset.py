@@ -38,6 +38,11 @@ class Example:
     outlines: tuple[Outline, ...] = ()
     accepted: np.ndarray | None = None
 
+    def __post_init__(self) -> None:
+        # Most labels are all a person's, and a copy with other points then needs no new mask.
+        if self.accepted is not None and not self.accepted.any():
+            object.__setattr__(self, "accepted", None)
+
 
 @dataclass(frozen=True, eq=False)
 class Dataset:

@@ -75,6 +75,7 @@ class Recipe(Settings, frozen=True):
     symmetry: Literal["auto", "symmetric", "asymmetric"] = "auto"
     mirror_pairs: tuple[tuple[PointRef, PointRef], ...] = ()
     paired: bool = False
+    size_mm: tuple[Annotated[float, Meta(gt=0)], float] | None = None
     person_pattern: str = ""
     reference: Reference | None = None
     curves: tuple[Curve, ...] = ()
@@ -96,6 +97,8 @@ class Recipe(Settings, frozen=True):
             raise ValueError("`parts` needs two or more names, and cannot go with `paired`")
         if self.mirror_pairs and self.symmetry == "asymmetric":
             raise ValueError("`mirror_pairs` is for symmetric objects, but `symmetry` is asymmetric")
+        if self.size_mm and not self.size_mm[0] < self.size_mm[1]:
+            raise ValueError("`size_mm` must be the least and then the greatest")
         if self.sequence and not self.parts:
             raise ValueError("`sequence` needs `parts`")
         if self.sequence:
@@ -120,6 +123,10 @@ class Recipe(Settings, frozen=True):
             count = len(self.indices(stage.points, f"{own}.points") or self.points)
             for group in stage.groups:
                 self.indices(group, f"{own}.groups")
+            if stage.surroundings and (
+                len(stage.points) != 1 or not all(each.surroundings for each in stages[:number])
+            ):
+                raise ValueError(f"`{own}.surroundings` is for the first stages, each with one of `points`")
             if stage.group_size > count:
                 raise ValueError(f"`{own}.group_size` is more than the {count} points to group")
             if number == len(stages) - 1 and count < len(self.points):

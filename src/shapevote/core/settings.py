@@ -33,7 +33,7 @@ class Augmentation(Settings, frozen=True):
 class ForestSettings(Settings, frozen=True):
     """What a stage and the detector share: the frame, the perturbations and the trees."""
 
-    frame_size: Annotated[int, Meta(ge=4, le=2000)] = 100
+    frame_size: Annotated[int, Meta(ge=1, le=2000)] = 100
     patch: Annotated[int, Meta(ge=7, le=127)] = 31
     displacement: Pixels = 8
     scale: Annotated[float, Meta(ge=0, le=0.7)] = 0.08
@@ -49,6 +49,7 @@ class ForestSettings(Settings, frozen=True):
     thresholds: Annotated[int, Meta(ge=1, le=64)] = 1
     split_samples: Annotated[int, Meta(ge=0, le=2_000_000)] = 128
     bootstrap: bool = False
+    surroundings: bool = False
 
 
 class StageSettings(ForestSettings, frozen=True):
@@ -65,13 +66,14 @@ class StageSettings(ForestSettings, frozen=True):
     relax: bool = True
     stiffness: Annotated[float, Meta(ge=0, le=100)] = 0.2
     fuse: bool = False
+    settled: Annotated[float, Meta(ge=0, le=60)] = 0.0
     displacements: Literal["triangular", "uniform"] = "triangular"
 
 
 class DetectorSettings(ForestSettings, frozen=True):
     """The Hough forest. `sizes` bounds the object's longer side, as a share of the image's longer side."""
 
-    frame_size: Annotated[int, Meta(ge=4, le=100)] = 24
+    frame_size: Annotated[int, Meta(ge=1, le=100)] = 24
     patch: Annotated[int, Meta(ge=7, le=63)] = 25
     displacement: Pixels = 6
     scale: Annotated[float, Meta(ge=0.05, le=0.7)] = 0.22

@@ -47,13 +47,14 @@ class ShapeModel:
         return count * (1 - 2 / (9 * count) + 2.0537 * (2 / (9 * count)) ** 0.5) ** 3
 
     @cached_property
-    def _pose_weights(self) -> np.ndarray:
+    def pose_weights(self) -> np.ndarray:
+        """(2, N): the weights that turn points into their zoom, which is 0 if anchored, and their centre."""
         turning = self.mean.conj() / max(np.vdot(self.mean, self.mean).real, 1e-300)
-        return np.array([turning, np.full(len(turning), 1 / len(turning))])
+        return np.array([turning * (not self.anchored), np.full(len(turning), 1 / len(turning))])
 
     def pose(self, points: np.ndarray, zoom: complex) -> Pose:
         """The pose of a whole shape. Only an anchored model keeps the `zoom` that it is given."""
-        own_zoom, centre = self._pose_weights.dot(points).tolist()
+        own_zoom, centre = self.pose_weights.dot(points).tolist()
         return Pose(zoom if self.anchored else own_zoom, centre)
 
     def complete(self, points: np.ndarray, zoom: complex | None = None) -> np.ndarray:

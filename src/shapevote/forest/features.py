@@ -5,7 +5,7 @@ import numpy as np
 from shapevote.forest.planes import BOX_WIDTHS, INTENSITY_PLANES, PLANE_COUNT
 from shapevote.forest.simd import LANES
 
-BANK_SIZE = 8192
+BANK_SIZE = 2048
 _PLANE_ODDS = (0.3, 2, 2, 1, 1.2, 1.2, 1.2, 1.2)
 
 
@@ -38,6 +38,16 @@ def draw_bank(patch: int, style: str, rng: np.random.Generator) -> np.ndarray:
     limit = (patch // 2 - widths[planes] // 2)[..., None]
     places = np.clip(np.rint(np.stack([first, second], axis=1)), -limit, limit)
     return np.concatenate([planes[..., None], places], axis=2).astype(np.int8)
+
+
+def draw_bank_within(
+    patch: int, style: str, box: tuple[complex, complex], rng: np.random.Generator
+) -> np.ndarray:
+    """As `draw_bank`, but with most features between two corners, which are given from the patch's centre."""
+    bank = np.concatenate([draw_bank(patch, style, rng) for _ in range(12)])
+    xs, ys = bank[..., 1], bank[..., 2]
+    inside = (xs >= box[0].real) & (xs <= box[1].real) & (ys >= box[0].imag) & (ys <= box[1].imag)
+    return bank[rng.permutation(np.argsort(~inside.all(axis=1), kind="stable")[:BANK_SIZE])]
 
 
 def bank_offsets(bank: np.ndarray, plane_size: int, stride: int) -> np.ndarray:

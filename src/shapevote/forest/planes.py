@@ -1,123 +1,137 @@
-"""The byte images that features read: box-filtered copies of the frame, and of its edges."""
+"""The byte images that features read: smoothed copies of the frame, and of its edges."""
 
 import numpy as np
-from numba import float32, uint8, uint16
+from numba import float32
 
 from shapevote.forest.jit import kernel
+from shapevote.forest.vectors import BYTE_LANES, greater, lesser, load_bytes, load_floats, ramp, store, total
 
 BOX_WIDTHS = (1, 3, 7, 15, 7, 7, 7, 7)
 """The width of the box that each plane averages over."""
 PLANE_COUNT = len(BOX_WIDTHS)
 INTENSITY_PLANES = 4
 BLOCK = 8
-"""Frames are a whole number of these blocks wide and tall."""
+"""Frames are a whole number of these blocks wide and tall, and at least two. A block is a vector wide."""
 _GAIN, _CONTRAST_FLOOR = 26.0, 0.2
 
 
 def whole_blocks(length: float) -> int:
-    return -int(-length // BLOCK) * BLOCK
-
-
-def fill_planes(frame: np.ndarray, planes: np.ndarray) -> None:
-    """Fill the start of each row of `planes`, (PLANE_COUNT, at least frame.size) uint8, from a frame."""
-    _normalise(frame, planes[0])
-    _filter(planes, frame.size, frame.shape[1])
+    return max(-int(-length // BLOCK), 2) * BLOCK
 
 
 @kernel
-def _normalise(frame: np.ndarray, out: np.ndarray) -> None:
-    """Remove the local mean and contrast, which are measured on blocks and interpolated."""
+def fill_planes(frame: np.ndarray, binomial: bool, planes: np.ndarray) -> None:
+    """Fill the start of each row of `planes`, (PLANE_COUNT, at least frame.size) uint8, from a frame.
+
+    Smoothing is by [1, 2, 1] if `binomial`, which takes a third of the time, and otherwise by [1, 1, 1].
+    """
+    _normalise(frame, _local_contrast(frame), planes)
+    size, stride, length = frame.size, frame.shape[1], planes.shape[1]
+    for direction, gap in enumerate((1, stride, stride + 1, stride - 1)):
+        _edges(planes, (INTENSITY_PLANES + direction) * length, size, gap)
+    spare = np.empty((1, size), np.uint8)
+    # The intensity planes are each smoothed from the one before, and the edge planes twice in place.
+    for plane in range(1, PLANE_COUNT):
+        is_edge = plane >= INTENSITY_PLANES
+        for turn in range(2 if is_edge else 1):
+            gap = 1 << (turn if is_edge else plane - 1)
+            _average(planes, (plane if is_edge else plane - 1) * length, spare, 0, size, gap, binomial)
+            _average(spare, 0, planes, plane * length, size, gap * stride, binomial)
+
+
+@kernel
+def _local_contrast(frame: np.ndarray) -> np.ndarray:
+    """(2, down, across): the mean about each block, and the gain that evens out the contrast there."""
     rows, columns = frame.shape
     down, across = rows // BLOCK, columns // BLOCK
-    local = np.empty((2, down, across), np.float32)
-    lines = np.empty((4, columns), np.float32)
-    # Sums are taken about one of the frame's own values, since float32 squares of raw ones lose the texture.
-    base = frame[rows // 2, columns // 2]
-    overall = 0.0
+    local, overall = np.empty((2, down, across), np.float32), 0.0
     for j in range(down):
-        for x in range(columns):
-            total = squares = float32(0)
-            for y in range(BLOCK):
-                value = frame[np.uint64(j * BLOCK + y), x] - base
-                total += value
-                squares += value * value
-            lines[0, x], lines[1, x] = total, squares
         for i in range(across):
-            total = squares = float32(0)
-            for x in range(BLOCK):
-                total += lines[0, np.uint64(i * BLOCK + x)]
-                squares += lines[1, np.uint64(i * BLOCK + x)]
-            mean = total / float32(BLOCK * BLOCK)
+            # Sums are taken about one of the block's values, since float32 squares of raw ones lose texture.
+            base = frame[j * BLOCK, i * BLOCK]
+            sums = squares = ramp() * 0
+            for y in range(BLOCK):
+                values = load_floats(frame, (j * BLOCK + y) * columns + i * BLOCK) - base
+                sums, squares = sums + values, squares + values * values
+            mean = total(sums) / float32(BLOCK * BLOCK)
             local[0, j, i] = mean + base
-            local[1, j, i] = np.sqrt(max(squares / float32(BLOCK * BLOCK) - mean * mean, float32(0)))
+            local[1, j, i] = np.sqrt(max(total(squares) / float32(BLOCK * BLOCK) - mean * mean, float32(0)))
             overall += local[1, j, i]
     for c in range(2):
         for j in range(down):
             before = local[c, j, 0]
             for i in range(across):
                 here = local[c, j, i]
-                local[c, j, i] = (before + here + local[c, j, min(i + 1, across - 1)]) / float32(3)
+                local[c, j, i] = here + (before - here + local[c, j, min(i + 1, across - 1)] - here) / 3
                 before = here
         for i in range(across):
             before = local[c, 0, i]
             for j in range(down):
                 here = local[c, j, i]
-                local[c, j, i] = (before + here + local[c, min(j + 1, down - 1), i]) / float32(3)
+                local[c, j, i] = here + (before - here + local[c, min(j + 1, down - 1), i] - here) / 3
                 before = here
     # The floor keeps flat areas flat, where noise would otherwise be raised to full contrast.
-    least = float32(_CONTRAST_FLOOR * overall / (down * across) + 1e-12)
+    least = float32(_CONTRAST_FLOOR * overall / (down * across))
     for j in range(down):
         for i in range(across):
-            local[1, j, i] = float32(_GAIN) / (local[1, j, i] + least)
-    for j in range(-1, down):
-        for c in range(2):
-            row, line = local[c, min(j + 1, down - 1)], lines[2 * (j & 1) + c]
-            for x in range(BLOCK // 2):
-                line[x], line[columns - 1 - x] = row[0], row[across - 1]
-            for i in range(across - 1):
-                left, rise = row[i], (row[i + 1] - row[i]) / float32(BLOCK)
-                for x in range(BLOCK):
-                    line[np.uint64(i * BLOCK + BLOCK // 2 + x)] = left + rise * float32(x + 0.5)
-        below = 2 * (j & 1)
-        above = below if j < 0 else 2 - below
-        mean0, gain0, mean1, gain1 = lines[above], lines[above + 1], lines[below], lines[below + 1]
-        top = j * BLOCK + BLOCK // 2
-        for y in range(max(top, 0), min(top + BLOCK, rows)):
-            share = float32((y - top + 0.5) / BLOCK)
-            source, target = frame[y], out[y * columns :]
-            for x in range(columns):
-                value = source[x] - mean0[x] - share * (mean1[x] - mean0[x])
-                value = value * (gain0[x] + share * (gain1[x] - gain0[x])) + float32(128.5)
-                target[x] = uint8(np.int32(min(max(value, float32(0)), float32(255))))
+            local[1, j, i] = float32(_GAIN) / (local[1, j, i] + least) if least > 0 else 0
+    return local
 
 
 @kernel
-def _average(source: np.ndarray, target: np.ndarray, size: int, gap: int) -> None:
+def _normalise(frame: np.ndarray, local: np.ndarray, planes: np.ndarray) -> None:
+    """Remove the local mean and contrast, which are interpolated between the blocks' centres."""
+    rows, columns = frame.shape
+    _, down, across = local.shape
+    offsets = (ramp() - (BLOCK - 1) / 2) * (1 / BLOCK)
+    to_left, to_right = greater(0 - offsets, 0), greater(offsets, 0)
+    for i in range(across):
+        before, after = max(i - 1, 0), min(i + 1, across - 1)
+        mean_above = gain_above = offsets
+        for j in range(down + 1):
+            row = min(j, down - 1)
+            mean, gain = local[0, row, i], local[1, row, i]
+            means = to_left * (local[0, row, before] - mean) + to_right * (local[0, row, after] - mean) + mean
+            gains = to_left * (local[1, row, before] - gain) + to_right * (local[1, row, after] - gain) + gain
+            if j == 0:
+                mean_above, gain_above = means, gains
+            top = j * BLOCK - BLOCK // 2
+            for y in range(max(top, 0), min(top + BLOCK, rows)):
+                share, at = (
+                    float32(y - top) * float32(1 / BLOCK) + float32(0.5 / BLOCK),
+                    y * columns + i * BLOCK,
+                )
+                values = load_floats(frame, at) - mean_above - (means - mean_above) * share
+                values = values * (gain_above + (gains - gain_above) * share) + 128.5
+                store(planes, at, lesser(greater(values, 0), 255))
+            mean_above, gain_above = means, gains
+
+
+@kernel
+def _edges(planes: np.ndarray, start: int, size: int, gap: int) -> None:
+    """Write from `start` on how much the first plane changes between the bytes `gap` before and after."""
+    for i in range(0, gap, BYTE_LANES):
+        store(planes, start + i, load_bytes(planes, 0) * 0)
+        store(planes, start + size - BYTE_LANES - i, load_bytes(planes, 0) * 0)
+    for i in range(gap, size - gap, BYTE_LANES):
+        at = min(i, size - gap - BYTE_LANES)
+        before, after = load_bytes(planes, at - gap), load_bytes(planes, at + gap)
+        store(planes, start + at, lesser(greater(before, after) - lesser(before, after), 127) * 2)
+
+
+@kernel
+def _average(
+    source: np.ndarray, start: int, target: np.ndarray, target_start: int, size: int, gap: int, binomial: bool
+) -> None:
     """Average each byte with those `gap` before and after. Rows run together: patches avoid the rim."""
-    gap = min(gap, size // 2)
-    before, here, after, out = source, source[gap:], source[2 * gap :], target[gap:]
-    for i in range(size - 2 * gap):
-        out[i] = uint8(uint16((before[i] + here[i] + after[i]) * uint16(85) + uint16(255)) >> uint16(8))
-    here, out = source[size - gap :], target[size - gap :]
-    for i in range(gap):
-        target[i], out[i] = source[i], here[i]
-
-
-@kernel
-def _filter(planes: np.ndarray, size: int, stride: int) -> None:
-    spare = np.empty(size, np.uint8)
-    for plane in range(1, INTENSITY_PLANES):
-        gap = 1 << (plane - 1)
-        _average(planes[plane - 1], spare, size, gap)
-        _average(spare, planes[plane], size, gap * stride)
-    for direction, gap in enumerate((1, stride, stride + 1, stride - 1)):
-        edges, before = planes[INTENSITY_PLANES + direction], planes[0]
-        after, out = before[2 * gap :], edges[gap:]
-        for i in range(size - 2 * gap):
-            change = uint8(max(before[i], after[i]) - min(before[i], after[i]))
-            out[i] = uint8(min(change, uint8(127)) * uint8(2))
-        for i in range(gap):
-            edges[i] = edges[size - 1 - i] = 0
-        for spacing in range(1, 3):
-            _average(edges, spare, size, spacing)
-            _average(spare, edges, size, spacing * stride)
+    for i in range(0, gap, BYTE_LANES):
+        for at in (i, size - BYTE_LANES - i):
+            store(target, target_start + at, load_bytes(source, start + at))
+    for i in range(gap, size - gap, BYTE_LANES):
+        at = min(i, size - gap - BYTE_LANES)
+        before, after = load_bytes(source, start + at - gap), load_bytes(source, start + at + gap)
+        here = load_bytes(source, start + at)
+        if binomial:
+            store(target, target_start + at, ((before + after + 1) // 2 + here + 1) // 2)
+        else:
+            store(target, target_start + at, ((before + here + after) * 85 + 255) // 256)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,10 +11,31 @@ from shapevote.forest.features import bank_offsets, member_of
 from shapevote.forest.jit import kernel
 from shapevote.forest.planes import PLANE_COUNT
 
-NODE = np.dtype([("first", "i4"), ("second", "i4"), ("child", "u2"), ("threshold", "i1"), ("member", "u1")])
-"""A walker moves to `child`, or the node after it if the feature exceeds `threshold`. A leaf is its own
-child.
+NODE = np.dtype([("feature", "u2"), ("threshold", "u2"), ("child", "u2")])
+"""A walker moves to `child`, or to the node after it if the feature exceeds `threshold`.
+
+A leaf is its own child. Its threshold, which no feature reaches, is FIRST_LEAF plus its number in the tree.
 """
+NO_DIFFERENCE, FIRST_LEAF = 255, 512
+"""A feature's value is the difference of two bytes, plus NO_DIFFERENCE so that it is never negative."""
+
+
+class Trees(NamedTuple):
+    """A forest as the walker reads it, for frames of one geometry.
+
+    Attributes
+    ----------
+    roots, first_leaves : where each tree's nodes and leaves start
+    offsets, members : for each feature, where its two bytes lie, and in whose patch
+    """
+
+    nodes: np.ndarray
+    leaves: np.ndarray
+    roots: np.ndarray
+    first_leaves: np.ndarray
+    offsets: np.ndarray
+    members: np.ndarray
+    depth: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,8 +48,9 @@ class Forest:
     sizes : (voters, trees) uint16 counts of nodes
     is_split : (nodes,) bool
     feature, threshold : (splits,) uint16 and int8
-    weights : (votes a leaf, leaves) uint8
-    outputs : (D, votes a leaf, leaves) int8, which `units` (D,) turn into the targets' units
+    leaves : (leaves, votes a leaf, 1 + D) int8: the bits of a uint8 weight, then the outputs
+    units : (D,) turn outputs into the targets' units
+    binomial : how the planes that it reads are smoothed; see `fill_planes`
     """
 
     bank: np.ndarray
@@ -35,9 +58,9 @@ class Forest:
     is_split: np.ndarray
     feature: np.ndarray
     threshold: np.ndarray
-    weights: np.ndarray
-    outputs: np.ndarray
+    leaves: np.ndarray
     units: np.ndarray
+    binomial: bool = True
 
     def __post_init__(self) -> None:
         check_array("feature bank", self.bank, np.int8, (None, 2, 3), (-63, 63))
@@ -48,21 +71,20 @@ class Forest:
         leaves = len(self.is_split) - splits
         check_array("features", self.feature, np.uint16, (splits,), (0, len(self.bank) - 1))
         check_array("thresholds", self.threshold, np.int8, (splits,))
-        check_array("vote weights", self.weights, np.uint8, (None, leaves))
         check_array("vote units", self.units, np.float32, (None,))
-        check_array("votes", self.outputs, np.int8, (len(self.units), *self.weights.shape))
-        if not (self.sizes.size and self.bank.size and self.weights.size and len(self.units) >= 2):
+        check_array("votes", self.leaves, np.int8, (leaves, None, 1 + len(self.units)))
+        if not (self.sizes.size and self.bank.size and self.leaves.size and len(self.units) >= 2):
             raise ValueError("a forest is empty")
-        if not np.array_equal(
-            2 * np.add.reduceat(self.is_split, self.roots.ravel().astype(np.intp), dtype=np.int64) + 1,
-            self.sizes.ravel(),
-        ):
+        if not np.array_equal(2 * self._splits + 1, self.sizes.ravel()):
             raise ValueError("a tree's nodes do not link up")
 
     @cached_property
-    def roots(self) -> np.ndarray:
-        """(voters, trees) uint32: where each tree starts."""
-        return (np.cumsum(self.sizes, dtype=np.uint32) - self.sizes.ravel()).reshape(self.sizes.shape)
+    def _roots(self) -> np.ndarray:
+        return np.cumsum(self.sizes, dtype=np.uint32) - self.sizes.ravel()
+
+    @cached_property
+    def _splits(self) -> np.ndarray:
+        return np.array([np.count_nonzero(tree) for tree in np.split(self.is_split, self._roots[1:])])
 
     @cached_property
     def reach(self) -> int:
@@ -79,84 +101,48 @@ class Forest:
             self.is_split[nodes],
             self.feature[splits],
             self.threshold[splits],
-            self.weights.compress(leaves, axis=-1),
-            self.outputs.compress(leaves, axis=-1),
+            self.leaves[leaves],
             self.units,
+            self.binomial,
         )
 
-    def nodes(self, plane_size: int, stride: int, group_size: int = 1) -> np.ndarray:
-        """Lay the trees out for frames of one geometry."""
+    @cached_property
+    def _nodes(self) -> np.ndarray:
         nodes = np.empty(len(self.is_split), NODE)
-        offsets = bank_offsets(self.bank, plane_size, stride)
-        _link(
-            self.sizes.ravel(),
-            self.is_split,
-            self.feature,
-            self.threshold,
-            offsets,
-            member_of(len(offsets), group_size),
-            nodes,
-        )
+        _link(self.sizes.ravel(), self.is_split, self.feature, self.threshold, nodes)
         return nodes
 
-    def votes(self, bases: np.ndarray) -> np.ndarray:
-        """Expand each leaf's outputs through its voter's (D, E) basis.
-
-        Returns int16 (nodes, votes a leaf, 1 + E): the weight, then the rounded products.
-        """
-        votes = np.zeros((len(self.is_split), len(self.weights), 1 + bases.shape[2]), np.int16)
-        scaled = (bases * self.units[:, None]).astype(np.float32)
-        _expand(
-            self.sizes.sum(axis=1, dtype=np.int64), self.is_split, self.weights, self.outputs, scaled, votes
+    def trees(self, depth: int, plane_size: int, stride: int, group_size: int = 1) -> Trees:
+        """Make ready to walk frames of one geometry. All geometries share the nodes."""
+        leaves = self._splits + 1
+        return Trees(
+            self._nodes,
+            self.leaves,
+            self._roots,
+            (np.cumsum(leaves) - leaves).astype(np.uint32),
+            bank_offsets(self.bank, plane_size, stride),
+            member_of(len(self.bank), group_size),
+            depth,
         )
-        return votes
 
 
 @kernel
 def _link(
-    sizes: np.ndarray,
-    is_split: np.ndarray,
-    feature: np.ndarray,
-    threshold: np.ndarray,
-    offsets: np.ndarray,
-    members: np.ndarray,
-    nodes: np.ndarray,
+    sizes: np.ndarray, is_split: np.ndarray, feature: np.ndarray, threshold: np.ndarray, nodes: np.ndarray
 ) -> None:
     at = split = 0
     for size in sizes:
-        child = 1
+        child, leaf = 1, FIRST_LEAF
         for position in range(size):
             node = nodes[at]
             if is_split[at]:
-                f = feature[split]
-                node.first, node.second, node.member = offsets[f, 0], offsets[f, 1], members[f]
-                node.child, node.threshold = child, threshold[split]
-                child += 2
-                split += 1
+                node.feature, node.threshold, node.child = (
+                    feature[split],
+                    threshold[split] + NO_DIFFERENCE,
+                    child,
+                )
+                child, split = child + 2, split + 1
             else:
-                node.first, node.second, node.member, node.child, node.threshold = 0, 0, 0, position, 127
-            at += 1
-
-
-@kernel
-def _expand(
-    sizes: np.ndarray,
-    is_split: np.ndarray,
-    weights: np.ndarray,
-    outputs: np.ndarray,
-    bases: np.ndarray,
-    votes: np.ndarray,
-) -> None:
-    at = leaf = 0
-    for voter in range(len(sizes)):
-        for _ in range(sizes[voter]):
-            if not is_split[at]:
-                for v in range(len(weights)):
-                    votes[at, v, 0] = weights[v, leaf]
-                    for e in range(bases.shape[2]):
-                        total = np.float32(0)
-                        for d in range(len(outputs)):
-                            total += np.float32(outputs[d, v, leaf]) * bases[voter, d, e]
-                        votes[at, v, 1 + e] = np.int32(np.rint(total))
+                node.feature, node.threshold, node.child = 0, leaf, position
                 leaf += 1
             at += 1

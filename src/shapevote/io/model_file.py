@@ -4,9 +4,9 @@ import io
 import math
 import zipfile
 import zlib
-from dataclasses import fields, is_dataclass
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import msgspec
 import numpy as np
@@ -15,11 +15,13 @@ from shapevote.core.errors import ShapevoteError
 from shapevote.core.recipe import Recipe
 from shapevote.core.residuals import Residuals
 from shapevote.io.atomic import atomic_path, check_writable
+from shapevote.io.model_format_1 import upgraded
+from shapevote.io.model_schema import Description, ModelTable, to_engine, to_tables
 
 if TYPE_CHECKING:
     from shapevote.search.model import Model
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_BYTES = 2_000_000_000
 SUFFIX = ".shapevote"
 _BUNDLED = Path(__file__).parent.parent / "models"
@@ -29,6 +31,7 @@ _DAMAGE = (
     zlib.error,
     msgspec.MsgspecError,
     ArithmeticError,
+    AttributeError,
     EOFError,
     LookupError,
     OSError,
@@ -40,13 +43,14 @@ _DAMAGE = (
 
 class _Header(msgspec.Struct):
     format: int
-    model: msgspec.Raw
+    model: dict[str, Any]
 
 
 class _Array(msgspec.Struct):
     entry: str
     dtype: Annotated[str, msgspec.Meta(pattern=r"^[<|][biufc][0-9]{1,2}$")]
     shape: tuple[int, ...]
+    order: Literal["C", "F"] = "C"
 
 
 def bundled_models() -> list[str]:
@@ -104,23 +108,18 @@ def model_to_bytes(model: "Model") -> bytes:
     def plain(value: Any) -> Any:
         if isinstance(value, np.ndarray):
             little = value.astype(value.dtype.newbyteorder("<"), copy=False)
-            entry = _Array(f"arrays/{len(entries)}", little.dtype.str, value.shape)
-            entries[entry.entry] = _shuffled(little)
+            entry = _Array(f"arrays/{len(entries)}", little.dtype.str, value.shape, "F")
+            entries[entry.entry] = _shuffled(little.T)
             return entry
-        if is_dataclass(value) or isinstance(value, msgspec.Struct):
+        if isinstance(value, msgspec.Struct):
             # Defaults are written too, so that a later change to one cannot change a stored model.
-            names = (
-                value.__struct_fields__
-                if isinstance(value, msgspec.Struct)
-                else [each.name for each in fields(value)]
-            )
-            return {name: plain(getattr(value, name)) for name in names}
+            return {name: plain(getattr(value, name)) for name in value.__struct_fields__}
         # A setting of 10 and one of 10.0 are the same setting.
         if isinstance(value, float) and value.is_integer() and abs(value) < 1e9:
             return int(value)
         return [plain(each) for each in value] if isinstance(value, tuple) else value
 
-    header = msgspec.json.encode({"format": FORMAT_VERSION, "model": plain(model)})
+    header = msgspec.json.encode({"format": FORMAT_VERSION, "model": plain(to_tables(model))})
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
         for name, data in {"model.json": header, **entries}.items():
@@ -129,15 +128,12 @@ def model_to_bytes(model: "Model") -> bytes:
 
 
 def model_from_bytes(data: bytes, name: str | Path = "the model") -> "Model":
-    from shapevote.search.model import Model
-
-    return _decode(data, name, Model)
+    return _decode(data, name, ModelTable)
 
 
 def describe_model(data: bytes, name: str | Path = "the model") -> tuple[Recipe, Residuals | None]:
     """Read just what measuring needs of a model, which does not import numba."""
-    fields: list[Any] = [("recipe", Recipe), ("residuals", Residuals | None, None)]
-    return msgspec.structs.astuple(_decode(data, name, msgspec.defstruct("Described", fields)))
+    return _decode(data, name, Description)
 
 
 def _decode(data: bytes, name: str | Path, kind: type) -> Any:
@@ -152,9 +148,14 @@ def _decode(data: bytes, name: str | Path, kind: type) -> Any:
                 raise ShapevoteError(
                     f"{name}: made by a newer shapevote (model format {header.format}); upgrade to open it"
                 )
-            return msgspec.json.decode(
-                header.model, type=kind, dec_hook=lambda _, entry: _read_array(archive, entry)
+            read = partial(_read_array, archive)
+            model = (
+                upgraded(header.model, read) if header.format == 1 and kind is ModelTable else header.model
             )
+            tables: Any = msgspec.convert(model, kind, dec_hook=lambda _, entry: read(entry))
+            if kind is ModelTable:
+                return to_engine(tables)
+            return tables.recipe, tables.residuals and Residuals(*msgspec.structs.astuple(tables.residuals))
     except _DAMAGE as error:
         cause = " ".join(str(error).split())[:200]
         raise ShapevoteError(f"{name}: damaged, or not a shapevote model ({cause})") from error
@@ -166,12 +167,15 @@ def _shuffled(array: np.ndarray) -> bytes:
 
 
 def _read_array(archive: zipfile.ZipFile, description: Any) -> np.ndarray:
+    if isinstance(description, np.ndarray):
+        return description
     entry = msgspec.convert(description, _Array)
     dtype = np.dtype(entry.dtype)
     columns = np.frombuffer(archive.read(entry.entry), np.uint8).reshape(
         dtype.itemsize, math.prod(entry.shape)
     )
-    array = np.stack(list(columns), axis=1).view(dtype).reshape(entry.shape)
+    array = np.stack(list(columns), axis=1).view(dtype).ravel()
+    array = np.ascontiguousarray(array.reshape(entry.shape, order=entry.order))
     return (
         array.view(np.uint8) != 0 if dtype.kind == "b" else array.astype(dtype.newbyteorder("="), copy=False)
     )

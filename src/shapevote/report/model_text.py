@@ -1,12 +1,15 @@
 """What `shapevote info` says of a model or an image."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
 from shapevote.io.image import describe_image
 from shapevote.io.model_file import SUFFIX, bundled_models, is_model, load_model
+
+if TYPE_CHECKING:
+    from shapevote.search.model import Model
 
 
 def describe_file(name_or_path: str) -> dict[str, Any]:
@@ -20,6 +23,7 @@ def describe_file(name_or_path: str) -> dict[str, Any]:
         **{key: getattr(recipe, key) for key in ("name", "description", "terms", "credit", "simulated")},
         "point_names": model.point_names,
         "training": model.summary,
+        "caveat": model.caveat,
         "stages": [
             f"{stage.name or 'stage'}: {stage.trees} trees, {stage.frame_size} px, "
             f"groups of {stage.group_size}"
@@ -34,7 +38,20 @@ def held_out_error(summary: dict[str, Any]) -> str:
     if not (isinstance(px, float) and isinstance(percent, float)):
         return "not measured"
     length = f"{mm:.2f} mm" if isinstance(mm, float) else f"{px:.2f} pixels"
-    return f"{length}, {percent:.2f}% of the object's size"
+    searches, failures = summary.get("searches"), summary.get("failures")
+    failed = f"; {failures} of {searches} searches failed" if searches else ""
+    return f"{length}, {percent:.2f}% of the object's size{failed}"
+
+
+def advice(model: "Model") -> str:
+    """Why a model's fits are `review` at best, and what would help. Empty if they can be `ok`."""
+    if not model.caveat:
+        return ""
+    remedies = ["label more people"]
+    if model.recipe.stages[0].surroundings or model.shape.anchored:
+        remedies.append("add points on nearby structures that look like no others, or crop the films alike")
+    remedies.append("check that each point marks the same place on every image")
+    return f"Its results will be `review` at best: {model.caveat}. To mend that, {'; '.join(remedies)}."
 
 
 def as_text(facts: dict[str, Any]) -> str:
@@ -47,7 +64,7 @@ def as_text(facts: dict[str, Any]) -> str:
             "trained on": f"{training.get('examples')} {'simulated ' if facts['simulated'] else ''}"
             f"examples of {training.get('people')} people",
             "held-out error": held_out_error(training),
-            "best status": "ok" if training.get("calibrated") and not facts["simulated"] else "review",
+            "best status": "review" if facts["caveat"] or facts["simulated"] else "ok",
             "stages": "; ".join(facts["stages"]),
         }
     width = max(map(len, facts))

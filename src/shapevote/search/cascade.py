@@ -1,71 +1,54 @@
-"""Stages that run one after another from a rough start (Lindner 2015, sections 4.1.1 and 4.2.2)."""
+"""Stages that run one after another from rough starts (Lindner 2015, sections 4.1.1 and 4.2.2)."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from statistics import fmean
-from typing import NamedTuple
 
 import numpy as np
 
-from shapevote.core.pose import Pose
-from shapevote.core.pyramid import View
 from shapevote.core.shape import ShapeModel
-from shapevote.search.confidence import Confidence, score_ceiling
-from shapevote.search.stage import Estimate, Searcher, Stage
+from shapevote.forest.vote import strongest_peaks
+from shapevote.search.calibration import Calibration
+from shapevote.search.confidence import Confidence, Doubts, rival_doubt, vague_doubt
+from shapevote.search.match import LEAST_SUPPORT
+from shapevote.search.shortfall import log_contrast, point_doubts
+from shapevote.search.stage import Searcher, Stage
+from shapevote.search.trace import Trace
+from shapevote.search.view import View
 
-# A rival is searched further only while its mean strength is this close to the leader's.
-_BEAM = 0.2
-
-
-class Trace(NamedTuple):
-    """One candidate's way through the stages so far."""
-
-    view: View
-    start: Pose
-    start_points: np.ndarray
-    estimates: tuple[Estimate, ...] = ()
-    strengths: tuple[float, ...] = ()
-
-    @property
-    def points(self) -> np.ndarray:
-        return self.estimates[-1].points if self.estimates else self.start_points
-
-    @property
-    def zoom(self) -> complex:
-        return self.estimates[-1].zoom if self.estimates else self.start.zoom
-
-    def through(self, *searchers: Searcher) -> "Trace":
-        """Run more stages."""
-        trace = self
-        for searcher in searchers:
-            estimate = searcher.run(
-                self.view, trace.points, trace.zoom, trace.estimates[-1] if trace.estimates else None
-            )
-            trace = Trace(*self[:3], (*trace.estimates, estimate), (*trace.strengths, estimate.strength))
-        return trace
-
-    def distance_to(self, other: "Trace") -> float:
-        """The distance between two fits' centres, in object sizes."""
-        first, second = (trace.points.mean() for trace in (self, other))
-        if self.view.mirrored != other.view.mirrored:
-            second = -second.conjugate()
-        return float(abs(first - second) / max(abs(self.zoom), abs(other.zoom)))
+MIRROR_COST = 0.25
+"""How much stronger the mirror image must be, where the training examples all faced one way."""
+# So many rivals are searched further, while their merit is this close to the leader's. The surroundings
+# are vague, so where they have a say the beam is wider.
+_BEAM, _WIDE_BEAM = (3, 0.2), (5, 0.5)
+# What the detector's opinion counts for in merit.
+_BACKING_WEIGHT = 0.3
+# What the doubts about place and size cost in merit.
+_PLACING_COST = 0.15
+_LEAST_LOG_PRIOR = -6.0
+# So many peaks of a stage are offered, if they have this share of the best one's odds.
+_FORKS, _FORK_SHARE = 3, 0.2
 
 
 @dataclass(frozen=True, eq=False)
 class Cascade:
-    """A shape model, its stages from coarse to fine, and their calibration."""
+    """A shape model, its stages from coarse to fine, and what is known of their fits.
+
+    `mirror_cost` is how much stronger a fit to the mirror image must be, to be trusted.
+    """
 
     shape: ShapeModel
     stages: tuple[Stage, ...]
+    calibration: Calibration
     confidence: Confidence
+    mirror_cost: float
 
     def __post_init__(self) -> None:
         count = len(self.shape.mean)
         if not self.stages or any(stage.members.max() >= count for stage in self.stages):
             raise ValueError("a stage votes for a point that the shape lacks")
-        sizes = len(self.stages[-1].voted), len(self.confidence.radius_terms), len(self.confidence.usual)
+        sizes = len(self.stages[-1].voted), len(self.calibration.radius_terms), len(self.calibration.usual)
         if sizes != (count, count, len(self.stages)):
             raise ValueError("the stages and their calibration do not match")
 
@@ -75,30 +58,136 @@ class Cascade:
 
     def quality(self, trace: Trace) -> float:
         """0 for the best fit to background and 1 for a typical object, by the last two stages that ran."""
-        return self.confidence.quality(trace.strengths)
+        return self.calibration.quality(trace.strengths)
 
-    def score(self, trace: Trace) -> float:
-        """From 0 to 1, and 0.5 where `ok` ends."""
-        return min(self.confidence.score(trace.estimates), score_ceiling(self.quality(trace)))
+    def is_finished(self, trace: Trace) -> bool:
+        return len(trace.estimates) == len(self.stages)
 
-    def is_object(self, trace: Trace) -> bool:
-        return len(trace.estimates) == len(self.stages) and self.quality(trace) >= self.confidence.absent
+    def merit(self, trace: Trace, stages: int | None = None) -> float:
+        """What rivals are ranked by: about the log odds of a trace, for each of its first `stages`."""
+        strengths, weights = trace.strengths[:stages], self._stage_weights
+        votes = sum(weight * strength for weight, strength in zip(weights, strengths, strict=False))
+        place, size = self._placing_doubts(trace)
+        odds = weights[0] * _BACKING_WEIGHT * trace.backing - _PLACING_COST * size
+        if trace.surroundings:
+            odds += float(self._log_prior(trace.view, np.array(trace.centre))) / len(self.stages)
+        else:
+            odds -= _PLACING_COST * place
+        return votes / len(strengths) + odds - min(self.mirror_cost, MIRROR_COST) * trace.view.mirrored
 
-    def refine(self, traces: Sequence[Trace], give_up: bool = True) -> Trace | None:
-        """Run rival starts through the stages, dropping those that fall behind, and return the best."""
-        for searcher, hopeless in zip(self.searchers, self.confidence.hopeless, strict=True):
-            ranked = sorted(
-                (trace.through(searcher) for trace in traces), key=lambda each: -sum(each.strengths)
-            )
-            if not ranked or (give_up and ranked[0].strengths[-1] < hopeless):
-                return None
-            least, traces = fmean(ranked[0].strengths) - _BEAM, ranked[:1]
-            for rival in ranked[1:3]:
-                if fmean(rival.strengths) > least and not any(_same_fit(rival, kept) for kept in traces):
-                    traces = [*traces, rival]
-        return traces[0]
+    @cached_property
+    def _stage_weights(self) -> list[float]:
+        """Surroundings count only as far as they told the object from background in training."""
+        gaps = (self.calibration.usual - self.calibration.chance).tolist()
+        return [
+            min(gap, 1.0) if stage.settings.surroundings else 1.0
+            for gap, stage in zip(gaps, self.stages, strict=True)
+        ]
+
+    def _log_prior(self, view: View, centres: np.ndarray) -> np.ndarray:
+        """How likely a small object is to lie at each place. The tails are heavy: films may be
+        framed anew.
+        """
+        norm, offsets = self.calibration.placing, centres - view.centre
+        x = (offsets.real / view.size.real - norm.usual[0]) / norm.scatter[0]
+        y = (offsets.imag / view.size.imag - norm.usual[1]) / norm.scatter[1]
+        return np.maximum(-4 * np.log1p((x * x + y * y) / 6), _LEAST_LOG_PRIOR)
+
+    def _forks(self, trace: Trace) -> list[Trace]:
+        """A small object may be the next finger or vertebra, so its coarser stages also offer other peaks."""
+        number, estimate = len(trace.estimates) - 1, trace.estimates[-1]
+        if trace.held or not trace.surroundings or number >= len(self.stages) - 2:
+            return []
+        searcher = self.searchers[number]
+        line = np.arange(-2 * searcher.voters.reach, 2 * searcher.voters.reach + 1)
+        shifts = (line + 1j * line[:, None]) * estimate.frame.zoom
+        support = searcher.support_if_moved(estimate, shifts.ravel()).reshape(shifts.shape) + LEAST_SUPPORT
+        odds = support ** self._stage_weights[number] * np.exp(
+            self._log_prior(trace.view, trace.centre + shifts)
+        )
+        peaks = strongest_peaks((odds * (support > 3 * LEAST_SUPPORT)).astype(np.float32)[None], _FORKS)
+        gains = np.log(support / support[len(line) // 2, len(line) // 2])
+        cells = [
+            (int(row), int(column)) for height, column, row in peaks if height > _FORK_SHARE * peaks[0, 0]
+        ]
+        return [trace.moved(shifts[cell], gains[cell]) for cell in cells]
+
+    def refine(self, traces: Sequence[Trace], give_up: bool = True) -> list[Trace]:
+        """Run rival starts through the stages, and return each as far as it kept up, the leader first."""
+        width, slack = _WIDE_BEAM if self.stages[0].settings.surroundings else _BEAM
+        behind: list[Trace] = []
+        for searcher, hopeless in zip(self.searchers, self.calibration.hopeless.tolist(), strict=True):
+            ranked = [trace.through(searcher) for trace in traces]
+            ranked += [fork for trace in ranked for fork in self._forks(trace)]
+            if len(ranked) > 1:
+                ranked.sort(key=self.merit, reverse=True)
+            if not ranked or (give_up and max(each.strengths[-1] for each in ranked) < hopeless):
+                return [] if not ranked or self.is_finished(ranked[0]) else ranked + behind
+            traces = ranked[:1]
+            for rival in ranked[1:]:
+                if not any(_is_same_fit(rival, kept) for kept in traces):
+                    keeps_up = len(traces) < width and self.merit(rival) > self.merit(traces[0]) - slack
+                    (traces if keeps_up else behind).append(rival)
+        return [*traces, *behind]
+
+    def winner(self, traces: Sequence[Trace]) -> Trace | None:
+        """The best finished trace, with its margin over the best that is a different fit."""
+        finished = [trace for trace in traces if self.is_finished(trace)]
+        if len(traces) == 1 or not finished:
+            return finished[0] if finished else None
+        best = max(finished, key=self.merit)
+        radius = self.calibration.radius(best.estimates[-1]).mean()
+        # Where the mirror image is hard to tell, it needs a still wider margin to be trusted.
+        excuse = max(self.mirror_cost - MIRROR_COST, 0) * best.view.mirrored
+        margins = [
+            self.merit(best, len(rival.strengths))
+            - self.merit(rival)
+            - excuse * (rival.view.mirrored != best.view.mirrored)
+            for rival in traces
+            if best.gaps_to(rival).mean() > max(1.5 * radius, 3 * abs(rival.estimates[-1].frame.zoom))
+        ]
+        return best._replace(margin=min(margins, default=math.inf))
+
+    def doubts(self, trace: Trace, at_points: np.ndarray | None = None) -> Doubts:
+        """Why a finished trace may be wrong. `at_points` are its `point_doubts`, if those are known."""
+        if trace.doubts:
+            return trace.doubts
+        calibration, strengths = self.calibration, trace.strengths
+        excess = [own - chance for own, chance in zip(strengths, calibration.chance.tolist(), strict=True)]
+        # A whole object is known by its own looks, wherever it lies.
+        share = 1.0 if trace.surroundings or self.shape.anchored else 0.3
+        place, size = self._placing_doubts(trace)
+        coarse, fine = excess[:-2] or excess, excess[-2:]
+        return Doubts(
+            min(max(1 - calibration.quality(strengths), -0.3), 2.0),
+            0.6 * vague_doubt(sum(coarse) / len(coarse)) + 0.4 * vague_doubt(sum(fine) / len(fine)),
+            rival_doubt(trace.margin),
+            share * place,
+            share * size,
+            *(self.point_doubts([trace]) if at_points is None else at_points),
+        )
+
+    def point_doubts(self, traces: Sequence[Trace]) -> np.ndarray:
+        """The last three `Doubts`, for the points of one object or of all the parts of a row."""
+        calibration = self.calibration
+        support = np.array([calibration.pooled(trace.estimates) for trace in traces])
+        contrast = np.stack([log_contrast(trace.view, trace.estimates[-1]) for trace in traces], axis=1)
+        return point_doubts(calibration.norms, support, *contrast)
+
+    def _placing_doubts(self, trace: Trace) -> tuple[float, float]:
+        norm = self.calibration.placing
+        each = zip(placing(trace), norm.usual.tolist(), norm.scatter.tolist(), strict=True)
+        x, y, size = ((own - usual) / scatter for own, usual, scatter in each)
+        return math.log1p(max(math.hypot(x, y) - 2, 0)), math.log1p(max(abs(size) - 2, 0))
 
 
-def _same_fit(first: Trace, second: Trace) -> bool:
-    gap = abs(first.points - second.points).max()
-    return first.view.mirrored == second.view.mirrored and gap < 3 * abs(first.estimates[-1].frame.zoom)
+def placing(trace: Trace) -> tuple[float, float, float]:
+    """The object's x and y from the image's centre, as shares of its sides, and its log size."""
+    view, offset = trace.view, trace.centre - trace.view.centre
+    size = math.log(abs(trace.zoom) / view.longer_side + 1e-9)
+    return offset.real / view.size.real, offset.imag / view.size.imag, size
+
+
+def _is_same_fit(first: Trace, second: Trace) -> bool:
+    is_close = first.gaps_to(second).max() < 3 * abs(first.estimates[-1].frame.zoom)
+    return is_close and first.view.mirrored == second.view.mirrored

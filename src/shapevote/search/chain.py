@@ -1,130 +1,209 @@
 """The whole search for one object: the detector's candidates, then each stage."""
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 
-from shapevote.core.pose import align, extent
-from shapevote.core.pyramid import View
-from shapevote.search.cascade import Cascade, Trace
+from shapevote.core.pose import Pose, align, extent
+from shapevote.search.cascade import Cascade
 from shapevote.search.detector import Candidate, Detector, distinct
+from shapevote.search.trace import Trace
+from shapevote.search.view import View
 
 MAX_OBJECTS = 200
-# A small part of a film often looks much the same either way, so its mirror image must fit this much better.
-_MIRROR_HANDICAP = 0.2
-_SURE_SCORE = 0.1
+# A candidate is worth a fit if it has this share of the strongest one's votes.
+_WORTH_A_FIT = 0.4
+# A region that falls short by this many scatters may be a lost finger, which a better start would mend.
+_LOST_REGION = 7.0
+# A fit of this quality needs no other size or angle tried.
+_GOOD = 0.5
+# Fits whose centres are this many sizes apart are of different objects.
+_APART = 0.5
 
 
 @dataclass(frozen=True, eq=False)
 class Chain(Cascade):
-    """A cascade with a detector to start it. `mirrors` says whether the mirror image is searched too."""
+    """A cascade with a detector to start it.
+
+    Attributes
+    ----------
+    mirrors : whether the mirror image is searched too
+    alone : whether an image holds one object, so that a good fit elsewhere is a rival and no second object
+    """
 
     detector: Detector
     mirrors: bool
+    alone: bool
+
+    def sides(self, view: View, mirror: bool | None = None) -> list[View]:
+        """The view, its mirror image, or by default both where the object has two sides."""
+        if mirror is None:
+            return [view, view.flipped()] if self.mirrors else [view]
+        return [view.flipped() if mirror else view]
 
     def begin(self, view: View, candidate: Candidate) -> Trace:
+        side = view if view.mirrored == candidate.mirrored else view.flipped()
         return Trace(
-            view._replace(mirrored=candidate.mirrored), candidate.pose, candidate.pose.place(self.shape.mean)
+            side, candidate.pose, candidate.pose.place(self.shape.mean), backing=math.log(candidate.strength)
         )
 
-    def sweep(self, view: View, zooms: Sequence[complex], most: int) -> list[Candidate]:
-        detector = self.detector
-        return [
-            each
-            for zoom in zooms
-            for tile in detector.tiles(view, zoom)
-            for each in detector.scan(view, tile, most)
-        ]
+    def is_object(self, trace: Trace) -> bool:
+        return self.is_finished(trace) and self.quality(trace) >= self.calibration.absent
 
-    def guesses(self, view: View, give_up: bool = True) -> Iterator[Trace]:
-        """The best fit of each round of the search, which tries the likeliest sizes and angles first."""
+    def rounds(
+        self, sides: list[View], give_up: bool = True, wanted: Callable[[Trace], bool] = bool
+    ) -> Iterator[list[Trace]]:
+        """The fits of each round of the search, which tries the likeliest sizes and angles first."""
         most, strongest = self.detector.settings.shortlist, 0.0
-        # The votes for a few close points are easily matched by chance, so there the detector mostly decides.
-        share = 0.8 if self.shape.anchored else 0.4
-        for views, zooms in self._rounds(view):
-            found = distinct([each for side in views for each in self.sweep(side, zooms, most)], most)
-            earlier = strongest if self.detector.settings.only_object else 0.0
-            strongest = max([earlier, *(each.strength for each in found)])
-            starts = [self.begin(view, each) for each in found if each.strength > share * strongest]
+        for views, zooms in self._sweeps(sides):
+            found = distinct(
+                [each for side in views for each in self.detector.sweep(side, zooms, most)], most
+            )
+            found = [each for each in found if wanted(self.begin(sides[0], each))]
+            strongest = max([strongest * self.alone, *(each.strength for each in found)])
+            starts = [
+                self.begin(sides[0], each) for each in found if each.strength > _WORTH_A_FIT * strongest
+            ]
+            if self.stages[0].settings.surroundings and len(views) == 1 and starts:
+                starts.append(self._usual_start(views[0], strongest))
             # Where there may be many objects, candidates are not rivals, and the first sure one will do.
-            contests = [starts] if self.detector.settings.only_object else [[start] for start in starts]
-            yield from filter(None, (self.refine(rivals, give_up) for rivals in contests))
+            contests = [starts] if self.alone else [[start] for start in starts]
+            yield from (self.refine(rivals, give_up) for rivals in contests)
 
-    def find(self, view: View) -> Trace | None:
-        """The best object. A sure fit ends the search."""
-        best = None
-        for trace in self.guesses(view):
-            if best is None or self._merit(trace) > self._merit(best):
-                best = trace
-            if self._is_sure(best):
-                break
-        return best if best and self.is_object(best) else None
+    def search(
+        self, sides: list[View], wanted: Callable[[Trace], bool] = bool
+    ) -> tuple[Trace | None, list[Trace]]:
+        """The best object, and every trace that was tried. A sure fit ends the search."""
+        best, tried = None, []
+        for number, traces in enumerate(self.rounds(sides, wanted=wanted)):
+            tried += traces
+            best = self.winner(tried)
+            if best and not self.alone:
+                best = self.winner([each for each in tried if each.distance_to(best) < _APART])
+            # Until the mirror image has had its turn, a fit must be better than that could be.
+            sure = self.calibration.sure if number < len(sides) - 1 else min(self.calibration.sure, _GOOD)
+            if best and self.overall_quality(best) >= sure:
+                best = best._replace(doubts=self.doubts(best))
+                if not self.alone or self.doubts(best).weak_region.max() < _LOST_REGION:
+                    break
+        if not (best and self.is_object(best)):
+            return None, tried
+        return best._replace(doubts=self.doubts(best)), tried
 
-    def find_all(self, view: View) -> list[Trace]:
-        """Every object, best first."""
-        zooms = np.outer(
-            self.detector.sweep_sizes(view, self.detector.sizes), np.exp(1j * self.detector.angles)
-        ).ravel()
-        waiting = [each for side in self.sides(view) for each in self.sweep(side, zooms.tolist(), 40)]
-        found: list[Trace] = []
+    def find_all(self, sides: list[View], best: Trace) -> list[Trace]:
+        """Every object, best first, given the one that `search` found."""
+        view, detector = sides[0], self.detector
+        zooms = (
+            np.outer(detector.sweep_sizes(view, detector.sizes), np.exp(1j * detector.angles))
+            .ravel()
+            .tolist()
+        )
+        waiting = [each for side in sides for each in detector.sweep(side, zooms, 40)]
+        found, misses = [best], 0
         # Among many objects, many more places are tried, so chance does better.
-        misses, least = 0, self.confidence.absent + (0 if self.detector.settings.only_object else 0.1)
+        least = self.calibration.absent + (0 if detector.settings.only_object else 0.1)
         for candidate in sorted(waiting, key=lambda each: -each.strength):
             start = self.begin(view, candidate)
-            rivals = [old for old in found if start.distance_to(old) < 0.5]
-            if any(map(self._is_sure, rivals)):
+            if any(
+                self.quality(old) >= self.calibration.sure for old in found if start.distance_to(old) < _APART
+            ):
                 continue
-            trace = self.refine([start])
+            trace = self.winner(self.refine([start]))
             misses += 1
             if trace and self.quality(trace) >= least:
-                rivals = [old for old in found if trace.distance_to(old) < 0.5]
-                if all(self.quality(trace) > self.quality(old) for old in rivals):
-                    found = [*(old for old in found if trace.distance_to(old) >= 0.5), trace]
+                rivals = [old for old in found if trace.distance_to(old) < _APART]
+                if all(self.merit(trace) > self.merit(old) for old in rivals):
+                    found = [*(old for old in found if trace.distance_to(old) >= _APART), trace]
                     misses = misses if rivals else 0
-            if misses >= 3 * self.detector.settings.shortlist or len(found) == MAX_OBJECTS:
+            if misses >= 3 * detector.settings.shortlist or len(found) == MAX_OBJECTS:
                 break
         return sorted(found, key=lambda trace: -self.quality(trace))
 
-    def starts_from(self, view: View, given: np.ndarray) -> list[Trace]:
+    def has_company(self, best: Trace) -> bool:
+        """Whether a second object of about the same size is clearly in view."""
+        view, zoom = best.view, self.shape.pose(best.points, best.zoom).zoom
+        width, height = self._footprint(best)
+        offset, spare = best.centre - view.centre, (view.size - complex(width, height)) / 2
+        if spare.real + abs(offset.real) < width and spare.imag + abs(offset.imag) < height:
+            return False
+
+        def is_apart(trace: Trace) -> bool:
+            centre = trace.centre if trace.view.mirrored == view.mirrored else -trace.centre.conjugate()
+            return (
+                abs((centre - best.centre).real) > 0.7 * width
+                or abs((centre - best.centre).imag) > 0.7 * height
+            )
+
+        found = [each for side in self.sides(view) for each in self.detector.sweep(side, [abs(zoom)], 3)]
+        least = _WORTH_A_FIT * max((each.strength for each in found), default=0)
+        starts = [self.begin(view, each) for each in distinct(found, 4) if each.strength > least]
+        others = (self.winner(self.refine([start])) for start in starts if is_apart(start))
+        return any(each and is_apart(each) and self.overall_quality(each) > 0.5 for each in others)
+
+    def overall_quality(self, trace: Trace) -> float:
+        """As `quality`, by all the stages."""
+        return self.calibration.quality(trace.strengths, len(self.stages))
+
+    def likelier_views(self, view: View, mirror: bool | None = None) -> Iterator[View]:
+        """The negative or turned copies of an image in which the detector sees more than in the image."""
+        detector = self.detector
+        sizes = detector.sweep_sizes(view, detector.usual_sizes).tolist()
+        step, strengths = min(sizes) / detector.settings.frame_size, {}
+        for way in product(range(4), (False, True)):
+            sides = self.sides(view.reoriented(*way, step), mirror)
+            found = (each.strength for side in sides for each in detector.sweep(side, sizes, 1))
+            strengths[way] = max(found, default=0.0)
+        least = max(strengths.pop((0, False)), 0.7 * max(strengths.values()))
+        for way in sorted(strengths, key=lambda each: -strengths[each])[:2]:
+            if strengths[way] > least:
+                yield view.reoriented(*way)
+
+    def starts_from(self, sides: list[View], given: np.ndarray) -> list[Trace]:
         """Rival starts that pass through some given (N, 2) stored points."""
         starts = []
-        for side in self.sides(view):
+        for side in sides:
             points = side.from_stored(given)
             span = 0 if self.shape.anchored else extent(self.shape.mean[~np.isnan(points)])
             zooms = [None] if span > 0 and extent(points) > 0 else []
             # Rough points that lie close together say little of the size and angle.
             if span < 0.1 or not zooms:
-                zooms += self.detector.sweep_sizes(view, self.detector.sizes).tolist()
+                zooms += (self.detector.sweep_sizes(side, self.detector.sizes) + 0j).tolist()
             for zoom in zooms:
                 pose = align(self.shape.mean, points, zoom)
-                if abs(np.angle(pose.zoom)) < np.pi / 2 or not side.mirrored:
-                    starts.append(Trace(side, pose, self.shape.complete(points, zoom)))
+                if abs(np.angle(pose.zoom)) < np.pi / 2 or side is sides[0]:
+                    starts.append(Trace(side, pose, self.shape.complete(points, zoom), held=True))
         return starts
 
-    def sides(self, view: View) -> list[View]:
-        """The view, and its mirror image if that is searched too."""
-        return [view, view.flipped()] if self.mirrors else [view]
-
-    def _is_sure(self, trace: Trace) -> bool:
-        """A fit that is strong overall may have lost a finger or two, which a better start would mend."""
-        confidence = self.confidence
-        return self.quality(trace) >= confidence.sure and (
-            not self.detector.settings.only_object or confidence.score(trace.estimates) >= _SURE_SCORE
+    def _usual_start(self, view: View, strongest: float) -> Trace:
+        """Start where the object lay in training, whatever the detector makes of that place."""
+        x, y, log_size = self.calibration.placing.usual.tolist()
+        pose = Pose(
+            complex(math.exp(log_size) * view.longer_side),
+            view.centre + complex(x * view.size.real, y * view.size.imag),
         )
+        return self.begin(view, Candidate(_WORTH_A_FIT * strongest, pose, view.mirrored))
 
-    def _merit(self, trace: Trace) -> float:
-        return self.quality(trace) - _MIRROR_HANDICAP * (self.shape.anchored and trace.view.mirrored)
+    def _footprint(self, trace: Trace) -> tuple[float, float]:
+        """The width and height that an object takes up, with the surroundings by which it is known."""
+        settings = self.detector.settings
+        least = abs(trace.zoom) * (self.shape.anchored + 0.3)
+        if settings.surroundings:
+            least = abs(trace.zoom) * 0.35 * settings.patch / settings.frame_size
+        xs, ys = trace.points.real.tolist(), trace.points.imag.tolist()
+        return max(max(xs) - min(xs), least), max(max(ys) - min(ys), least)
 
-    def _rounds(self, view: View) -> Iterator[tuple[list[View], list[complex]]]:
+    def _sweeps(self, sides: list[View]) -> Iterator[tuple[list[View], Sequence[complex]]]:
         detector = self.detector
-        usual = detector.sweep_sizes(view, detector.usual_sizes).tolist()
-        yield from (([side], usual) for side in self.sides(view))
-        sizes = detector.sweep_sizes(view, detector.sizes)
+        usual = detector.sweep_sizes(sides[0], detector.usual_sizes).tolist()
+        yield from (([side], usual) for side in sides)
+        sizes = detector.sweep_sizes(sides[0], detector.sizes)
         # Small objects cost the most to look for, so they come after the large ones.
         for part in np.array_split(sizes, 2 if len(sizes) > 3 else 1):
-            yield self.sides(view), part.tolist()
+            yield sides, part.tolist()
         if len(detector.angles) > 1:
             # Small, tilted objects cost the most of all. Among many objects, `find_all` seeks those.
             tilted = sizes if detector.settings.only_object else usual
-            yield self.sides(view), np.outer(tilted, np.exp(1j * detector.angles[1:])).ravel().tolist()
+            yield sides, np.outer(tilted, np.exp(1j * detector.angles[1:])).ravel().tolist()

@@ -1,94 +1,83 @@
-"""From votes to a score, a status and a radius for each point."""
+"""The one probability that a fit is right, from a few named reasons to doubt it."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from shapevote.core.arrays import check_array
-from shapevote.search.stage import Estimate
+
+OK_SCORE = 0.5
+# Among several points, one falls short by this many scatters as a matter of course.
+_ORDINARY, _EXTREME = 2.0, 10.0
 
 
-def pooled_support(estimates: Sequence[Estimate]) -> np.ndarray:
-    """Each point's mean log support over the stages, leaving out any that skip some points.
+def rival_doubt(margin: float) -> float:
+    """From a margin in merit. A near tie counts twice."""
+    return min(math.exp(-max(margin, -1) / 0.5) + math.exp(-max(margin, 0) / 0.1), 3.0)
 
-    The coarser stages are the steadier, and so the quicker to show that part of the object is hidden.
+
+def vague_doubt(excess: float) -> float:
+    """From how far a strength exceeds that of background's best."""
+    return math.exp(-max(excess, 0) / 0.5)
+
+
+class Doubts(NamedTuple):
+    """Each is about 0 for a fit like training's, and grows as the fit is less like them.
+
+    Attributes
+    ----------
+    weak : how far the finest stages' votes fall short, where 1 is background's best
+    vague : 1 if all the stages' votes are no better than background's best, and less the better they are
+    rival : 2 if a different fit is as strong, and less the further it is behind
+    place, size : how unlike training's they are, in the image
+    weak_point, weak_region, flat_point : for each point, the scatters by which its own votes, its neighbours'
+        votes, fall short, and by which the image about it is too flat or too glaring
     """
-    whole = [each.log_support for each in estimates if len(each.corners) == len(each.points)]
-    return sum(whole[1:], whole[0]) / len(whole)
 
+    weak: float
+    vague: float
+    rival: float
+    place: float
+    size: float
+    weak_point: np.ndarray
+    weak_region: np.ndarray
+    flat_point: np.ndarray
 
-def score_ceiling(quality: float) -> float:
-    """A fit that is little better than background's best cannot be `ok`, however much examples vary."""
-    return min(max(0.2 + quality, 0.01), 1.0)
+    def worst(self) -> np.ndarray:
+        """One number for each doubt, taken at the point where it is greatest."""
+        at_points = [min(max(*each.tolist(), _ORDINARY), _EXTREME) - _ORDINARY for each in self[5:]]
+        return np.array([*self[:5], *at_points])
+
+    def by_point(self) -> np.ndarray:
+        """(N, doubts): the same, were each point the only one."""
+        own = np.transpose(self[5:]).clip(_ORDINARY, _EXTREME) - _ORDINARY
+        return np.column_stack([np.tile(self[:5], (len(own), 1)), own])
 
 
 @dataclass(frozen=True, eq=False)
 class Confidence:
-    """What the votes looked like on examples that the trees had not seen, and on background.
+    """A logistic regression. The log odds of being right are `start`, less each doubt times its weight."""
 
-    A stage's *strength* is the mean log support of its points.
-
-    Attributes
-    ----------
-    usual, chance : (stages,) the typical strength on the object, and of the best fit to background
-    hopeless : (stages,) a strength so poor that later stages will not rescue the fit
-    absent, sure : the qualities below which there is no object, and above which the search may stop
-    regions : (R, N) weights that average over all the points, or over one point's neighbourhood
-    region_usual, region_scatter : (R,) the centre and scatter of each region's log support
-    doubt_limit : the greatest doubt that is still `ok`
-    radius_terms : (N,) and `radius_slopes` (2,): log radius against log spread and log support
-    calibrated : whether there were enough people to trust the limit
-    """
-
-    usual: np.ndarray
-    chance: np.ndarray
-    hopeless: np.ndarray
-    absent: float
-    sure: float
-    regions: np.ndarray
-    region_usual: np.ndarray
-    region_scatter: np.ndarray
-    doubt_limit: float
-    radius_terms: np.ndarray
-    radius_slopes: np.ndarray
-    calibrated: bool
+    start: float
+    weights: np.ndarray
 
     def __post_init__(self) -> None:
-        check_array("usual strengths", self.usual, np.float64, (None,))
-        check_array("chance strengths", self.chance, np.float64, self.usual.shape)
-        check_array("hopeless strengths", self.hopeless, np.float64, self.usual.shape)
-        check_array("radius terms", self.radius_terms, np.float64, (None,))
-        check_array("radius slopes", self.radius_slopes, np.float64, (2,))
-        check_array("regions", self.regions, np.float64, (None, len(self.radius_terms)))
-        check_array("region centres", self.region_usual, np.float64, (max(len(self.regions), 1),))
-        check_array("region scatter", self.region_scatter, np.float64, (len(self.regions),), (1e-6, np.inf))
-        if not (self.usual > self.chance).all():
-            raise ValueError("the calibration is inconsistent")
+        check_array("weights of the doubts", self.weights, np.float64, (len(Doubts._fields),), (0, np.inf))
 
-    def quality(self, strengths: Sequence[float]) -> float:
-        """Rescale the last two strengths so far: 0 is background's best, 1 a typical object."""
-        recent = slice(max(len(strengths) - 2, 0), len(strengths))
-        usual, chance = (sum(each.tolist()[recent]) for each in (self.usual, self.chance))
-        return (sum(strengths[recent]) - chance) / (usual - chance)
+    def score(self, doubts: Doubts) -> float:
+        return 0.5 + 0.5 * math.tanh((self.start - self.weights.dot(doubts.worst())) / 2)
 
-    def doubt(self, estimates: Sequence[Estimate]) -> float:
-        """By how many standard deviations the worst region's support falls short."""
-        return float(
-            ((self.region_usual - self.regions @ pooled_support(estimates)) / self.region_scatter).max()
-        )
+    def sure_points(self, doubts: Doubts) -> np.ndarray:
+        """Which points would be `ok` on their own."""
+        return doubts.by_point() @ self.weights <= self.start
 
-    def score(self, estimates: Sequence[Estimate]) -> float:
-        """From 0 to 1, and 0.5 where `ok` ends."""
-        return 0.5 - 0.5 * math.tanh((self.doubt(estimates) - self.doubt_limit) / 2.5)
-
-    def radius(self, estimate: Estimate) -> np.ndarray:
-        """The distance, in the view's units, within which each point lies nine times in ten."""
-        return np.exp(self.radius_terms + radius_clues(estimate) @ self.radius_slopes) * abs(
-            estimate.frame.zoom
-        )
+    def chief(self, doubts: Doubts) -> list[str]:
+        """The names of the doubts that cost the most, greatest first."""
+        costs = self.weights * doubts.worst()
+        return [Doubts._fields[n] for n in np.argsort(-costs) if costs[n] >= 0.5 * costs.max()]
 
 
-def radius_clues(estimate: Estimate) -> np.ndarray:
-    return np.column_stack([np.log(estimate.spread), estimate.log_support])
+DEFAULT_CONFIDENCE = Confidence(5.0, np.array([1.5, 8.5, 2.3, 1.2, 1.2, 1.0, 0.3, 0.8]))
+"""Where training starts from, and what a model has if it was stored with none."""

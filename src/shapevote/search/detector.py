@@ -2,7 +2,7 @@
 
 import cmath
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -10,11 +10,11 @@ from typing import NamedTuple
 import numpy as np
 
 from shapevote.core.pose import Pose
-from shapevote.core.pyramid import View
 from shapevote.core.settings import DetectorSettings
 from shapevote.forest.planes import PLANE_COUNT, fill_planes, whole_blocks
-from shapevote.forest.trees import Forest
-from shapevote.forest.vote import SUBPIXELS, strongest_peaks, sweep
+from shapevote.forest.trees import Forest, Trees
+from shapevote.forest.vote import strongest_peaks, sweep
+from shapevote.search.view import View
 
 TILE = 256
 """A large image is swept in frames of at most this many pixels a side."""
@@ -51,17 +51,13 @@ class Detector:
     usual_sizes: tuple[float, float]
 
     def __post_init__(self) -> None:
-        if len(self.forest.sizes) != 1 or len(self.forest.weights) != 1 or len(self.forest.units) != 4:
+        if len(self.forest.sizes) != 1 or self.forest.leaves.shape[1] != 1 or len(self.forest.units) != 4:
             raise ValueError("the detector's forest has the wrong shape")
         if not all(0.002 <= low <= high <= 10 for low, high in (self.sizes, self.usual_sizes)):
             raise ValueError("the detector's sizes are out of range")
 
     @cached_property
-    def _votes(self) -> np.ndarray:
-        return self.forest.votes(np.eye(len(self.forest.units))[None] * SUBPIXELS)
-
-    @cached_property
-    def _nodes_by_stride(self) -> dict[int, np.ndarray]:
+    def _trees_by_stride(self) -> dict[int, Trees]:
         return {}
 
     @property
@@ -97,34 +93,32 @@ class Detector:
                     zoom, view.centre + (middle - complex(columns - 1, rows - 1) / 2) * pixel, rows, columns
                 )
 
+    def sweep(self, view: View, zooms: Sequence[complex], most: int) -> list[Candidate]:
+        """The strongest candidates of each frame, over the whole image, for objects of about these zooms."""
+        tiles = (tile for zoom in zooms for tile in self.tiles(view, zoom))
+        return [each for tile in tiles for each in self.scan(view, tile, most)]
+
     def scan(self, view: View, tile: Tile, most: int) -> list[Candidate]:
         """The strongest peaks of one frame's votes. A strength near 1 means that every patch agrees."""
         settings, pixel = self.settings, tile.zoom / self.settings.frame_size
-        if tile.columns not in self._nodes_by_stride:
-            self._nodes_by_stride[tile.columns] = self.forest.nodes(TILE * tile.columns, tile.columns)
+        if tile.columns not in self._trees_by_stride:
+            self._trees_by_stride[tile.columns] = self.forest.trees(
+                settings.depth, TILE * tile.columns, tile.columns
+            )
+        trees, unit = self._trees_by_stride[tile.columns], float(self.forest.units[0])
         planes = np.empty((PLANE_COUNT, TILE * tile.columns), np.uint8)
-        fill_planes(view.resample(tile.first, pixel, pixel * 1j, tile.rows, tile.columns), planes)
-        roots = self.forest.roots[0]
-        cells = sweep(
-            planes.ravel(),
-            tile.rows,
-            tile.columns,
-            self._margin,
-            settings.step,
-            self._nodes_by_stride[tile.columns],
-            roots,
-            settings.depth,
-            self._votes,
-        )
-        full = 255 * len(roots) * ((2 * settings.displacement + 1) / settings.step) ** 2 / 4
+        frame = view.resample(tile.first, pixel, pixel * 1j, tile.rows, tile.columns)
+        fill_planes(frame, self.forest.binomial, planes)
+        cells = sweep(planes.ravel(), tile.rows, tile.columns, self._margin, settings.step, trees, unit)
+        full = 255 * len(trees.roots) * ((2 * settings.displacement + 1) / settings.step) ** 2 / 4
         found = []
         for weight, column, row, growth, turn in strongest_peaks(cells, most).tolist():
             centre = tile.first + complex(column, row) * settings.step * pixel
-            zoom = tile.zoom * cmath.exp(complex(growth, turn) / (ZOOM_UNITS * SUBPIXELS))
+            zoom = tile.zoom * cmath.exp(complex(growth, turn) * unit / ZOOM_UNITS)
             found.append(Candidate(weight / full, Pose(complex(zoom), centre), view.mirrored))
         return found
 
-    @property
+    @cached_property
     def _margin(self) -> int:
         return max(self.forest.reach, self.settings.patch // 2)
 

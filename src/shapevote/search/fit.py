@@ -2,13 +2,15 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Any, Literal
 
 import cv2
 import numpy as np
 
 from shapevote.core.errors import ShapevoteError
-from shapevote.search.cascade import Cascade, Trace
+from shapevote.search.cascade import Cascade
+from shapevote.search.trace import Trace
+from shapevote.search.verdict import Verdict
 
 Status = Literal["ok", "review", "not_found", "error"]
 GivenPoints = Mapping[int, tuple[float, float]] | np.ndarray
@@ -23,7 +25,7 @@ class Fit:
     ----------
     points : (N, 2) array of (x, y), NaN where missing
     radius : (N,) the distance in pixels within which each point lies nine times in ten
-    score : from 0 to 1; below 0.5 the votes are too weak for `ok`
+    score : the probability that the fit is right; `ok` needs 0.5
     status : "ok", "review" or "not_found"
     mirrored : whether the object faces the other way from the training examples
     message : why the status is not `ok`
@@ -39,49 +41,46 @@ class Fit:
     mirrored: bool = False
     message: str = ""
     object: str = ""
+    read_as: str = ""
+    sure: np.ndarray = field(default_factory=lambda: np.zeros(0, bool))
     _cascade: Cascade | None = field(default=None, repr=False)
     _traces: Mapping[int, Trace] = field(default_factory=dict, repr=False)
-    read_as: str = ""
 
-    @property
-    def sure(self) -> np.ndarray:
-        return np.full(len(self.points), self.status == "ok")
+    def __post_init__(self) -> None:
+        if not len(self.sure):
+            object.__setattr__(self, "sure", np.full(len(self.points), self.status == "ok"))
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Only the results are pickled. The votes and the model stay in the process that made the fit."""
+        return vars(self) | {"_cascade": None, "_traces": {}}
 
     @classmethod
     def not_found(cls, point_count: int, object: str = "") -> "Fit":
         missing = np.full((point_count, 2), np.nan)
-        return cls(
-            missing,
-            missing[:, 0].copy(),
-            0.0,
-            "not_found",
-            message="no such object is in view",
-            object=object,
-        )
+        message = "no such object is in view"
+        return cls(missing, missing[:, 0].copy(), 0.0, "not_found", message=message, object=object)
 
     @classmethod
-    def of(
-        cls, cascade: Cascade, traces: Mapping[int, Trace], part_count: int, score: float, doubts: list[str]
-    ) -> "Fit":
-        """Gather the traces of the parts that were found, by part number. Any doubt gives `review`."""
+    def of(cls, cascade: Cascade, traces: Mapping[int, Trace], part_count: int, verdict: Verdict) -> "Fit":
+        """Gather the traces of the parts that were found, by part number, and the verdict on their points."""
         size = len(cascade.shape.mean)
         points, radius = np.full((part_count, size, 2), np.nan), np.full((part_count, size), np.nan)
+        sure = np.zeros((part_count, size), bool)
+        sure[list(traces)] = verdict.sure.reshape(-1, size)
         for part, trace in traces.items():
-            points[part], radius[part] = (
-                trace.view.to_stored(trace.points),
-                cascade.confidence.radius(trace.estimates[-1]),
-            )
-        status: Status = "review" if doubts else "ok"
+            points[part] = trace.view.to_stored(trace.points)
+            radius[part] = cascade.calibration.radius(trace.estimates[-1])
         return cls(
             points.reshape(-1, 2),
             radius.ravel(),
-            score,
-            status,
+            verdict.score,
+            "review" if verdict.reasons else "ok",
             trace.view.mirrored,
-            "; ".join(doubts),
-            "",
-            cascade,
-            traces,
+            "; ".join(verdict.reasons),
+            read_as=trace.view.read_as,
+            sure=sure.ravel(),
+            _cascade=cascade,
+            _traces={part: trace.without_pixels() for part, trace in traces.items()},
         )
 
     @property
@@ -111,7 +110,7 @@ class Fit:
                 )
                 points[own] = trace.view.to_stored(estimate.points)
         points[held], radius[held] = pins[held], 0
-        return replace(self, points=points, radius=radius)
+        return replace(self, points=points, radius=radius, sure=self.sure | held)
 
     def vote_map(self) -> tuple[np.ndarray, np.ndarray]:
         """The last stage's votes as one float32 picture, and the 2x3 matrix from its (x, y) to the
@@ -122,7 +121,7 @@ class Fit:
         patches = []
         for trace in self._traces.values():
             estimate = trace.estimates[-1]
-            corners = estimate.frame.place(self._cascade.searchers[-1].vote_corners(estimate))
+            corners = estimate.frame.place(estimate.corners)
             axes = trace.view.to_stored(estimate.frame.zoom * np.array([1, 1j])).T
             patches += [
                 (votes, axes, at)

@@ -1,22 +1,34 @@
 """A trained model, and the calls that run it."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from shapevote.core.dataset import SIDES
 from shapevote.core.errors import ShapevoteError
 from shapevote.core.image import Image, as_image
-from shapevote.core.pyramid import View
 from shapevote.core.recipe import Recipe
 from shapevote.core.residuals import Residuals
 from shapevote.core.shape import ShapeModel
-from shapevote.search.cascade import Trace
 from shapevote.search.chain import Chain
-from shapevote.search.confidence import score_ceiling
 from shapevote.search.fit import Fit, GivenPoints, given_points
-from shapevote.search.sequence import SLIP_RADIUS, Placing, Sequence
+from shapevote.search.sequence import Row, Sequence
+from shapevote.search.trace import Trace
+from shapevote.search.verdict import ROW_REASONS, Verdict, judge, listed
+from shapevote.search.view import View
+
+# A negative or turned copy of the image is taken only for a fit of this quality, and this much better.
+_LEAST_REORIENTED, _REORIENTING_COST = 0.35, 0.15
+# No such copy is tried after a fit of this quality.
+_SURE = 0.6
+
+
+class _Found(NamedTuple):
+    result: Trace | Row | None
+    quality: float = -np.inf
+    is_sure: bool = False
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -28,6 +40,7 @@ class Model:
     recipe : the recipe that it was trained by, with every choice filled in
     summary : facts about its training, for `shapevote info`
     chain : finds the object; with repeated parts it is only the guide of the `sequence`
+    caveat : why its fits are `review` at best, if training found a reason
     residuals : what gives measurements their intervals, if training measured it
     """
 
@@ -35,6 +48,7 @@ class Model:
     summary: dict[str, Any]
     chain: Chain
     sequence: Sequence | None = None
+    caveat: str = ""
     residuals: Residuals | None = None
 
     def __post_init__(self) -> None:
@@ -42,11 +56,13 @@ class Model:
         sizes = parts, len(self.shape.mean), len(self.chain.shape.mean)
         if sizes != (len(self.recipe.parts), len(self.point_names), 2 * parts or len(self.recipe.points)):
             raise ValueError("the recipe and the shape model have different points")
+        if self.residuals and len(self.residuals.mean) != len(self.point_names):
+            raise ValueError("the recipe and the residuals have different points")
 
     def __repr__(self) -> str:
         return f"<shapevote.Model {self.recipe.name!r}, {len(self.point_names)} points>"
 
-    @property
+    @cached_property
     def point_names(self) -> tuple[str, ...]:
         return self.recipe.point_names
 
@@ -54,13 +70,16 @@ class Model:
     def shape(self) -> ShapeModel:
         return self.sequence.whole if self.sequence else self.chain.shape
 
-    def locate(self, image: Image | np.ndarray, start: GivenPoints | None = None) -> Fit:
+    def locate(
+        self, image: Image | np.ndarray, start: GivenPoints | None = None, mirror: bool | None = None
+    ) -> Fit:
         """Find the best object in an image.
 
         Parameters
         ----------
         image : an `Image`, or a grey or BGR array
         start : a few rough points to search from, as {point number: (x, y)} or an (N, 2) array with NaN
+        mirror : True to search only the mirror image, or False never to; by default, as the model does
 
         Examples
         --------
@@ -68,27 +87,27 @@ class Model:
         >>> fit.points.shape, fit.status
         ((37, 2), 'ok')
         """
-        view, count = View.of(as_image(image)), len(self.point_names)
-        given = None if start is None else given_points(start, count)
-        if given is not None and np.isnan(given).all():
-            raise ShapevoteError("`start` holds no point")
-        if self.sequence:
-            placing = self.sequence.find(
-                self.chain, view, None if given is None else given.reshape(len(self.recipe.parts), -1, 2)
+        image = as_image(image)
+        view = View.of(image)
+        if start is None:
+            result = self._search_any_way(view, mirror)
+        else:
+            result = self._search_from(
+                self.chain.sides(view, mirror), given_points(start, len(self.point_names))
             )
-            return self._report_parts(self.sequence, placing) if placing else Fit.not_found(count)
-        trace = (
-            self.chain.find(view)
-            if given is None
-            else self.chain.refine(self.chain.starts_from(view, given), give_up=False)
-        )
-        return self.report(trace) if trace else Fit.not_found(count)
+        if result is None:
+            return Fit.not_found(len(self.point_names))
+        has_company = start is None and isinstance(result, Trace) and self.chain.has_company(result)
+        return self.report(result, image.spacing, has_company)
 
-    def locate_all(self, image: Image | np.ndarray) -> list[Fit]:
+    def locate_all(self, image: Image | np.ndarray, mirror: bool | None = None) -> list[Fit]:
         """Find every object in an image, best first. Of a sequence of parts, only the best is found."""
-        if self.sequence:
-            return [fit for fit in [self.locate(image)] if fit.status != "not_found"]
-        return [self.report(trace) for trace in self.chain.find_all(View.of(as_image(image)))]
+        image = as_image(image)
+        best = self._search_any_way(View.of(image), mirror)
+        if isinstance(best, Trace):
+            sides = self.chain.sides(best.view._replace(mirrored=False), mirror)
+            return [self.report(trace, image.spacing) for trace in self.chain.find_all(sides, best)]
+        return [self.report(best, image.spacing)] if best else []
 
     def locate_objects(self, image: Image | np.ndarray, every: bool = False) -> list[Fit]:
         """The fits that a table wants: the best one, both sides of a pair, or with `every` all, numbered."""
@@ -106,43 +125,80 @@ class Model:
             for side in SIDES
         ]
 
-    def report(self, trace: Trace) -> Fit:
-        """Judge a finished trace."""
-        score = self.chain.score(trace)
-        doubts = ["the votes are weak for some of the points"] if score < 0.5 else []
-        if not trace.view.holds(trace.points, 0.02 * abs(trace.zoom)).all():
-            doubts.append("some points lie outside the image")
-        return Fit.of(self.chain, {0: trace}, 1, score, doubts + self._standing_doubts())
-
-    def _report_parts(self, sequence: Sequence, placing: Placing) -> Fit:
-        confidence, traces = sequence.part.confidence, placing.traces
-        scores = {part: confidence.score(trace.estimates) for part, trace in traces.items()}
-        # Among many parts one weak one is usual, and its radii say so.
-        score = float(np.quantile(list(scores.values()), 0.2))
-        score = min(score, score_ceiling(placing.quality))
-        weak = ", ".join(self.recipe.parts[part] for part, each in scores.items() if each < 0.5)
-        doubts = [f"the votes are weak for {weak or 'the whole'}"] if score < 0.5 else []
-        oddness = sequence.oddness({part: trace.points for part, trace in traces.items()})
-        sizing = float(0.5 - 0.5 * np.tanh((oddness.max() - sequence.limits.oddness) / 0.1))
-        if sizing < 0.5:
-            doubts.append(f"the size of {self.recipe.parts[list(traces)[oddness.argmax()]]} is unlikely")
-        numbering = float(0.5 + 0.5 * np.tanh((placing.margin - sequence.limits.margin) / 3))
-        if numbering < 0.5:
-            doubts.append("the levels may be counted wrongly")
-        fit = Fit.of(
-            sequence.part,
-            traces,
-            len(self.recipe.parts),
-            min(score, sizing, numbering),
-            doubts + self._standing_doubts(),
+    def report(
+        self, result: Trace | Row, spacing: tuple[float, float] | None = None, has_company: bool = False
+    ) -> Fit:
+        """Judge a finished search."""
+        cascade = self.sequence.part if self.sequence else self.chain
+        traces = result.traces if isinstance(result, Row) else {0: result}
+        size, view = len(cascade.shape.mean), next(iter(traces.values())).view
+        numbers = np.concatenate([np.arange(part * size, (part + 1) * size) for part in traces])
+        names = [self.point_names[number] for number in numbers.tolist()]
+        outside = ~np.concatenate(
+            [view.holds(each.points, 0.02 * abs(each.zoom)) for each in traces.values()]
         )
-        slip = SLIP_RADIUS * sequence.slip(placing) * (placing.margin < sequence.limits.slip_margin)
-        return replace(fit, radius=np.hypot(fit.radius * sequence.limits.radius, slip))
+        if isinstance(result, Row) and self.sequence:
+            verdict = judge(cascade.confidence, self.sequence.doubts(result), names, ROW_REASONS)
+        else:
+            verdict = judge(cascade.confidence, cascade.doubts(traces[0]), names)
+        # An outline may run off the image, but a landmark there is only a guess.
+        if (unseen := outside & ~self._slides[numbers]).any():
+            verdict = verdict.doubting(
+                f"these points lie outside the image: {listed(names, unseen.nonzero()[0])}", unseen
+            )
+        if has_company:
+            verdict = verdict.doubting("a second object is in view")
+        if view.turns == 2 and not self.chain.mirrors and self.recipe.mirror_pairs:
+            verdict = verdict.doubting("the image is upside down, so left and right may be exchanged")
+        if spacing:
+            zooms = sorted(abs(each.zoom) for each in traces.values())
+            verdict = self._with_size(verdict, zooms[len(zooms) // 2] * spacing[1])
+        if self.recipe.simulated:
+            verdict = verdict.doubting("the model was trained only on simulated images")
+        if self.caveat:
+            verdict = verdict.doubting(self.caveat)
+        return Fit.of(cascade, traces, max(len(self.recipe.parts), 1), verdict)
 
-    def _standing_doubts(self) -> list[str]:
-        doubts = ["the model was trained only on simulated images"] if self.recipe.simulated else []
-        return doubts + (
-            []
-            if self.chain.confidence.calibrated
-            else ["the model had too few examples, or learnt too little, to judge its fits"]
+    @cached_property
+    def _slides(self) -> np.ndarray:
+        slides = np.zeros(len(self.point_names), bool)
+        slides[[point for points, _ in self.recipe.sliding_curves for point in points]] = True
+        return slides
+
+    def _with_size(self, verdict: Verdict, size_mm: float) -> Verdict:
+        least, greatest = self.recipe.size_mm or (0, np.inf)
+        if least <= size_mm <= greatest:
+            return verdict
+        return verdict.doubting(
+            f"the pixel spacing may be wrong: it gives a size of {size_mm:.0f} mm, "
+            f"where {least:.0f} to {greatest:.0f} is believable"
         )
+
+    def _search_from(self, sides: list[View], given: np.ndarray) -> Trace | Row | None:
+        if np.isnan(given).all():
+            raise ShapevoteError("`start` holds no point")
+        if self.sequence:
+            return self.sequence.find(self.chain, sides, given.reshape(len(self.recipe.parts), -1, 2))
+        return self.chain.winner(self.chain.refine(self.chain.starts_from(sides, given), give_up=False))
+
+    def _search_any_way(self, view: View, mirror: bool | None) -> Trace | Row | None:
+        """Search the image as it is stored and then, unless that is sure, as a negative or turned."""
+        best = self._search(view, mirror)
+        for other in () if best.is_sure else self.chain.likelier_views(view, mirror):
+            found = self._search(other, mirror)
+            if found.quality > max(best.quality + _REORIENTING_COST, _LEAST_REORIENTED):
+                best = found
+            if best.is_sure:
+                break
+        return best.result
+
+    def _search(self, view: View, mirror: bool | None) -> _Found:
+        sides = self.chain.sides(view, mirror)
+        if self.sequence:
+            row = self.sequence.find(self.chain, sides)
+            return _Found(row, row.quality, row.is_sure) if row else _Found(None)
+        trace, _ = self.chain.search(sides)
+        if trace is None:
+            return _Found(None)
+        quality = self.chain.overall_quality(trace)
+        return _Found(trace, quality, quality > _SURE)

@@ -5,7 +5,8 @@ parts, votes along that line; the level forest says what each stretch of it look
 programming places all the parts at once.
 """
 
-from collections.abc import Iterator, Mapping
+import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -15,50 +16,40 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from shapevote.core.arrays import check_array
 from shapevote.core.pose import Pose
-from shapevote.core.pyramid import View
 from shapevote.core.shape import ShapeModel
-from shapevote.search.cascade import Cascade, Trace
+from shapevote.search.cascade import Cascade
 from shapevote.search.chain import Chain
 from shapevote.search.column import STEPS, Column, best_sequences, column_through
+from shapevote.search.confidence import Doubts, rival_doubt, vague_doubt
 from shapevote.search.levels import LevelForest
+from shapevote.search.trace import Trace
+from shapevote.search.view import View
 
 END_POSITIONS = 6 * STEPS
 GUIDE_POINTS = np.array([-0.5, 0.5])
 """The guide has these two points of each part, in the part's own units."""
-SLIP_RADIUS = 1.25
-"""A radius that covers a slip is this many typical gaps, since some gaps are longer."""
-# A row of this quality ends the search.
-_SURE = 0.5
+# A row of the first quality ends the search of a view, and one of the second needs no other view tried.
+_GOOD, _SURE = 0.5, 0.9
+# These put a row's quality, and its numbering's margin, on the scales of a single object's.
+_EXCESS, _MARGIN_SCALE = 1.4, 20.0
+# Parts' log sizes differ from what their neighbours imply by about this much, and seldom by three times it.
+_SIZE_SCATTER = 0.1
 # What a part's votes count for, beside the level forest and the gaps.
 _VOTE_WEIGHT = 8.0
 # What it costs to put a part out of view: little, unless it never was in training.
 _UNSEEN, _NEVER_UNSEEN = 0.5, 7.0
 
 
-class Placing(NamedTuple):
+class Row(NamedTuple):
     """The parts in view by number, how far this numbering beats the next best, and the row's quality."""
 
     traces: dict[int, Trace]
     margin: float
     quality: float
 
-
-class Limits(NamedTuple):
-    """What calibration found for whole rows.
-
-    Attributes
-    ----------
-    quality : the least that is a row at all
-    margin, oddness : the least margin, and the greatest oddness of size, that may be `ok`
-    radius : a factor for the radii
-    slip_margin : under this margin, the radii also cover a slip by one part
-    """
-
-    quality: float = -1e3
-    margin: float = 0.0
-    radius: float = 1.0
-    oddness: float = 1e3
-    slip_margin: float = 0.0
+    @property
+    def is_sure(self) -> bool:
+        return self.quality >= _SURE
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,6 +64,7 @@ class Sequence:
     log_gaps : (parts - 1,) the log of each step's usual length, as a share of that
     seen : (parts,) how often each part was in view
     ends : (2, positions) the log odds of the first and of the last part lying so far inside the image's edge
+    absent : the quality below which there is no row
     """
 
     part: Cascade
@@ -82,7 +74,7 @@ class Sequence:
     log_gaps: np.ndarray
     seen: np.ndarray
     ends: np.ndarray
-    limits: Limits
+    absent: float
 
     def __post_init__(self) -> None:
         check_array("parts in view", self.seen, np.float64, (None,), (0, 1))
@@ -97,45 +89,47 @@ class Sequence:
     def _gap(self) -> complex:
         return complex(*self.gap)
 
-    def find(self, guide: Chain, view: View, given: np.ndarray | None = None) -> Placing | None:
+    def find(self, guide: Chain, sides: list[View], given: np.ndarray | None = None) -> Row | None:
         """Place the parts. `given`, (parts, points, 2) stored points that are mostly NaN, fixes their
         numbers.
         """
         best: tuple[float, View, Column] | None = None
-        for trace in self._guesses(guide, view, given):
+        for trace in self._guesses(guide, sides, given):
             left, right = trace.points.reshape(-1, 2).T
             column = column_through(list(map(Pose, right - left + 1e-3, (left + right) / 2)), self._gap, 1)
             quality = self._quality(guide, trace, column)
             if best is None or quality > best[0]:
                 best = quality, trace.view, column
-            if quality >= _SURE:
+            if quality >= _GOOD:
                 break
-        if best is None or (given is None and best[0] < self.limits.quality):
+        if best is None or (given is None and best[0] < self.absent):
             return None
         return self._place(*best, given)
 
-    def slip(self, placing: Placing) -> float:
-        """How far the points are wrong if the parts are numbered one out."""
-        return float(np.median([abs(trace.zoom * self._gap) for trace in placing.traces.values()]))
+    def doubts(self, row: Row) -> Doubts:
+        """Why a row may be wrong. Its rival is the next best numbering, and its size the oddest part's."""
+        # A part that is hidden swells to the edges of what hides it, and may find strong votes there.
+        usual = self.whole.mean.reshape(len(self.seen), -1)[list(row.traces)]
+        sizes = np.std([trace.points for trace in row.traces.values()], axis=1)
+        logs = np.log((sizes + 1e-9) / (usual.std(axis=1) + 1e-9))
+        oddness = abs(logs - np.median(logs)).max() / _SIZE_SCATTER
+        strengths = np.mean([trace.strengths for trace in row.traces.values()], axis=0).tolist()
+        return Doubts(
+            min(max(1 - self.part.calibration.quality(strengths), -0.3), 2.0),
+            vague_doubt(_EXCESS * row.quality),
+            rival_doubt(row.margin / _MARGIN_SCALE),
+            0.0,
+            math.log1p(max(oddness - 2, 0)),
+            *self.part.point_doubts(list(row.traces.values())),
+        )
 
-    def oddness(self, parts: Mapping[int, np.ndarray]) -> np.ndarray:
-        """How far each of these parts' log size lies from what the others imply.
-
-        A part that is hidden swells to the edges of what hides it, and may find strong votes there.
-        """
-        usual = self.whole.mean.reshape(len(self.seen), -1)[list(parts)]
-        logs = np.log((np.std(list(parts.values()), axis=1) + 1e-9) / (usual.std(axis=1) + 1e-9))
-        return abs(logs - np.median(logs))
-
-    def _guesses(self, guide: Chain, view: View, given: np.ndarray | None) -> Iterator[Trace]:
+    def _guesses(self, guide: Chain, sides: list[View], given: np.ndarray | None) -> Iterator[Trace]:
         if given is not None:
             middles = np.full((len(self.seen), 2, 2), np.nan)
             marked = ~np.isnan(given[..., 0]).all(axis=1)
             middles[marked, 0] = np.nanmean(given[marked], axis=1)
-            yield from filter(
-                None, [guide.refine(guide.starts_from(view, middles.reshape(-1, 2)), give_up=False)]
-            )
-        yield from guide.guesses(view, give_up=False)
+            yield from guide.refine(guide.starts_from(sides, middles.reshape(-1, 2)), give_up=False)[:1]
+        yield from (traces[0] for traces in guide.rounds(sides, give_up=False) if traces)
 
     def _start(self, view: View, column: Column, position: int) -> Trace:
         pose = column.pose(position)
@@ -149,12 +143,12 @@ class Sequence:
             return -np.inf
         probes = shown[np.linspace(0, len(shown) - 1, 5).astype(int)]
         parts = np.mean([self._start(view, column, each).through(searcher).strengths[0] for each in probes])
-        share, whole, part = in_view.mean(), guide.confidence, self.part.confidence
+        share, whole, part = in_view.mean(), guide.calibration, self.part.calibration
         strength = share * trace.estimates[-1].log_support[in_view].mean() + parts
         usual, chance = share * whole.usual[-1] + part.usual[0], share * whole.chance[-1] + part.chance[0]
         return float((strength - chance) / (usual - chance))
 
-    def _place(self, quality: float, view: View, column: Column, given: np.ndarray | None) -> Placing | None:
+    def _place(self, quality: float, view: View, column: Column, given: np.ndarray | None) -> Row | None:
         probes = np.flatnonzero(view.holds(column.centres))[STEPS // 4 :: STEPS // 2]
         if len(probes) < 2:
             return None
@@ -187,7 +181,7 @@ class Sequence:
                     traces[part] = trace
         elsewhere = abs(np.arange(worth.shape[1]) - positions[:, None]) > 0.7 * STEPS
         margins = (worth.max() - np.where(elsewhere, worth, -np.inf).max(axis=1))[list(traces)]
-        return Placing(traces, float(np.quantile(margins, 0.3)), quality) if traces else None
+        return Row(traces, float(np.quantile(margins, 0.3)), quality) if traces else None
 
     def _profile(self, probe: Trace) -> tuple[Pose, np.ndarray, np.ndarray]:
         """Where a probe puts the column at its start; and places before and after, with their support."""

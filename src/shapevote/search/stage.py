@@ -7,23 +7,20 @@ from typing import NamedTuple
 import numpy as np
 
 from shapevote.core.arrays import check_array
-from shapevote.core.pose import Pose, to_complex, to_pairs
-from shapevote.core.pyramid import View
+from shapevote.core.pose import Pose
 from shapevote.core.settings import MAX_GROUP_SIZE, StageSettings
 from shapevote.core.shape import ShapeModel
-from shapevote.forest.jit import kernel
-from shapevote.forest.planes import BLOCK, PLANE_COUNT, fill_planes, whole_blocks
+from shapevote.forest.planes import whole_blocks
 from shapevote.forest.trees import Forest
-from shapevote.forest.vote import SUBPIXELS, cast_votes
-from shapevote.search.match import match
+from shapevote.search.accumulator import mean_support
+from shapevote.search.match import Prior, match
+from shapevote.search.view import View
+from shapevote.search.voting import Voters, vote
 
 # How far one search may move and turn the whole shape, as standard deviations in units of its size.
 _POSITION_SD, _ZOOM_SD = 0.5, 0.15
-# Accumulators have a rim this wide, and are smoothed this many times.
-_RIM = 2
-# A point with next to no votes is no worse than one with very few.
-_LEAST_SUPPORT = 3e-4
-_NOTHING_CARRIED = np.zeros((0, 3))
+# A search is not repeated once it moves no point by more than this many frame pixels.
+_SETTLED_MOVE = 1.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +31,8 @@ class Stage:
     ----------
     members : (voters, K) int32 points of each voter, padded with -1
     modes : (voters, D, K) complex: how each of a leaf's outputs moves each member
-    span : the greatest width and height, in frame pixels, that the voted points cover
+    span : the greatest width and height, in frame pixels, that the points of one tile cover
+    tiled : whether each voter reads a small tile of its own; otherwise all share one
     """
 
     settings: StageSettings
@@ -42,6 +40,7 @@ class Stage:
     members: np.ndarray
     modes: np.ndarray
     span: tuple[int, int]
+    tiled: bool
 
     def __post_init__(self) -> None:
         check_array("voter members", self.members, np.int32, (len(self.forest.sizes), None), (-1, np.inf))
@@ -61,51 +60,82 @@ class Stage:
         """The points that this stage votes for."""
         return np.unique(self.members[self.members >= 0])
 
-    @cached_property
-    def geometry(self) -> tuple[int, int, int]:
-        """The frame's rows and columns, and the margin that patches need."""
-        margin = max(self.forest.reach, self.settings.patch // 2) + self.settings.search
-        return (
-            whole_blocks(self.span[1] + 2 * margin + 1),
-            whole_blocks(self.span[0] + 2 * margin + 1),
+    @property
+    def margin(self) -> int:
+        """How far from its point the stage reads, in frame pixels."""
+        return max(self.forest.reach, self.settings.patch // 2) + self.settings.search
+
+    def voters(self, search: int, step: int) -> Voters:
+        """Make ready to vote from a grid of this reach and spacing."""
+        settings, count = self.settings, 2 * search // step + 1
+        line = np.arange(count) * step - (count - 1) * step // 2
+        xs, ys = (axis.ravel() for axis in np.meshgrid(line, line))
+        margin = self.margin - settings.search + search
+        columns, rows = (whole_blocks(length + 2 * margin + 1) for length in self.span)
+        return Voters(
+            self.forest.trees(settings.depth, rows * columns, columns, self.members.shape[1]),
+            np.where(self.members < 0, -1, np.searchsorted(self.voted, self.members)),
+            np.ascontiguousarray(self.modes.transpose(0, 2, 1) * self.forest.units, np.complex64),
+            self.voted,
+            (xs + 1j * ys).astype(np.complex64),
+            ys * columns + xs,
+            1 if self.tiled else len(self.members),
+            rows,
+            columns,
             margin,
+            max(search + 2, settings.displacement if search == 0 else 0, 4),
+            float(settings.settled),
+            self.forest.binomial,
         )
 
-    @cached_property
-    def tables(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The nodes, votes and members, as the voting kernel reads them."""
-        rows, columns, _ = self.geometry
-        nodes = self.forest.nodes(rows * columns, columns, self.members.shape[1])
-        votes = self.forest.votes(to_pairs(self.modes).reshape(*self.modes.shape[:2], -1) * SUBPIXELS)
-        return nodes, votes, np.where(self.members < 0, -1, np.searchsorted(self.voted, self.members))
+    def prior(self, shape: ShapeModel) -> Prior:
+        """The ways that a fit may change a shape: moving it, turning and scaling it, then its modes."""
+        settings, size = self.settings, self.settings.frame_size
+        # However small the object is in the frame, it may move as far as the votes reach.
+        position_sd = max(_POSITION_SD, 2 * settings.search / size)
+        moves = np.outer([position_sd, 1j * position_sd], np.ones(len(shape.mean)))
+        turns = np.outer([] if shape.anchored else [_ZOOM_SD, 1j * _ZOOM_SD], shape.mean)
+        changes = [moves] if settings.surroundings else [moves, turns, shape.modes]
+        weighted = settings.matching == "weighted"
+        return Prior(
+            shape.mean * size,
+            np.concatenate(changes) * size,
+            sum(map(len, changes[:2])),
+            self.voted,
+            float(shape.residual * size**2),
+            np.inf if weighted and settings.relax else float(shape.bound),
+            weighted,
+            settings.relax and not settings.surroundings,
+            float(settings.stiffness),
+        )
 
 
 class Estimate(NamedTuple):
     """The points after one search, with the votes that placed them.
 
-    `support` is the share of each point's votes at its place, and `spread` is their distance from it in frame
-    pixels. Both are zero for points that were not voted for. `strength` is the voted points' mean
-    `log_support`. `frame` maps frame pixels to the view.
-    `carried` is what the search before this one said, if it counts: (N, 3) offsets and their spread.
+    Attributes
+    ----------
+    log_support : the log of the share of each point's votes at its place; 0 if it was not voted for
+    spread : the distance of its votes from that place, in the view
+    votes, corners : the accumulators, and the frame pixel of each one's first cell
+    frame : maps frame pixels to the view
+    earlier, earlier_spread : what the stage before said, as far as it counts
     """
 
     points: np.ndarray
     zoom: complex
-    support: np.ndarray
     log_support: np.ndarray
-    strength: float
     spread: np.ndarray
     votes: np.ndarray
     corners: np.ndarray
     frame: Pose
-    carried: np.ndarray
+    earlier: np.ndarray
+    earlier_spread: np.ndarray
 
-
-def shape_basis(shape: ShapeModel) -> np.ndarray:
-    """The (N, 2, M) ways that a fit may change a shape: moving it, turning and scaling it, then its modes."""
-    moves = np.outer([_POSITION_SD, 1j * _POSITION_SD], np.ones(len(shape.mean)))
-    turns = np.outer([] if shape.anchored else [_ZOOM_SD, 1j * _ZOOM_SD], shape.mean)
-    return np.ascontiguousarray(to_pairs(np.concatenate([moves, turns, shape.modes])).transpose(1, 2, 0))
+    @property
+    def strength(self) -> float:
+        """The voted points' mean log support."""
+        return sum(self.log_support.tolist()) / len(self.corners)
 
 
 class Searcher:
@@ -115,192 +145,52 @@ class Searcher:
     """
 
     def __init__(
-        self,
-        stage: Stage,
-        shape: ShapeModel,
-        *,
-        search: int | None = None,
-        step: int | None = None,
+        self, stage: Stage, shape: ShapeModel, *, search: int | None = None, step: int | None = None
     ) -> None:
         settings, self.stage, self.shape = stage.settings, stage, shape
         search = settings.search if search is None else min(search, settings.search)
-        step = step or settings.step
-        count = 2 * search // step + 1
-        line = np.arange(count) * step - (count - 1) * step // 2
-        self._grid = np.stack(np.meshgrid(line, line), axis=-1).reshape(-1, 2)
-        self._reach = max(search + 2, settings.displacement if search == 0 else 0, 4)
-        self._margin = stage.geometry[2] - settings.search + search
-        self._mean = shape.mean * settings.frame_size
-        self._basis = shape_basis(shape) * settings.frame_size
-        self._no_pins = np.full((len(shape.mean), 2), np.nan)
+        self.voters, self.prior = stage.voters(search, step or settings.step), stage.prior(shape)
+        self._unfused = np.zeros(len(shape.mean))
 
     def run(self, view: View, points: np.ndarray, zoom: complex, earlier: Estimate | None = None) -> Estimate:
         """Search from the given points, as many times as the stage asks. They came from `earlier`, if any."""
-        for left in reversed(range(self.stage.settings.iterations)):
-            estimate = self.search(view, points, zoom, left == 0, earlier)
+        settings = self.stage.settings
+        before, spread = (
+            (earlier.points, earlier.spread) if settings.fuse and earlier else (points, self._unfused)
+        )
+        for left in reversed(range(settings.iterations)):
+            pose = self.shape.pose(points, zoom)
+            frame = Pose(pose.zoom / settings.frame_size or 1e-3 + 0j, pose.centre)
+            votes, corners = vote(self.voters, view.level(abs(frame.zoom)), view.sign, points, *frame)
+            estimate = self._match(votes, corners, frame, points, before, spread, not left)
+            if left and abs(estimate.points - points).max() < _SETTLED_MOVE * abs(frame.zoom):
+                return self._match(votes, corners, frame, points, before, spread, True)
             points, zoom = estimate.points, estimate.zoom
         return estimate
 
-    def search(
-        self,
-        view: View,
-        points: np.ndarray,
-        zoom: complex,
-        last: bool = True,
-        earlier: Estimate | None = None,
-    ) -> Estimate:
-        """Make one search iteration."""
-        stage, settings = self.stage, self.stage.settings
-        rows, columns, _ = stage.geometry
-        nodes, votes, members = stage.tables
-        pose = self.shape.pose(points, zoom)
-        frame = Pose(pose.zoom / settings.frame_size or 1e-3, pose.centre)
-        offsets, centres, corners, first, used_rows = _lay_out(
-            points, *frame, self._mean, stage.voted, rows, columns, self._margin, self._reach + _RIM
-        )
-        planes = np.empty((PLANE_COUNT, rows * columns), np.uint8)
-        fill_planes(
-            view.resample(frame.zoom * first + frame.centre, frame.zoom, frame.zoom * 1j, used_rows, columns),
-            planes,
-        )
-        cast = cast_votes(
-            planes.ravel(),
-            columns,
-            nodes,
-            stage.forest.roots,
-            settings.depth,
-            votes,
-            members,
-            centres,
-            self._grid,
-            self._reach,
-            _RIM,
-        )
-        carried = _NOTHING_CARRIED
-        if settings.fuse and earlier:
-            spread = earlier.spread * abs(earlier.frame.zoom / frame.zoom)
-            carried = np.column_stack([to_pairs(frame.remove(earlier.points) - self._mean), spread])
-        return self._match(cast, corners, frame, carried, offsets, self._no_pins, last)
-
     def refit(self, estimate: Estimate, pins: np.ndarray) -> Estimate:
         """Fit again to the votes already cast, holding those of `pins` that are not NaN."""
-        offsets, held = (
-            to_pairs(estimate.frame.remove(each) - self._mean) for each in (estimate.points, pins)
-        )
-        return self._match(
-            estimate.votes, estimate.corners, estimate.frame, estimate.carried, offsets, held, True
-        )
-
-    def vote_corners(self, estimate: Estimate) -> np.ndarray:
-        """Where each accumulator's first cell lies in the frame."""
-        return to_complex(estimate.corners) + self._mean[self.stage.voted]
+        free = np.isnan(pins)
+        held = np.where(free, estimate.earlier, pins), np.where(free, estimate.earlier_spread, -1)
+        return self._match(estimate.votes, estimate.corners, estimate.frame, estimate.points, *held, True)
 
     def support_if_moved(self, estimate: Estimate, shifts: np.ndarray) -> np.ndarray:
         """The voted points' mean support, had they all been moved by each of the shifts."""
-        cells = estimate.frame.remove(estimate.points[self.stage.voted]) - self.vote_corners(estimate)
-        return _mean_votes(estimate.votes, cells, shifts / estimate.frame.zoom)
+        places = estimate.frame.remove(estimate.points[self.stage.voted]) - estimate.corners
+        return mean_support(estimate.votes, places, shifts / estimate.frame.zoom)
 
     def _match(
         self,
         votes: np.ndarray,
         corners: np.ndarray,
         frame: Pose,
-        carried: np.ndarray,
-        offsets: np.ndarray,
-        pins: np.ndarray,
-        last: bool,
+        start: np.ndarray,
+        earlier: np.ndarray,
+        earlier_spread: np.ndarray,
+        is_last: bool,
     ) -> Estimate:
-        settings, shape = self.stage.settings, self.shape
-        weighted = settings.matching == "weighted"
-        evidence = match(
-            votes,
-            self.stage.voted,
-            corners,
-            pins,
-            self._basis,
-            self._basis.shape[2] - shape.mode_count,
-            shape.residual * settings.frame_size**2,
-            np.inf if weighted and settings.relax else shape.bound,
-            weighted,
-            settings.relax and last,
-            offsets,
-            settings.stiffness,
-            carried,
-        )
-        points, logs, strength = _gather(offsets, self._mean, *frame, evidence, self.stage.voted)
-        zoom = frame.zoom * settings.frame_size
+        points, evidence = match(self.prior, votes, corners, *frame, start, earlier, earlier_spread, is_last)
+        zoom = frame.zoom * self.stage.settings.frame_size
         return Estimate(
-            points, zoom, evidence[0], logs, strength, evidence[1], votes, corners, frame, carried
+            points, zoom, evidence[0], evidence[1], votes, corners, frame, earlier, earlier_spread
         )
-
-
-@kernel
-def _mean_votes(votes: np.ndarray, cells: np.ndarray, shifts: np.ndarray) -> np.ndarray:
-    means, last = np.zeros(len(shifts), np.float64), votes.shape[1] - 1
-    for s in range(len(shifts)):
-        for v in range(len(votes)):
-            cell = cells[v] + shifts[s] + (0.5 + 0.5j)
-            means[s] += votes[v, min(max(int(cell.imag), 0), last), min(max(int(cell.real), 0), last)]
-        means[s] /= len(votes)
-    return means
-
-
-@kernel
-def _gather(
-    offsets: np.ndarray,
-    mean: np.ndarray,
-    zoom: complex,
-    centre: complex,
-    evidence: np.ndarray,
-    voted: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray, float]:
-    """The fitted points in the view, each one's log support, and the voted ones' mean of that."""
-    points, logs = np.empty(len(mean), np.complex128), np.empty(len(mean), np.float64)
-    for p in range(len(mean)):
-        points[p] = (complex(offsets[p, 0], offsets[p, 1]) + mean[p]) * zoom + centre
-        logs[p] = np.log(evidence[0, p] + _LEAST_SUPPORT)
-    total = 0.0
-    for number in range(len(voted)):
-        total += logs[voted[number]]
-    return points, logs, total / len(voted)
-
-
-@kernel
-def _lay_out(
-    points: np.ndarray,
-    zoom: complex,
-    centre: complex,
-    mean: np.ndarray,
-    voted: np.ndarray,
-    rows: int,
-    columns: int,
-    margin: int,
-    half_side: int,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, complex, int]:
-    """Centre a frame on the voted points, and keep every patch inside it.
-
-    Returns the points' offsets from the mean shape; each voted point's whole pixel, and its accumulator's
-    corner as an offset from the mean shape; the place of the frame's first pixel; and the rows in use.
-    """
-    offsets = np.empty((len(points), 2), np.float64)
-    centres, corners = np.empty((len(voted), 2), np.int64), np.empty((len(voted), 2), np.float64)
-    inverse = zoom.conjugate() * (1 / (zoom.real**2 + zoom.imag**2))
-    for p in range(len(points)):
-        offset = (points[p] - centre) * inverse - mean[p]
-        offsets[p, 0], offsets[p, 1] = offset.real, offset.imag
-    left, top, right, bottom = np.inf, np.inf, -np.inf, -np.inf
-    for p in voted:
-        x, y = offsets[p, 0] + mean[p].real, offsets[p, 1] + mean[p].imag
-        left, top, right, bottom = min(left, x), min(top, y), max(right, x), max(bottom, y)
-    needed = (int(bottom - top) + 2 * margin + 1 + BLOCK) // BLOCK * BLOCK
-    rows = needed if 2 * margin < needed < rows else rows
-    first = complex(np.floor((left + right - columns) / 2 + 1), np.floor((top + bottom - rows) / 2 + 1))
-    for v in range(len(voted)):
-        base = mean[voted[v]] - first
-        centres[v, 0] = min(max(int(offsets[voted[v], 0] + base.real + 0.5), margin), columns - 1 - margin)
-        centres[v, 1] = min(max(int(offsets[voted[v], 1] + base.imag + 0.5), margin), rows - 1 - margin)
-        corners[v, 0], corners[v, 1] = (
-            centres[v, 0] - half_side - base.real,
-            centres[v, 1] - half_side - base.imag,
-        )
-    return offsets, centres, corners, first, rows

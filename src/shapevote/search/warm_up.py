@@ -40,12 +40,13 @@ def warm_up() -> None:
     import numpy as np
 
     from shapevote.core.image import Image
-    from shapevote.core.pyramid import View
     from shapevote.core.settings import DetectorSettings, StageSettings
     from shapevote.core.shape import ShapeModel
     from shapevote.forest.trees import Forest
     from shapevote.search.detector import Detector
+    from shapevote.search.shortfall import log_contrast
     from shapevote.search.stage import Searcher, Stage
+    from shapevote.search.view import View
 
     one_leaf = Forest(
         np.zeros((1, 2, 3), np.int8),
@@ -53,13 +54,15 @@ def warm_up() -> None:
         np.zeros(1, np.bool_),
         np.zeros(0, np.uint16),
         np.zeros(0, np.int8),
-        np.ones((1, 1), np.uint8),
-        np.zeros((4, 1, 1), np.int8),
+        np.zeros((1, 1, 5), np.int8),
         np.ones(4, np.float32),
     )
     view, point = View.of(Image(np.zeros((32, 32), np.uint8))), np.zeros(1, complex)
     detector = Detector(DetectorSettings(), one_leaf, (1, 1), (1, 1))
     detector.scan(view, next(detector.tiles(view, 32 + 0j)), 1)
-    stage = Stage(StageSettings(), one_leaf, np.zeros((1, 1), np.int32), np.zeros((1, 4, 1), complex), (0, 0))
-    Searcher(stage, ShapeModel(point, np.zeros((1, 1), complex), 1.0, True)).run(view, point, 32 + 0j)
+    stage = Stage(
+        StageSettings(), one_leaf, np.zeros((1, 1), np.int32), np.zeros((1, 4, 1), complex), (0, 0), False
+    )
+    searcher = Searcher(stage, ShapeModel(point, np.zeros((1, 1), complex), 1.0, True))
+    log_contrast(view, searcher.run(view, point, 32 + 0j))
     note_cached("search")

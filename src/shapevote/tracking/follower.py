@@ -5,13 +5,14 @@ from typing import NamedTuple
 import numpy as np
 
 from shapevote.core.pose import Pose
-from shapevote.core.pyramid import View
-from shapevote.core.shape import ShapeModel
-from shapevote.search.cascade import Trace
 from shapevote.search.chain import Chain
 from shapevote.search.detector import Candidate
-from shapevote.search.stage import Estimate, Searcher, Stage
-from shapevote.tracking.likeness import thumbnail
+from shapevote.search.stage import Estimate, Stage
+from shapevote.search.trace import Trace
+from shapevote.search.view import View
+from shapevote.search.voting import Voters
+from shapevote.tracking.frame_kernel import Plan, follow
+from shapevote.tracking.likeness import THUMBNAIL_STEP, thumbnail
 from shapevote.tracking.region import region_view, unmirrored
 
 # A fit of this quality begins a track at once, and one of this keeps it: see Chain.quality.
@@ -30,6 +31,7 @@ class Sighting(NamedTuple):
     pose: Pose
     thumbnail: np.ndarray
     evidence: float
+    score: float
 
     @property
     def mirrored(self) -> bool:
@@ -50,28 +52,49 @@ class Follower:
 
     def __init__(self, chain: Chain) -> None:
         self._chain = chain
-        self._quick = [_QuickSearcher(stage, chain.shape) for stage in chain.stages]
-        self._absent = max(chain.confidence.absent, _KEEP)
+        settings = [stage.settings for stage in chain.stages]
+        self._plan = Plan(
+            tuple(map(_sparse_voters, chain.stages)),
+            tuple(searcher.prior for searcher in chain.searchers),
+            np.array([each.frame_size for each in settings], float),
+            np.array([each.fuse for each in settings]),
+            chain.calibration.pooling,
+            chain.shape.pose_weights,
+            chain.calibration.norms,
+        )
+        self._sizes, self._unfused = [each.frame_size for each in settings], np.zeros(len(chain.shape.mean))
+        self._absent = max(chain.calibration.absent, _KEEP)
         self._clear = max(_BEGIN, self._absent + 0.1)
-        self._finest = max(stage.settings.frame_size for stage in chain.stages)
+        self._finest = max(self._sizes)
         self._reach = max(
-            float(abs(chain.shape.mean[stage.voted]).max()) + stage.geometry[2] / stage.settings.frame_size
+            float(abs(chain.shape.mean[stage.voted]).max()) + stage.margin / stage.settings.frame_size
             for stage in chain.stages
         )
 
     def follow(self, frame: np.ndarray, points: np.ndarray, pose: Pose, mirrored: bool) -> Sighting | None:
         """Search once, narrowly, with each stage."""
-        trace = Trace(self._view(frame, pose, mirrored), pose, points)
-        for searcher in self._quick:
-            before, trace = trace.points, trace.through(searcher)
-            voted = searcher.stage.voted
-            if len(voted) < len(points):
-                # A few points say where the object went, but the last frame knows its shape better.
-                moved = before + complex((trace.points - before)[voted].sum()) / len(voted)
-                trace = trace._replace(
-                    estimates=(*trace.estimates[:-1], trace.estimates[-1]._replace(points=moved))
-                )
-        return self._judged(trace)
+        view = self._view(frame, pose, mirrored)
+        stages, zoom, centre, picture, at_points = follow(
+            self._plan, view.levels[0], view.sign, points, pose.zoom
+        )
+        estimates = tuple(
+            Estimate(
+                fitted,
+                pixel * size,
+                evidence[0],
+                evidence[1],
+                votes,
+                corners,
+                Pose(pixel, origin),
+                fitted,
+                self._unfused,
+            )
+            for size, (fitted, evidence, votes, corners, pixel, origin) in zip(
+                self._sizes, stages, strict=True
+            )
+        )
+        trace = Trace(view, pose, points, estimates, tuple(each.strength for each in estimates))
+        return self._judged(trace, Pose(zoom, centre), picture, at_points)
 
     def confirm(self, frame: np.ndarray, candidate: Candidate) -> Sighting | None:
         """Search from one of the detector's candidates, as on a still."""
@@ -83,36 +106,37 @@ class Follower:
             # The mirror image of an object can pass for it, so that is tried as well.
             opposite = Pose(pose.zoom.conjugate(), unmirrored(pose.centre, True))
             rivals.append(Trace(view.flipped(), opposite, opposite.place(self._chain.shape.mean)))
-        best = self._chain.refine(rivals)
-        return self._judged(best) if best else None
+        best = self._chain.winner(self._chain.refine(rivals))
+        if best is None:
+            return None
+        pose = self._chain.shape.pose(best.points, best.zoom)
+        picture = thumbnail(view.level(abs(pose.zoom) * THUMBNAIL_STEP), best.view.sign, *pose)
+        return self._judged(best, pose, picture)
 
     def _view(self, frame: np.ndarray, pose: Pose, mirrored: bool, room: float = 1.0) -> View:
         size = abs(pose.zoom)
         return region_view(frame, pose.centre, room * self._reach * size, size / self._finest, mirrored)
 
-    def _judged(self, trace: Trace) -> Sighting | None:
+    def _judged(
+        self, trace: Trace, pose: Pose, picture: np.ndarray, at_points: np.ndarray | None = None
+    ) -> Sighting | None:
         quality = self._chain.quality(trace)
         if quality < _KEEP:
             return None
-        pose = self._chain.shape.pose(trace.points, trace.zoom)
         offset, half = pose.centre - trace.view.centre, trace.view.size / 2
         if abs(offset.real) > half.real or abs(offset.imag) > half.imag:
             return None
         evidence = (quality - self._absent) / (self._clear - self._absent)
-        return Sighting(trace, pose, thumbnail(trace.view, pose), evidence)
+        score = self._chain.confidence.score(self._chain.doubts(trace, at_points))
+        return Sighting(trace, pose, picture, evidence, score)
 
 
-class _QuickSearcher(Searcher):
-    """One search from a sparse grid. It spreads as widely as the stage's own, so its votes are as strong."""
-
-    def __init__(self, stage: Stage, shape: ShapeModel) -> None:
-        search, step = stage.settings.search, stage.settings.step
-        count = 2 * search // step + 1
-        side = 2 if len(stage.voted) * stage.settings.trees >= _MANY_TREES else 3
-        if count > side:
-            step = min(round(step * ((count**2 - 1) / (side**2 - 1)) ** 0.5), 2 * search // (side - 1))
-            search = min(search, step if side == 3 else step - 1)
-        super().__init__(stage, shape, search=search, step=step)
-
-    def run(self, view: View, points: np.ndarray, zoom: complex, earlier: Estimate | None = None) -> Estimate:
-        return self.search(view, points, zoom, earlier=earlier)
+def _sparse_voters(stage: Stage) -> Voters:
+    """A sparse grid. It spreads as widely as the stage's own, so its votes are as strong."""
+    search, step = stage.settings.search, stage.settings.step
+    count = 2 * search // step + 1
+    side = 2 if len(stage.voted) * stage.settings.trees >= _MANY_TREES else 3
+    if count > side:
+        step = min(round(step * ((count**2 - 1) / (side**2 - 1)) ** 0.5), 2 * search // (side - 1))
+        search = min(search, step if side == 3 else step - 1)
+    return stage.voters(search, step)

@@ -10,11 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from shapevote.core.pose import Pose
-from shapevote.core.pyramid import View
 from shapevote.search.chain import Chain
 from shapevote.search.detector import Candidate, Tile
 from shapevote.tracking.changes import Changes
-from shapevote.tracking.region import region_view, unmirrored
+from shapevote.tracking.region import frame_view, region_view, unmirrored
 
 # An object is large if the frame is at most this many of the detector's pixels long, at its size.
 _LARGE_SIDE = 270
@@ -23,6 +22,9 @@ _PEAKS = 6
 # Even with no change, a tile is scanned after this many frames for each tile of its kind.
 _OVERDUE_FRAMES = 20
 _NEVER = -1000
+# While an object is followed, this many scans are earned on each frame. They can be saved up, so that a
+# sudden change is looked at straight away, and only lasting commotion is looked at more slowly.
+_SCANS_A_FRAME = 0.3
 
 
 class _Pace(NamedTuple):
@@ -55,7 +57,7 @@ class Lookout:
 
     def __init__(self, chain: Chain, rows: int, columns: int) -> None:
         self._detector = detector = chain.detector
-        self._changes, self._views = Changes(rows, columns), chain.sides(View({}, columns, rows, 1.0))
+        self._changes, self._views = Changes(rows, columns), chain.sides(frame_view(rows, columns, {}))
         least, greatest = detector.sizes
         divide = min(max(detector.settings.frame_size / _LARGE_SIDE, least), detector.usual_sizes[0])
         large = detector.sweep_sizes(self._views[0], (divide, greatest)).tolist()
@@ -64,11 +66,15 @@ class Lookout:
         self._frames = 0
         self._common = deque(self._beats(large))
         self._rare = deque(self._beats([*tilted, *small]))
+        self._savings = self._most_savings = 3.0 * len(self._common)
 
     def look(self, frame: np.ndarray, followed: list[Pose]) -> Iterator[Iterable[Candidate]]:
         """Do one frame's share of the sweep, and give each tile's candidates, strongest first."""
         self._frames += 1
-        if followed and self._frames % _BUSY.frames:
+        self._savings = (
+            min(self._savings + _SCANS_A_FRAME, self._most_savings) if followed else self._most_savings
+        )
+        if followed and (self._frames % _BUSY.frames or self._savings < 1):
             return
         self._changes.watch(frame, self._frames, followed)
         now, pace = self._frames, _BUSY if followed else _IDLE
@@ -104,6 +110,8 @@ class Lookout:
         """Those of the next `count` beats that are worth a scan."""
         due = []
         for _ in range(min(len(beats), count)):
+            if self._savings < 1:
+                break
             beats.rotate(-1)
             beat = beats[-1]
             waited = self._frames - beat.last
@@ -114,6 +122,7 @@ class Lookout:
                 beat.cells, abs(beat.tile.zoom), beat.before
             ):
                 due.append(beat)
+                self._savings -= 1
         return due
 
     def _is_new(self, candidate: Candidate, since: int) -> bool:

@@ -3,8 +3,10 @@
 import cv2
 import numpy as np
 
-from shapevote.core.image import Image
-from shapevote.core.pyramid import View
+from shapevote.core.image import grey_pixels
+from shapevote.forest.sampling import Level
+from shapevote.search.picture import NO_LIMITS
+from shapevote.search.view import View
 
 # Corners lie on a grid this coarse, so that the pyramid's pixels stay put as a region moves.
 _GRID = 8
@@ -26,8 +28,14 @@ def region_view(frame: np.ndarray, centre: complex, reach_px: float, step_px: fl
         pixels = cv2.resize(pixels, (width, height), interpolation=cv2.INTER_NEAREST)
     else:
         pixels = pixels[:, ::stride]
-    level = View.of(Image(pixels)).levels[0]._replace(first=complex(left, top), width=stride, height=stride)
-    return View({0: level}, columns, rows, 1.0, mirrored)
+    is_bgr = pixels.dtype == np.uint8 and pixels.shape[2:] == (3,)
+    grey = cv2.cvtColor(pixels, cv2.COLOR_BGR2GRAY) if is_bgr else grey_pixels(pixels)
+    level = Level.of(grey, NO_LIMITS, complex(left, top), stride, stride)
+    return frame_view(rows, columns, {0: level}, mirrored)
+
+
+def frame_view(rows: int, columns: int, levels: dict[int, Level], mirrored: bool = False) -> View:
+    return View(levels, complex(columns - 1, rows - 1) / 2, complex(columns, rows), 1.0, mirrored)
 
 
 def unmirrored(point: complex, mirrored: bool) -> complex:

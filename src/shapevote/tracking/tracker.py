@@ -16,6 +16,7 @@ from shapevote.search.chain import MAX_OBJECTS
 from shapevote.search.detector import Candidate
 from shapevote.search.fit import Fit
 from shapevote.search.model import Model
+from shapevote.tracking.dismissed import Dismissed
 from shapevote.tracking.follower import Follower, Sighting
 from shapevote.tracking.head_pose import HeadPose, head_pose
 from shapevote.tracking.likeness import SAME
@@ -100,7 +101,8 @@ class _Tracks:
         if frame.shape[:2] != self._size:
             self._size, self._tracks = frame.shape[:2], []
             self._lookout = Lookout(self._model.chain, *self._size)
-            self._probation = Probation(self._follower)
+            self._probation, self._dismissed = Probation(self._follower), Dismissed()
+        self._dismissed.wait()
         followed = []
         for track in self._tracks:
             track.wait(interval_s)
@@ -140,8 +142,12 @@ class _Tracks:
             if len(self._tracks) >= MAX_OBJECTS or self._is_taken(candidate.pose, candidate.mirrored):
                 continue
             is_strong = candidate.strength > least_strength
+            if is_strong and least_strength and self._dismissed.holds(candidate):
+                continue
             sighting = self._follower.confirm(frame, candidate) if is_strong else None
             if not (sighting and self._admit(sighting)):
+                if is_strong and not sighting:
+                    self._dismissed.add(candidate)
                 if not misses:
                     self._clutter += (0.1 if self._clutter else 0.7) * (candidate.strength - self._clutter)
                 misses += 1
@@ -173,7 +179,7 @@ class _Tracks:
             track.id,
             points,
             raw_points,
-            self._model.chain.score(trace),
+            track.last.score,
             self._model.point_names,
         )
 

@@ -1,95 +1,98 @@
-"""Fitting the radius and the status limits, on examples that the voting trees did not see."""
+"""Learning what votes are usually like, from searches by trees that did not see the example."""
 
 from dataclasses import replace
 
 import numpy as np
 
 from shapevote.core.shape import ShapeModel
-from shapevote.search.cascade import Trace
-from shapevote.search.confidence import Confidence, pooled_support, radius_clues
-from shapevote.training.examples import TrainingSet
+from shapevote.search.calibration import Calibration, Norm, radius_clues
+from shapevote.search.cascade import placing
+from shapevote.search.shortfall import log_contrast, shortfall
+from shapevote.search.stage import Stage
+from shapevote.search.trace import Trace
+from shapevote.training.misses import fit_radius
 
-MIN_PEOPLE = 10
-_OK_SHARE = 0.95
-COVERAGE = 0.9
-_MAX_REGIONS = 64
+_MAX_REGIONS = 48
+# A point's support is pooled over this many of the finest stages, each counting twice the last.
+_POOLED_STAGES = 3
+# The least scatter of the object's x and y, as shares of the image, and of its log size.
+_LEAST_PLACING = (0.015, 0.015, 0.08)
 
 
-def fit_confidence(
-    examples: TrainingSet,
-    numbers: np.ndarray,
+def calibrate(
+    shape: ShapeModel,
+    stages: tuple[Stage, ...],
     traces: list[Trace],
+    steps: np.ndarray,
     flattery: np.ndarray,
     background: list[Trace],
     mirrored: list[Trace],
-    held_out: bool,
-) -> Confidence:
-    """Calibrate on the held-out `traces` of the examples `numbers`."""
-    finals = [trace.estimates[-1] for trace in traces]
+) -> Calibration:
+    """`traces` are held-out fits, and `steps` (S, N) lead from them to their labels."""
     strengths = np.array([trace.strengths for trace in traces]) - flattery
     usual = np.median(strengths, axis=0)
     chance = np.percentile([trace.strengths for trace in background], 80, axis=0) if background else usual - 1
-    # Labels that nothing in the images explains give votes no better than background's.
-    learnt = bool((usual - chance)[-2:].mean() > 0)
     chance = np.minimum(chance, usual - 0.2)
-    # The strength of a few close points varies more than a few examples show.
-    slack = 0.5 if examples.shape.anchored else 0.1
+    # The strength of a few points varies more than a few examples show.
+    has_surroundings = stages[0].settings.surroundings or shape.anchored
+    slack = np.array([0.1 + 1.5 / len(stage.voted) ** 0.5 * has_surroundings for stage in stages])
     hopeless = np.minimum(chance - 0.2, np.percentile(strengths, 1, axis=0) - slack)
-    regions = _regions(examples.shape)
-    support = np.array([pooled_support(trace.estimates) for trace in traces]) @ regions.T - flattery.mean()
-    centre = np.median(support, axis=0)
-    scatter = np.mean(abs(support - centre), axis=0) * 1.25
-    share = len(traces) / (len(traces) + 10)
-    scatter = np.maximum(share * scatter + (1 - share) * np.median(scatter), 0.03)
-    doubts = ((centre - support) / scatter).max(axis=1)
-    limit = float(np.clip(np.quantile(doubts, _OK_SHARE), 3.3, 4.0))
-    errors = np.array(
-        [
-            abs(final.points - examples.points[n]) / abs(final.frame.zoom)
-            for n, final in zip(numbers, finals, strict=True)
-        ]
+    is_whole = np.array(
+        [len(each.voted) == len(shape.mean) and not each.settings.surroundings for each in stages]
     )
-    terms, slopes = _fit_radius(
-        np.array([radius_clues(final) for final in finals]), errors, examples.known[numbers]
+    is_whole[-1] = True
+    pooled = is_whole & (np.cumsum(is_whole[::-1])[::-1] <= _POOLED_STAGES)
+    weights = pooled * 2.0 ** np.cumsum(pooled)
+    pooling, regions = weights / weights.sum(), _regions(shape)
+    support = np.array([pooling @ [each.log_support for each in trace.estimates] for trace in traces])
+    support -= pooling @ flattery
+    finals = [trace.estimates[-1] for trace in traces]
+    texture, calm = np.stack([log_contrast(trace.view, trace.estimates[-1]) for trace in traces], axis=1)
+    placings = np.array([placing(trace) for trace in traces])
+    calibration = Calibration(
+        usual,
+        chance,
+        hopeless,
+        0.0,
+        0.0,
+        pooling,
+        regions,
+        _norm(support, 0.12),
+        _norm(support @ regions.T, 0.05),
+        _norm(texture, 0.25),
+        _norm(calm, 0.2),
+        Norm(placings.mean(axis=0), np.hypot(placings.std(axis=0) * (1 + 2 / len(traces)), _LEAST_PLACING)),
+        *fit_radius(
+            np.array([radius_clues(final).T for final in finals]),
+            abs(steps) / np.array([[abs(final.frame.zoom)] for final in finals]),
+        ),
     )
-    calibrated = held_out and learnt and examples.people >= MIN_PEOPLE
-    confidence = Confidence(
-        usual, chance, hopeless, 0.0, 0.0, regions, centre, scatter, limit, terms, slopes, calibrated
+    poorest = np.percentile([calibration.quality(each) for each in strengths], [2, 25])
+    best_mirrored = max(
+        (calibration.quality(trace.strengths, len(stages)) for trace in mirrored), default=-np.inf
     )
-    poorest = np.percentile([confidence.quality(each) for each in strengths], [2, 25])
-    best_mirrored = max((confidence.quality(trace.strengths) for trace in mirrored), default=-np.inf)
     # A few vague points may be no stronger than background. Their fits are then doubted, not dropped.
-    absent, sure = (
-        np.clip(poorest[0] - 0.3, -1.0, 0.3),
-        max(np.clip(poorest[1], 0.45, 0.6), best_mirrored + 0.15),
+    absent = np.clip(poorest[0] - 0.3 - 0.7 * has_surroundings, -3.0, 0.3)
+    sure = max(np.clip(poorest[1], 0.45, 0.6), best_mirrored + 0.15)
+    return replace(calibration, absent=float(absent), sure=float(sure))
+
+
+def _norm(values: np.ndarray, least: float) -> Norm:
+    """Of (S, Q) values. Few examples say little of one quantity's scatter, so it is drawn to the others'."""
+    usual = np.median(values, axis=0)
+    scatter = 1.25 * np.mean(
+        [abs(shortfall(row[None], usual, np.ones_like(usual))) for row in values], axis=0
     )
-    return replace(confidence, absent=float(absent), sure=float(sure))
+    share = len(values) / (len(values) + 10)
+    return Norm(usual, np.maximum(share * scatter + (1 - share) * 1.2 * np.median(scatter), least))
 
 
 def _regions(shape: ShapeModel) -> np.ndarray:
     """All the points together, then each point with its nearest neighbours, a sixth of the whole."""
     count = len(shape.mean)
-    centres = shape.mean[:: -(-count // _MAX_REGIONS)]
+    centres = shape.mean[:: -(-count // _MAX_REGIONS)] if count > 6 else shape.mean[:0]
     nearest = np.argsort(abs(centres[:, None] - shape.mean), axis=1, kind="stable")[:, : -(-count // 6)]
     regions = np.zeros((len(centres) + 1, count))
     regions[0] = 1 / count
     np.put_along_axis(regions[1:], nearest, 1 / nearest.shape[1], axis=1)
     return np.unique(regions, axis=0)
-
-
-def _fit_radius(clues: np.ndarray, errors: np.ndarray, known: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Regress log error on the clues, then scale it so that nine in ten fall inside (split conformal)."""
-    logs = np.log(errors + 0.3)
-    centre = clues[known].mean(axis=0)
-    offsets = clues[known] - centre
-    slopes = np.linalg.solve(offsets.T @ offsets + np.eye(2), offsets.T @ logs[known] + [0.5, 0])
-    slopes = np.array([max(slopes[0], 0), min(slopes[1], 0)], float)
-    left = logs - clues @ slopes
-    overall = left[known].mean()
-    counts = known.sum(axis=0)
-    terms = overall + np.where(known, left - overall, 0).sum(axis=0) / (counts + 8)
-    # Each example's own part in its point's term is taken out, or few examples would look too well predicted.
-    without_own = terms - (left - overall) / (counts + 8)
-    ratios = (errors / np.exp(without_own + clues @ slopes))[known]
-    level = min(COVERAGE * (1 + 1 / len(ratios)), 1)
-    return terms + np.log(max(np.quantile(ratios, level), 1e-3)), slopes

@@ -2,16 +2,20 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from shapevote.core.recipe import Recipe
-from shapevote.search.cascade import Cascade, Trace
+from shapevote.search.calibration import Calibration
+from shapevote.search.cascade import MIRROR_COST, Cascade
 from shapevote.search.chain import Chain
-from shapevote.search.stage import Searcher
+from shapevote.search.confidence import DEFAULT_CONFIDENCE
+from shapevote.search.detector import Detector
+from shapevote.search.stage import Searcher, Stage
+from shapevote.search.trace import Trace
 from shapevote.training import trials
-from shapevote.training.calibrate import fit_confidence
+from shapevote.training.calibrate import calibrate
 from shapevote.training.detector import DetectorTrainer
 from shapevote.training.examples import FOLDS, TrainingSet
 from shapevote.training.jobs import Jobs, Trainer
@@ -21,66 +25,114 @@ from shapevote.training.stage import StageTrainer
 class Trained(NamedTuple):
     """A `Chain`, or without a detector a `Cascade`, with the held-out `traces` of the examples `numbers`.
 
-    `unseen` holds, for each fold, the same with only the stages' trees that never saw it.
+    Attributes
+    ----------
+    steps : (traces, N) complex, from each trace to its labels; NaN where a label cannot tell
+    unseen : for each fold, the cascade with only the trees that never saw it
+    wrong : fits to background, and to the mirror image
+    has_learnt : whether the votes on the object are any better than on background
     """
 
     cascade: Cascade
     numbers: np.ndarray
     traces: list[Trace]
+    steps: np.ndarray
     unseen: list[Cascade]
+    wrong: list[Trace]
+    has_learnt: bool
 
 
 def train_chain(
     recipe: Recipe, examples: TrainingSet, seed: tuple[int, ...], jobs: Jobs, share: float
 ) -> Trained:
-    """Grow the recipe's stages, and its detector if it has one."""
-    trainers: list[Trainer] = [
-        StageTrainer(recipe, stage, examples, (*seed, n)) for n, stage in enumerate(recipe.stages, 1)
-    ]
-    if recipe.detector:
-        trainers.append(DetectorTrainer(recipe, recipe.detector, examples, (*seed, 0)))
-    grown = jobs.grow(0.9 * share, trainers)
-    stages, detector = tuple(grown[: len(recipe.stages)]), grown[-1] if recipe.detector else None
+    """Grow the recipe's stages, and its detector if it has one, and calibrate them near the labels."""
+    stages, detector = _grow(recipe, examples, seed, jobs, 0.9 * share)
     folds = [trials.held_out(stages, examples, fold) for fold in range(FOLDS)]
     unseen = [[Searcher(stage, shape) for stage in own] for shape, own in folds]
     whole = [Searcher(stage, examples.shape) for stage in stages]
-    mirrors, turns = recipe.symmetry == "asymmetric", range(trials.BACKGROUND_SEARCHES)
+    mirrors, turns = recipe.symmetry == "asymmetric", range(0, trials.BACKGROUND_SEARCHES, 2)
+    calibrating = partial(jobs.run, "calibrating", 0.025 * share)
     numbers = np.flatnonzero(examples.originals)
-    near = [
-        partial(trials.search_near_labels, unseen[examples.folds[n]], examples, n) for n in numbers.tolist()
-    ]
-    traces = jobs.run("calibrating", 0.06 * share, near)
+    traces = calibrating(
+        [partial(trials.search_near_labels, unseen[examples.folds[n]], examples, n) for n in numbers.tolist()]
+    )
     # Where images hold anything at all, the level of chance decides what is found, and so needs more trials.
-    tries = len(turns) * (15 if recipe.detector and not recipe.detector.only_object else 1)
-    background = jobs.run(
-        "calibrating",
-        0.02 * share,
-        [partial(trials.search_background, detector, whole, examples, turn, tries) for turn in range(tries)],
+    among_others = bool(recipe.detector and not recipe.detector.only_object)
+    tries = trials.BACKGROUND_SEARCHES * (15 if among_others else 1)
+    search = partial(trials.search_background, detector, whole, examples)
+    background = list(filter(None, calibrating([partial(search, turn, tries) for turn in range(tries)])))
+    mirrored = calibrating(
+        [partial(trials.search_mirror_image, whole, examples, n) for n in turns if mirrors]
     )
-    mirrored = jobs.run(
-        "calibrating",
-        0.01 * share,
-        [partial(trials.search_mirror_image, whole, examples, turn) for turn in turns[::2] if mirrors],
-    )
-    twice = [
-        partial(trials.search_twice, whole, unseen[turn // 2 % FOLDS], examples, turn) for turn in turns[::2]
-    ]
+    twice = [partial(trials.search_twice, whole, unseen[n // 2 % FOLDS], examples, n) for n in turns]
     # Trees overlearn their own examples, which would overstate this with very few.
-    flattery = np.median(jobs.run("calibrating", 0.01 * share, twice), axis=0).clip(0, 0.2)
-    held_out = stages[-1].settings.trees >= FOLDS
-    confidence = fit_confidence(
-        examples, numbers, traces, flattery, [each for each in background if each], mirrored, held_out
+    flattery = np.median(calibrating(twice), axis=0).clip(0, 0.2)
+    steps = np.array(
+        [examples.steps_to_labels(n, trace.points) for n, trace in zip(numbers, traces, strict=True)]
     )
-    if recipe.detector and not recipe.detector.only_object and not mirrors:
-        # Any of several objects is a right answer, so the search need only be clear of chance.
-        confidence = replace(confidence, absent=max(confidence.absent, 0.2), sure=0.35)
-        # Nor can a stage of a few points condemn a fit: glasses are enough to hide two pupils.
-        confidence.hopeless[[len(stage.voted) < len(examples.shape.mean) for stage in stages]] = -100
+    calibration = calibrate(examples.shape, stages, traces, steps, flattery, background, mirrored)
+    if among_others and not mirrors:
+        calibration = _for_crowds(calibration, stages, len(examples.shape.mean))
+    parts = (
+        examples.shape,
+        stages,
+        calibration,
+        DEFAULT_CONFIDENCE,
+        0.0 if examples.faces_both_ways else _mirror_cost(calibration),
+    )
     cascade = (
-        Chain(examples.shape, stages, confidence, detector, mirrors)
-        if detector
-        else Cascade(examples.shape, stages, confidence)
+        Chain(*parts, detector, mirrors, not (among_others or recipe.paired)) if detector else Cascade(*parts)
     )
-    return Trained(
-        cascade, numbers, traces, [replace(cascade, shape=shape, stages=own) for shape, own in folds]
+    # Each fold is judged by what is usual for its own fewer trees.
+    flattered = replace(
+        calibration,
+        usual=calibration.usual + flattery,
+        support=replace(
+            calibration.support, usual=calibration.support.usual + calibration.pooling @ flattery
+        ),
+        region_support=replace(
+            calibration.region_support,
+            usual=calibration.region_support.usual + calibration.pooling @ flattery,
+        ),
     )
+    by_fold = [replace(cascade, shape=shape, stages=own, calibration=flattered) for shape, own in folds]
+    if detector:
+        by_fold = [_with_unseen_detector(each, detector, fold) for fold, each in enumerate(by_fold)]
+    has_learnt = not background or calibration.usual[-2:].sum() > np.median(
+        [sum(trace.strengths[-2:]) for trace in background]
+    )
+    return Trained(cascade, numbers, traces, steps, by_fold, background, bool(has_learnt))
+
+
+def _grow(
+    recipe: Recipe, examples: TrainingSet, seed: tuple[int, ...], jobs: Jobs, share: float
+) -> tuple[tuple[Stage, ...], Detector | None]:
+    seen_by = {False: examples, True: examples.in_surroundings()}
+    trainers: list[Trainer] = [
+        StageTrainer(recipe, stage, seen_by[stage.surroundings], (*seed, n))
+        for n, stage in enumerate(recipe.stages, 1)
+    ]
+    if recipe.detector:
+        trainers.append(
+            DetectorTrainer(recipe, recipe.detector, seen_by[recipe.detector.surroundings], (*seed, 0))
+        )
+    grown = jobs.grow(share, trainers)
+    return tuple(grown[: len(recipe.stages)]), grown[-1] if recipe.detector else None
+
+
+def _with_unseen_detector(chain: Any, detector: Detector, fold: int) -> Chain:
+    return replace(chain, detector=replace(detector, forest=trials.unseen_trees(detector.forest, fold)))
+
+
+def _mirror_cost(calibration: Calibration) -> float:
+    """The better the mirror image fitted in training, the better it must fit before it is believed."""
+    return MIRROR_COST + float(np.clip(2 * (calibration.sure - 0.65), 0, 0.8))
+
+
+def _for_crowds(calibration: Calibration, stages: tuple[Stage, ...], point_count: int) -> Calibration:
+    """Any of several objects is a right answer, so the search need only be clear of chance.
+
+    Nor can a stage of a few points condemn a fit: glasses are enough to hide two pupils.
+    """
+    hopeless = np.where([len(stage.voted) < point_count for stage in stages], -100, calibration.hopeless)
+    return replace(calibration, hopeless=hopeless, absent=max(calibration.absent, 0.2), sure=0.35)

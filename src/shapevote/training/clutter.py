@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from shapevote.core.image import Image
-from shapevote.core.pyramid import View
+from shapevote.search.view import View
 from shapevote.training.frames import Placement
 
 _SIDE, _SHAPES, _PICTURES = 768, 1500, 6

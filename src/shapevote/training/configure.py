@@ -17,6 +17,13 @@ from shapevote.training.examples import TrainingSet
 MAX_AUTOMATIC_FRAME = 720
 # Past this many forests in a stage, points share them.
 _MAX_VOTERS = 80
+# The coarser stages vote for no more points than this, and the shape model places the rest.
+_MAX_COARSE_POINTS = 40
+# An object is known by its surroundings if its box, and its longer side, are under these shares of the
+# image's.
+_SMALL_AREA, _SMALL_SIDE = 0.2, 0.7
+# How many pixels long the whole image is to the detector, and to each stage that looks at the surroundings.
+_DETECTOR_SIDE, _SURROUNDINGS_SIDES = 40, (72, 140, 280)
 _AUGMENTATION = Augmentation(stretch=0.08, light=0.6, border=0.6)
 
 
@@ -29,7 +36,10 @@ def configure(
     """
     count = len(recipe.points)
     automatic_size = 1 if count <= _MAX_VOTERS else min(-(-2 * count // _MAX_VOTERS), MAX_GROUP_SIZE)
+    is_small = not (rows or recipe.paired) and _is_small(examples)
     stages = recipe.stages or (_part_stages if rows else _stages)(examples, group_size or automatic_size)
+    if is_small and not recipe.stages:
+        stages = _with_surroundings(stages, examples)
     if group_size:
         stages = tuple(
             replace(stage, group_size=min(group_size, len(stage.points) or count), groups=())
@@ -42,6 +52,11 @@ def configure(
         )
         sequence = replace(sequence, guide=sequence.guide or _guide_stages(rows, len(recipe.parts)))
     detector = recipe.detector or _detector(rows or examples, len(recipe.parts))
+    if stages[0].surroundings and not recipe.detector:
+        size = max(round(_DETECTOR_SIDE * _share(examples)), 1)
+        detector = replace(
+            detector, surroundings=True, frame_size=size, patch=63, displacement=5, trees=12, frames=240
+        )
     return replace(
         recipe,
         augmentation=recipe.augmentation or _AUGMENTATION,
@@ -65,6 +80,58 @@ def _samples(examples: TrainingSet, for_150: int) -> int:
 def _variation(examples: TrainingSet) -> float:
     """The standard deviation of the most variable point, as a share of the object's size."""
     return max(float(np.sqrt((abs(examples.shape.modes) ** 2).sum(axis=0)).max()), 1e-3)
+
+
+def _share(examples: TrainingSet) -> float:
+    """The object's usual size, as a share of the image's longer side."""
+    return float(np.exp(examples.framing.real.mean()))
+
+
+def _is_small(examples: TrainingSet) -> bool:
+    """Whether the object is a small part of films that are framed alike. It may then have look-
+    alikes there.
+    """
+    boxes = np.ptp(examples.points.real, axis=1) * np.ptp(examples.points.imag, axis=1)
+    area = np.median(boxes / [view.size.real * view.size.imag for view in examples.views])
+    return examples.is_framed_alike and area < _SMALL_AREA and _share(examples) < _SMALL_SIDE
+
+
+def _with_surroundings(stages: tuple[StageSettings, ...], examples: TrainingSet) -> tuple[StageSettings, ...]:
+    """Put first some stages that close in on the object's middle from a view of the whole image."""
+    share, middle = _share(examples), int(abs(examples.shape.mean).argmin())
+    if examples.shape.anchored:
+        stages = (
+            tuple(each for each in stages[:-2] if each.frame_size > share * _SURROUNDINGS_SIDES[1])
+            + stages[-2:]
+        )
+    wide = replace(
+        _base(examples, 1),
+        name="surroundings",
+        surroundings=True,
+        points=(middle,),
+        patch=61,
+        displacement=13,
+        search=10,
+        trees=12,
+        frames=100,
+        scale=0.15,
+    )
+    sizes = [share * side for side in _SURROUNDINGS_SIDES]
+    sizes = sizes[:2] + [size for size in sizes[2:] if size < 0.8 * stages[0].frame_size]
+    first, *others = (replace(wide, frame_size=max(round(size), 1)) for size in sizes)
+    return (replace(first, patch=91, displacement=10, search=8), *others, *stages)
+
+
+def _spread_out(mean: np.ndarray) -> tuple[int, ...]:
+    """Some points that cover the whole shape, or none if there are few enough to take them all."""
+    if len(mean) <= _MAX_COARSE_POINTS:
+        return ()
+    chosen = [int(abs(mean).argmax())]
+    while len(chosen) < 0.8 * _MAX_COARSE_POINTS:
+        distances = abs(mean[:, None] - mean[chosen]).min(axis=1)
+        distances[chosen] = -1
+        chosen.append(int(distances.argmax()))
+    return tuple(sorted(chosen))
 
 
 def _detector(examples: TrainingSet, part_count: int) -> DetectorSettings:
@@ -113,13 +180,19 @@ def _stages(examples: TrainingSet, group_size: int) -> tuple[StageSettings, ...]
     coarsest = min(float(np.clip(2.4 / _variation(examples), 32, 52)), finest / 2.5)
     rungs = max(int(np.ceil(np.log(finest / 1.7 / coarsest) / np.log(2.9))), 1)
     sizes = [*np.geomspace(coarsest, finest / 1.7, rungs + 1), finest]
-    rough = _rough(base)
-    coarse = replace(rough, name="coarse", patch=23, displacement=10, search=6, scale=0.18, angle=16)
+    count = len(examples.shape.mean)
+    rough = replace(_rough(base), points=_spread_out(examples.shape.mean), group_size=1, iterations=1)
+    # Few points cost little, and have no others to make up for a bad vote.
+    extra = 4 * min(12 // count, 2)
+    rough = replace(rough, trees=rough.trees + extra)
+    coarse = replace(rough, name="coarse", patch=23, displacement=10, search=6, step=4, scale=0.18, angle=16)
     stages = [
-        replace(coarse, iterations=base.iterations + 1, frames=2 * rough.frames),
-        *[replace(rough, name="middle", patch=29, displacement=11, search=8)] * (rungs - 1),
-        replace(base, name="fine", patch=35, displacement=10, search=9, trees=8),
-        replace(base, name="finest", patch=45, displacement=11, search=10, step=4, trees=12, fuse=True),
+        replace(coarse, iterations=2, frames=2 * rough.frames),
+        *[replace(rough, name="middle", patch=29, displacement=11, search=8, step=4)] * (rungs - 1),
+        replace(base, name="fine", patch=35, displacement=9, search=6, step=4, trees=8 + extra),
+        replace(
+            base, name="finest", patch=45, displacement=10, search=6, step=4, trees=12 + extra, fuse=True
+        ),
     ]
     return tuple(replace(stage, frame_size=round(size)) for stage, size in zip(stages, sizes, strict=True))
 

@@ -5,13 +5,13 @@ import numpy as np
 from shapevote.core.pose import Pose
 from shapevote.core.recipe import Recipe
 from shapevote.core.settings import Augmentation, DetectorSettings
-from shapevote.forest.features import bank_offsets, draw_bank
+from shapevote.forest.features import bank_offsets
 from shapevote.forest.grow import Samples, grow_tree
 from shapevote.forest.planes import PLANE_COUNT, whole_blocks
 from shapevote.search.detector import ZOOM_UNITS, Detector
 from shapevote.training.clutter import Clutter
 from shapevote.training.examples import TrainingSet
-from shapevote.training.frames import Placement, perturbed, render
+from shapevote.training.frames import Placement, perturbed, planes_of, render
 from shapevote.training.leaves import VotingTree, fill_leaves, pack_forest
 
 
@@ -30,7 +30,7 @@ class DetectorTrainer:
         self._augmentation = recipe.augmentation or Augmentation()
         self._alone = settings.only_object and not recipe.paired
         self._mirrors = recipe.symmetry == "asymmetric"
-        self._bank = draw_bank(settings.patch, settings.features, np.random.default_rng(seed))
+        self._bank = examples.draw_bank(settings, seed)
         self._units = np.full(
             4,
             max(0.25, settings.displacement / 100, np.radians(settings.angle) * ZOOM_UNITS / 120),
@@ -56,7 +56,8 @@ class DetectorTrainer:
         shown = (
             self._cluttered(placements, is_object, side, rng) if self._augmentation.clutter else placements
         )
-        planes = render(shown, firsts, (side, side), settings.frame_size, self._augmentation, rng)
+        size = settings.patch if settings.surroundings else settings.frame_size
+        planes = planes_of(render(shown, firsts, (side, side), size, self._augmentation, rng), len(chosen))
         frame = np.arange(settings.samples) * len(chosen) // settings.samples
         places = -firsts[frame] + rng.uniform(-1, 1, (settings.samples, 2)) @ [1, 1j] * (
             settings.displacement + 0.5
@@ -115,8 +116,12 @@ class DetectorTrainer:
             wrong = Pose(
                 pose.zoom * np.exp(np.sign(size) * (2.5 * settings.scale + 0.7 * abs(size))), pose.centre
             )
-        elif kind < -0.25 and self._mirrors and not self._examples.shape.anchored:
+        elif kind < -0.25 and self._mirrors and (settings.surroundings or not self._examples.shape.anchored):
             view, wrong = view.flipped(), Pose(pose.zoom.conjugate(), -pose.centre.conjugate())
+        elif kind < 0.25 and self._mirrors and settings.surroundings:
+            # In the mirror image, a look-alike may lie just where the object does.
+            place = pose.centre - view.centre + view.longer_side * complex(x, y) / 8
+            view, wrong = view.flipped(), Pose(pose.zoom, view.flipped().centre + place)
         elif self._alone and far and kind < 0.6:
             wrong = Pose(pose.zoom * np.exp(0.8 * size - 0.3), anywhere)
         else:

@@ -1,15 +1,15 @@
 """Reference frames of the training images, perturbed and augmented."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from shapevote.core.pose import Pose
-from shapevote.core.pyramid import View
+from shapevote.core.pose import Pose, to_pairs
 from shapevote.core.settings import Augmentation, ForestSettings
 from shapevote.forest.planes import PLANE_COUNT, fill_planes
+from shapevote.search.view import View
 from shapevote.training.scratch import scratch
 
 # One tree's frames may take this many bytes.
@@ -53,23 +53,37 @@ def render(
     object_size: float,
     augmentation: Augmentation,
     rng: np.random.Generator,
-) -> np.ndarray:
-    """Resample and alter each frame, whose first pixel is the frame point in `firsts`.
-
-    Returns the planes, (frames, PLANE_COUNT, pixels).
-    """
-    planes = scratch.take("frames", (len(placements), PLANE_COUNT, shape[0] * shape[1]))
-    noise = rng.standard_normal(2 * planes.shape[2], np.float32) if augmentation.noise else np.empty(0)
-    for number, (view, centre, across, down) in enumerate(placements):
-        first = complex(firsts[number])
-        fill = None
+) -> Iterator[np.ndarray]:
+    """Resample and alter each frame, whose first pixel is the frame point in `firsts`."""
+    noise = rng.standard_normal(2 * shape[0] * shape[1], np.float32) if augmentation.noise else np.empty(0)
+    for (view, centre, across, down), first in zip(placements, firsts.tolist(), strict=True):
+        corner = centre + first.real * across + first.imag * down
+        frame = view.resample(corner, across, down, *shape)
         if rng.random() < augmentation.border / 2:
             # Films come collimated, padded or pasted on a canvas, most often a dark one.
             darkest, brightest = view.value_range()
             fill = darkest + (brightest - darkest) * max(rng.uniform(-1.5, 1), 0)
-        frame = view.resample(centre + first.real * across + first.imag * down, across, down, *shape, fill)
-        fill_planes(_alter(frame, object_size, augmentation, noise, rng), planes[number])
+            _fill_beyond(frame, Placement(view, corner, across, down), fill)
+        yield _alter(frame, object_size, augmentation, noise, rng)
+
+
+def planes_of(frames: Iterable[np.ndarray], count: int) -> np.ndarray:
+    """(count, PLANE_COUNT, rows, columns), valid until this thread asks again."""
+    for number, frame in enumerate(frames):
+        if not number:
+            planes = scratch.take("frames", (count, PLANE_COUNT, *frame.shape))
+        fill_planes(frame, True, planes[number].reshape(PLANE_COUNT, -1))
     return planes
+
+
+def _fill_beyond(frame: np.ndarray, placement: Placement, fill: float) -> None:
+    half = placement.view.size / 2
+    corners = placement.to_frame(
+        placement.view.centre + np.array([half, -half.conjugate(), -half, half.conjugate()])
+    )
+    beyond = np.ones(frame.shape, np.uint8)
+    cv2.fillConvexPoly(beyond, np.rint(to_pairs(corners)).clip(-1e6, 1e6).astype(np.int32), 0)
+    np.copyto(frame, fill, where=beyond.view(bool))
 
 
 def _smooth_field(shape: tuple[int, ...], spacing: float, rng: np.random.Generator) -> np.ndarray:

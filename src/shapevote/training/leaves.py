@@ -14,13 +14,12 @@ _SPREAD_VOTES = 16
 
 
 class VotingTree(NamedTuple):
-    """A tree with its leaves' (votes, leaves) uint8 weights and (D, votes, leaves) int8 outputs."""
+    """A tree with its leaves, as a `Forest` holds them."""
 
     is_split: np.ndarray
     feature: np.ndarray
     threshold: np.ndarray
-    weights: np.ndarray
-    outputs: np.ndarray
+    leaves: np.ndarray
 
 
 def fill_leaves(tree: Tree, samples: Samples, style: str, units: np.ndarray) -> VotingTree:
@@ -52,20 +51,16 @@ def fill_leaves(tree: Tree, samples: Samples, style: str, units: np.ndarray) -> 
         picks = np.cumsum(counts) - counts + np.arange(_SPREAD_VOTES)[:, None] * counts // _SPREAD_VOTES
         outputs = samples.targets[np.argsort(tree.reached, kind="stable")[picks]].transpose(2, 0, 1)
         weights = np.repeat(weights, _SPREAD_VOTES, axis=0)
-    return VotingTree(
-        tree.is_split,
-        tree.feature,
-        tree.threshold,
-        np.rint(np.minimum(weights, 1) * 255).astype(np.uint8),
-        np.clip(np.rint(outputs / units[:, None, None]), -127, 127).astype(np.int8),
-    )
+    # Weights take few values, each 1.4 times the last, which makes the file smaller.
+    rounded = 255 * 2 ** (np.rint(2 * np.log2(np.clip(weights, 1e-6, 1))) / 2)
+    bits = np.rint(rounded).astype(np.uint8).view(np.int8)
+    steps = np.clip(np.rint(outputs / units[:, None, None]), -127, 127).astype(np.int8)
+    return VotingTree(tree.is_split, tree.feature, tree.threshold, np.concatenate([bits[None], steps]).T)
 
 
 def pack_forest(bank: np.ndarray, rounds: Sequence[Sequence[VotingTree]], units: np.ndarray) -> Forest:
     """Join trees that were grown in rounds, each of which holds one tree for every voter."""
     trees = [tree for voter in zip(*rounds, strict=True) for tree in voter]
     sizes = np.array([len(tree.is_split) for tree in trees], np.uint16).reshape(-1, len(rounds))
-    is_split, feature, threshold, weights, outputs = (
-        np.concatenate(parts, axis=-1) for parts in zip(*trees, strict=True)
-    )
-    return Forest(bank, sizes, is_split, feature, threshold, weights, outputs, units)
+    is_split, feature, threshold, leaves = map(np.concatenate, zip(*trees, strict=True))
+    return Forest(bank, sizes, is_split, feature, threshold, np.ascontiguousarray(leaves), units)

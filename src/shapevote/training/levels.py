@@ -10,7 +10,7 @@ from shapevote.forest.grow import Samples, grow_tree
 from shapevote.forest.planes import PLANE_COUNT, whole_blocks
 from shapevote.search.levels import LevelForest
 from shapevote.training.examples import TrainingSet
-from shapevote.training.frames import perturbed, render
+from shapevote.training.frames import perturbed, planes_of, render
 from shapevote.training.leaves import VotingTree, pack_forest
 
 # The forest also learns places up to this many gaps before the first part and after the last.
@@ -60,7 +60,9 @@ class LevelTrainer:
             placements.append(perturbed(view, pose, settings, self._augmentation.stretch, rng))
         side = whole_blocks(settings.patch + 2 * settings.displacement + 2)
         firsts = np.full(len(chosen), -complex(side // 2, side // 2))
-        planes = render(placements, firsts, (side, side), settings.patch, self._augmentation, rng)
+        planes = planes_of(
+            render(placements, firsts, (side, side), settings.patch, self._augmentation, rng), len(chosen)
+        )
         frame = np.arange(settings.samples) * len(chosen) // settings.samples
         x, y = side // 2 + rng.integers(
             -settings.displacement, settings.displacement + 1, (2, settings.samples)
@@ -81,11 +83,8 @@ class LevelTrainer:
         np.add.at(counts, (classes, grown.reached), weights[classes])
         counts = counts[:, None, ~grown.is_split]
         shares = np.rint(32 * counts / np.maximum(counts.sum(axis=0), 1e-12)).astype(np.int8)
-        return [
-            VotingTree(
-                grown.is_split, grown.feature, grown.threshold, np.ones(shares.shape[1:], np.uint8), shares
-            )
-        ]
+        leaves = np.concatenate([np.ones_like(shares[:1]), shares]).T
+        return [VotingTree(grown.is_split, grown.feature, grown.threshold, leaves)]
 
     def finish(self, rounds: list[list[VotingTree]]) -> LevelForest:
         return LevelForest(

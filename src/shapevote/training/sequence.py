@@ -1,6 +1,5 @@
 """Learning how repeated parts follow one another."""
 
-from collections import defaultdict
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple, cast
@@ -10,23 +9,39 @@ from msgspec.structs import replace as amend
 
 from shapevote.core.errors import ShapevoteError
 from shapevote.core.recipe import Recipe
+from shapevote.search.cascade import Cascade
 from shapevote.search.chain import Chain
 from shapevote.search.column import STEPS
-from shapevote.search.sequence import END_POSITIONS, GUIDE_POINTS, SLIP_RADIUS, Limits, Sequence
-from shapevote.training.calibrate import COVERAGE
+from shapevote.search.confidence import Doubts
+from shapevote.search.sequence import END_POSITIONS, GUIDE_POINTS, Sequence
 from shapevote.training.chain import Trained, train_chain
+from shapevote.training.confidence import Outcome
+from shapevote.training.damage import hidden
 from shapevote.training.examples import TrainingSet
 from shapevote.training.jobs import Jobs
 from shapevote.training.levels import LevelTrainer
+from shapevote.training.misses import COVERAGE
+from shapevote.training.rehearsal import MAX_REHEARSALS, evenly
 from shapevote.training.shape_model import model_shapes
 from shapevote.training.trials import unseen_trees
 
-_MAX_TRIALS = 400
-# A numbering is trusted at the margins where no more than this share of the trials slip.
-_SLIPS = 0.12
 _LEAST_QUALITY = (-0.7, 0.2)
-# Fits vary more in size than labels do, so this much oddness is allowed however alike the labels are.
-_LEAST_ODDNESS = 0.37
+# A row is wrong if its mean error is this share of the step from one part to the next.
+_SLIPPED = 0.35
+_DAMAGED = 32
+
+
+class TrainedRows(NamedTuple):
+    """`steps` is (rows, all points): from the right held-out fits to their labels, in radii, on the
+    mean's axes.
+    """
+
+    guide: Chain
+    sequence: Sequence
+    parts: Trained
+    outcomes: list[Outcome]
+    made: list[Doubts]
+    steps: np.ndarray
 
 
 def guide_examples(parts: TrainingSet, count: int) -> TrainingSet:
@@ -39,6 +54,7 @@ def guide_examples(parts: TrainingSet, count: int) -> TrainingSet:
         views,
         points,
         ~np.isnan(rows),
+        ~np.isnan(rows),
         poses,
         parts.folds[first],
         parts.origins[first],
@@ -46,12 +62,13 @@ def guide_examples(parts: TrainingSet, count: int) -> TrainingSet:
         0 * wholes,
         shape,
         parts.people,
+        faces_both_ways=parts.faces_both_ways,
     )
 
 
 def train_sequence(
     recipe: Recipe, parts: TrainingSet, rows: TrainingSet, seed: int, jobs: Jobs, share: float
-) -> tuple[Chain, Sequence, Trained]:
+) -> TrainedRows:
     """Train the guide on the `rows`, then the stages and the level forest on the `parts`."""
     assert recipe.sequence
     count = len(recipe.parts)
@@ -72,87 +89,71 @@ def train_sequence(
         [_end_odds(parts, part, step, len(rows.poses)) for part, step in ((0, -gap), (count - 1, gap))]
     )
     sequence = Sequence(
-        trained.cascade, whole, levels, np.array([gap.real, gap.imag]), log_gaps, seen, ends, Limits()
+        trained.cascade, whole, levels, np.array([gap.real, gap.imag]), log_gaps, seen, ends, -1e3
     )
     unseen = [
         replace(sequence, part=part, levels=replace(levels, forest=unseen_trees(levels.forest, fold)))
         for fold, part in enumerate(trained.unseen)
     ]
-    numbers = np.flatnonzero(rows.originals)
-    trials = [
-        partial(_trial, unseen[rows.folds[n]], cast(Chain, guide.unseen[rows.folds[n]]), parts, rows, n)
-        for n in numbers[:: len(numbers) // _MAX_TRIALS + 1]
-    ]
-    limits = _limits([each for each in jobs.run("calibrating", 0.1 * share, trials) if each])
-    limits = limits._replace(oddness=_oddness_limit(sequence, parts))
-    return cast(Chain, guide.cascade), replace(sequence, limits=limits), trained
+    trial = partial(_trial, unseen, guide.unseen, parts, rows)
+    numbers = np.flatnonzero(rows.originals & np.isin(rows.wholes, parts.wholes[parts.judged.any(axis=1)]))
+    trials = jobs.run(
+        "rehearsing", 0.08 * share, [partial(trial, n) for n in evenly(numbers, MAX_REHEARSALS)]
+    )
+    damaged = jobs.run(
+        "rehearsing", 0.02 * share, [partial(trial, n, True) for n in evenly(numbers, _DAMAGED)]
+    )
+    qualities = [each.quality for each in trials if each.outcome.doubts] or [1e3]
+    steps = np.array([each.steps for each in trials if each.outcome.is_right]).reshape(-1, len(whole.mean))
+    # A part starts less well from the column than from its labels, so the radii are scaled to hold on
+    # whole rows.
+    factor = float(np.nanquantile(abs(steps), COVERAGE).clip(0.8, 3)) if len(steps) else 1.0
+    calibration = sequence.part.calibration
+    calibration = replace(calibration, radius_terms=calibration.radius_terms + np.log(factor))
+    sequence = replace(
+        sequence,
+        part=replace(sequence.part, calibration=calibration),
+        absent=float(np.clip(np.percentile(qualities, 1) - 0.35, *_LEAST_QUALITY)),
+    )
+    made = [each.outcome.doubts for each in damaged if each.outcome.doubts]
+    outcomes = [each.outcome for each in trials]
+    return TrainedRows(cast(Chain, guide.cascade), sequence, trained, outcomes, made, steps / factor)
 
 
 class _Trial(NamedTuple):
-    """A whole search of a held-out row, with each point's error and radius as shares of a slip by one
-    part.
-    """
-
+    outcome: Outcome
     quality: float
-    margin: float
-    errors: np.ndarray
-    radii: np.ndarray
+    steps: np.ndarray
 
 
 def _trial(
-    sequence: Sequence, guide: Chain, parts: TrainingSet, rows: TrainingSet, number: int
-) -> _Trial | None:
-    placing = sequence.find(guide, rows.views[number])
-    pairs = [
-        (placing.traces[parts.parts[n]], parts.views[n].to_stored(parts.points[n]))
-        for n in np.flatnonzero(parts.wholes == rows.wholes[number])
-        if placing and parts.parts[n] in placing.traces
-    ]
-    if not (placing and pairs):
-        return None
-    errors = np.concatenate([abs(trace.points - trace.view.from_stored(labels)) for trace, labels in pairs])
-    radii = np.concatenate([sequence.part.confidence.radius(trace.estimates[-1]) for trace, _ in pairs])
-    return _Trial(
-        placing.quality, placing.margin, errors / sequence.slip(placing), radii / sequence.slip(placing)
-    )
-
-
-def _limits(trials: list[_Trial]) -> Limits:
-    """Trust the margins at which most numberings are right, then widen the radii until they hold."""
-    if not trials:
-        return Limits(_LEAST_QUALITY[1], 1e3, slip_margin=1e3)
-    trials = sorted(trials, key=lambda each: -each.margin)
-    slipped = np.array([each.errors.mean() > 0.35 for each in trials])
-    trusted = np.flatnonzero(np.cumsum(slipped) <= _SLIPS * np.arange(1, len(trials) + 1))
-    margin = max(trials[trusted[-1]].margin, 1.0) if len(trusted) else trials[0].margin + 1
-    # A doubted fit's radius covers a slip. An unnoticed slip lies outside any radius, so the rest must
-    # make up for it, as far as is sensible.
-    unnoticed = np.mean(slipped & [each.margin >= margin for each in trials])
-    ratios = [each.errors / each.radii for each, wrong in zip(trials, slipped, strict=True) if not wrong]
-    factor = np.quantile(np.concatenate(ratios), min(COVERAGE + unnoticed, 0.96)) if ratios else 1
-    factor = float(np.clip(factor, 0.8, 3))
-    quality = np.clip(np.percentile([each.quality for each in trials], 1) - 0.35, *_LEAST_QUALITY)
-    return Limits(float(quality), margin, factor, slip_margin=max(margin, _slip_margin(trials, factor)))
-
-
-def _slip_margin(trials: list[_Trial], factor: float) -> float:
-    """The least margin that gives the coverage if all radii under it take in a slip. Best trials first."""
-    narrow, wide = (
-        np.array([np.mean(each.errors <= np.hypot(each.radii * factor, slip)) for each in trials])
-        for slip in (0, SLIP_RADIUS)
-    )
-    covered = wide.mean() - np.cumsum(wide - narrow) / len(trials)
-    # A row's points are right or wrong together, so the count of rows sets how sure the coverage is.
-    enough = np.flatnonzero(covered >= COVERAGE + np.sqrt(COVERAGE * (1 - COVERAGE) / len(trials)))
-    return trials[enough[-1]].margin if len(enough) else trials[0].margin + 1
-
-
-def _oddness_limit(sequence: Sequence, parts: TrainingSet) -> float:
-    rows: dict[int, dict[int, np.ndarray]] = defaultdict(dict)
-    for whole, part, points in zip(parts.wholes, parts.parts, parts.points, strict=True):
-        rows[whole][part] = points
-    worst = [sequence.oddness(row).max() for row in rows.values()]
-    return max(float(np.quantile(worst, 0.99)), _LEAST_ODDNESS)
+    sequences: list[Sequence],
+    guides: list[Cascade],
+    parts: TrainingSet,
+    rows: TrainingSet,
+    number: int,
+    damaged: bool = False,
+) -> _Trial:
+    """A whole search of a held-out row, perhaps with some of it hidden."""
+    sequence, guide = sequences[rows.folds[number]], cast(Chain, guides[rows.folds[number]])
+    view, own = rows.views[number], np.flatnonzero(parts.wholes == rows.wholes[number])
+    size = float(np.median([abs(parts.poses[n].zoom) for n in own]))
+    if damaged:
+        rng = np.random.default_rng(number)
+        view = hidden(view, parts.poses[rng.choice(own)].centre, 1, size / 20, rng)
+    row = sequence.find(guide, guide.sides(view._replace(mirrored=False)))
+    steps, errors = np.full((len(sequence.seen), parts.points.shape[1]), np.nan + 0j), []
+    for n in own:
+        if row and (trace := row.traces.get(parts.parts[n])):
+            step = parts.steps_to_labels(n, view.from_stored(trace.view.to_stored(trace.points)))
+            steps[parts.parts[n]] = step / sequence.part.calibration.radius(trace.estimates[-1])
+            errors += abs(step[~np.isnan(step)]).tolist()
+    if not (row and errors):
+        return _Trial(Outcome(int(own[0]), None, np.inf, False), -np.inf, steps)
+    error = float(np.mean(errors))
+    is_right = error < _SLIPPED * size * np.hypot(*sequence.gap)
+    outcome = Outcome(int(own[0]), sequence.doubts(row), error, bool(is_right))
+    return _Trial(outcome, row.quality, steps.ravel() * np.exp(-1j * np.angle(rows.poses[number].zoom)))
 
 
 def _by_whole(parts: TrainingSet, count: int, points: np.ndarray) -> np.ndarray:

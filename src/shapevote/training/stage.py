@@ -1,19 +1,22 @@
 """Training one stage (Lindner 2015, section 3.3.1; Bromiley 2016, section 2.4)."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from shapevote.core.errors import ShapevoteError
 from shapevote.core.pose import to_complex, to_pairs
 from shapevote.core.recipe import Recipe
 from shapevote.core.settings import Augmentation, StageSettings
-from shapevote.forest.features import bank_offsets, draw_bank
+from shapevote.forest.features import bank_offsets
 from shapevote.forest.grow import Samples, grow_tree
 from shapevote.forest.jit import kernel
-from shapevote.forest.planes import PLANE_COUNT, whole_blocks
+from shapevote.forest.planes import BLOCK, PLANE_COUNT, fill_planes, whole_blocks
 from shapevote.forest.simd import load_word, prefetch
+from shapevote.forest.vectors import load_floats, store
 from shapevote.search.stage import Stage
 from shapevote.training.examples import TrainingSet
-from shapevote.training.frames import FRAME_BUDGET, perturbed, render
+from shapevote.training.frames import FRAME_BUDGET, perturbed, planes_of, render
 from shapevote.training.groups import choose_groups, group_modes
 from shapevote.training.leaves import VotingTree, fill_leaves, pack_forest
 from shapevote.training.scratch import scratch
@@ -33,14 +36,25 @@ class StageTrainer:
         self._voted = np.unique(np.concatenate(self._groups))
         self._shapes = examples.aligned * settings.frame_size
         self._models = [group_modes(self._shapes[:, group]) for group in self._groups]
-        self._bank = draw_bank(settings.patch, settings.features, np.random.default_rng(seed))
+        self._bank = examples.draw_bank(settings, seed)
         self._units = np.full(
-            max(len(modes) for modes, _ in self._models), max(0.25, settings.displacement / 100), np.float32
+            max(len(modes) for modes, _ in self._models), max(0.25, settings.displacement / 24), np.float32
         )
+        whole, widest = self._span(self._voted), np.max([self._span(group) for group in self._groups], axis=0)
+        side = settings.patch + 2 * settings.search
+        self._tiled = bool(len(self._groups) * np.prod(widest + side + BLOCK / 2) < np.prod(whole + side))
+        self._tile_span = widest if self._tiled else whole
         for group in self._groups:
             if not examples.known[:, group].all(axis=1).any():
                 names = ", ".join(recipe.points[point] for point in group)
                 raise ShapevoteError(f"no example has all of these points, which share a group: {names}")
+
+    def _span(self, points: Sequence[int] | np.ndarray) -> np.ndarray:
+        """The greatest width and height that some points cover. Few examples understate how wide
+        that can be.
+        """
+        usual, wide = np.percentile(np.ptp(to_pairs(self._shapes[:, points]), axis=1), [50, 98], axis=0)
+        return np.ceil(wide + (wide - usual) * 8 / len(self._shapes))
 
     @property
     def round_cost(self) -> int:
@@ -64,16 +78,22 @@ class StageTrainer:
         low, high = pairs.min(axis=1), pairs.max(axis=1)
         margin = settings.patch // 2
         columns, rows = (
-            whole_blocks(length + 2 * (margin + settings.displacement) + 2)
+            whole_blocks(length + 2 * (margin + settings.displacement) + 2 + self._tiled * BLOCK)
             for length in np.percentile(high - low, 95, axis=0)
         )
-        count = min(len(chosen), max(FRAME_BUDGET // (PLANE_COUNT * rows * columns), 8))
+        count = min(
+            len(chosen), max(FRAME_BUDGET // ((4 if self._tiled else PLANE_COUNT) * rows * columns), 8)
+        )
         firsts = ((low + high - (columns, rows)) / 2 + rng.random(low.shape))[:count] @ [1, 1j]
         points = points[:count] - firsts[:, None]
-        planes = render(
-            placements[:count], firsts, (rows, columns), settings.frame_size, self._augmentation, rng
-        )
-        frames = planes.reshape(count, PLANE_COUNT, rows, columns)
+        size = settings.patch if settings.surroundings else settings.frame_size
+        rendered = render(placements[:count], firsts, (rows, columns), size, self._augmentation, rng)
+        if self._tiled:
+            frames = scratch.take("frames", (count, rows, 4 * columns)).view(np.float32)
+            for number, frame in enumerate(rendered):
+                frames[number] = frame
+        else:
+            frames = planes_of(rendered, count)
         return [
             self._grow_voter(voter, frames, points, examples.known[chosen[:count]], rng)
             for voter in range(len(self._groups))
@@ -90,15 +110,9 @@ class StageTrainer:
             [settings.displacement] * 2 + [*np.minimum(1.5 * deviations, settings.displacement / 2)], float
         )
         margin = settings.patch // 2
-        # The grower reads the same pixels at every level, so they are first copied close together.
         pairs = to_pairs(points[usable][:, group])
-        low, high = pairs.min(axis=1), pairs.max(axis=1)
-        room = np.array(frames.shape[:1:-1])
-        needed = (high - low).max(axis=0) + 2 * (margin + settings.displacement + limits[2:].sum() / 2) + 2
-        size = np.minimum([whole_blocks(needed[0]), int(needed[1])], room)
-        corners = np.clip(np.rint((low + high - size + 1) / 2), 0, room - size).astype(int)
-        tiles = scratch.take("tiles", (len(usable), PLANE_COUNT, int(size[1]), int(size[0])))
-        _copy_tiles(frames, usable, corners, tiles)
+        tiles, corners = self._tiles(frames, usable, pairs, settings.displacement + limits[2:].sum() / 2, rng)
+        size = np.array(tiles.shape[:1:-1])
         steps = rng.random((settings.samples, len(modes)), np.float32)
         if settings.displacements == "triangular":
             steps = (steps + rng.random(steps.shape, np.float32)) / 2
@@ -122,22 +136,40 @@ class StageTrainer:
         grown = grow_tree(samples, bank_offsets(self._bank, size.prod(), size[0]), settings, rng)
         return fill_leaves(grown, samples, settings.voting, self._units)
 
+    def _tiles(
+        self,
+        frames: np.ndarray,
+        usable: np.ndarray,
+        pairs: np.ndarray,
+        reach: float,
+        rng: np.random.Generator,
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The planes about one voter's points, close together for the grower, and their corners in
+        the frames.
+
+        A stage whose voters have tiles of their own prepares each as its search will.
+        """
+        low, high, room = pairs.min(axis=1), pairs.max(axis=1), np.array(frames.shape[:-3:-1])
+        needed = (high - low).max(axis=0) + 2 * (self.settings.patch // 2 + reach) + 2
+        size = np.minimum(
+            [whole_blocks(needed[0]), whole_blocks(needed[1]) if self._tiled else int(needed[1])], room
+        )
+        # The blocks on which contrast is measured must not give away where the point lies.
+        jitter = rng.uniform(-BLOCK / 2, BLOCK / 2, low.shape) * self._tiled
+        corners = np.clip(np.rint((low + high - size + 1) / 2 + jitter), 0, room - size).astype(int)
+        tiles = scratch.take("tiles", (len(usable), PLANE_COUNT, int(size[1]), int(size[0])))
+        (_prepare_tiles if self._tiled else _copy_tiles)(frames, usable, corners, tiles)
+        return tiles, corners
+
     def finish(self, rounds: list[list[VotingTree]]) -> Stage:
         members = np.full((len(self._groups), max(map(len, self._groups))), -1, np.int32)
         modes = np.zeros((len(members), len(self._units), members.shape[1]), np.complex128)
         for voter, (group, (own, _)) in enumerate(zip(self._groups, self._models, strict=True)):
             members[voter, : len(group)] = group
             modes[voter, : len(own), : len(group)] = own
-        spans = np.percentile(np.ptp(to_pairs(self._shapes[:, self._voted]), axis=1), [50, 98], axis=0)
-        # Few examples understate how wide a shape can be.
-        width, height = spans[1] + (spans[1] - spans[0]) * 8 / len(self._shapes) + 1
-        return Stage(
-            self.settings,
-            pack_forest(self._bank, rounds, self._units),
-            members,
-            modes,
-            (int(width), int(height)),
-        )
+        width, height = self._tile_span.astype(int).tolist()
+        forest = pack_forest(self._bank, rounds, self._units)
+        return Stage(self.settings, forest, members, modes, (width, height), self._tiled)
 
 
 @kernel
@@ -171,6 +203,18 @@ def _displace(
                 targets[s, d] += back_x * modes[d, k].real + back_y * modes[d, k].imag
         for k in range(size, anchors.shape[1]):
             anchors[s, k] = anchors[s, k % size]
+
+
+@kernel
+def _prepare_tiles(frames: np.ndarray, chosen: np.ndarray, corners: np.ndarray, tiles: np.ndarray) -> None:
+    _, _, height, width = tiles.shape
+    tile, (_, rows, columns) = np.empty((height, width), np.float32), frames.shape
+    for number in range(len(chosen)):
+        start = (chosen[number] * rows + corners[number, 1]) * columns + corners[number, 0]
+        for y in range(height):
+            for x in range(0, width, BLOCK):
+                store(tile, y * width + x, load_floats(frames, start + y * columns + x))
+        fill_planes(tile, np.bool_(True), tiles[number].reshape(PLANE_COUNT, -1))
 
 
 @kernel

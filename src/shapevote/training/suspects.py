@@ -1,15 +1,15 @@
 """Labels that look wrong, judged by trees that never saw them."""
 
-from typing import Literal, NamedTuple, cast
+from typing import Literal, NamedTuple
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from shapevote.core.dataset import Dataset, Example
-from shapevote.core.pyramid import View
 from shapevote.core.recipe import Recipe
-from shapevote.search.cascade import Trace
 from shapevote.search.chain import Chain
+from shapevote.search.trace import Trace
+from shapevote.search.view import View
 from shapevote.training.chain import Trained
 from shapevote.training.examples import TrainingSet
 
@@ -17,26 +17,37 @@ from shapevote.training.examples import TrainingSet
 _RADII = 3.5
 # Labels that are wholly wrong scatter the votes, and the wide radii that follow must not excuse them.
 _WIDEST = 2.0
-Kind = Literal["swapped", "mirrored", "out of order", "far off"]
+# A fault is plain if the points lie this many radii out, and inside their radii once it is undone.
+_PLAIN_RADII = 5.0
+Kind = Literal["swapped", "mirrored", "out of order", "far off", "missing"]
 
 
 class Suspect(NamedTuple):
-    """An example whose labels deserve a second look. `points` are the numbers of those concerned."""
+    """An example whose labels deserve a second look. `points` are the numbers of those concerned.
+
+    One whose fault is plain is `left_out` of training.
+    """
 
     name: str
     object: str
     kind: Kind
     message: str
     points: tuple[int, ...]
+    left_out: bool = False
+
+    def explained(self) -> "Suspect":
+        return (
+            self._replace(message=f"{self.message}; it was left out of training") if self.left_out else self
+        )
 
 
 def find_suspects(dataset: Dataset, recipe: Recipe, examples: TrainingSet, trained: Trained) -> list[Suspect]:
     """List the examples whose labels lie far from their held-out fits, worst first."""
-    size, confidence = len(recipe.points), trained.cascade.confidence
-    usual = np.median([confidence.radius(trace.estimates[-1]) for trace in trained.traces], axis=0)
+    size, calibration = len(recipe.points), trained.cascade.calibration
+    usual = np.median([calibration.radius(trace.estimates[-1]) for trace in trained.traces], axis=0)
 
     def radius_of(trace: Trace) -> np.ndarray:
-        radius = confidence.radius(trace.estimates[-1])
+        radius = calibration.radius(trace.estimates[-1])
         return radius / max(np.median(radius / usual) / _WIDEST, 1)
 
     fits: dict[int, tuple[int, np.ndarray, np.ndarray]] = {}
@@ -62,12 +73,10 @@ def find_suspects(dataset: Dataset, recipe: Recipe, examples: TrainingSet, train
         number, found, radius = fits[origin]
         view, unseen = examples.views[number], trained.unseen[examples.folds[number]]
         # Labels that are very wrong misled the search that started from them, so it is made afresh.
-        alone = isinstance(unseen, Chain) and unseen.detector.settings.only_object and not recipe.paired
-        if (
-            alone
-            and (afresh := cast(Chain, unseen).find(view._replace(mirrored=False)))
-            and confidence.score(afresh.estimates) > 0.1
-        ):
+        afresh = None
+        if isinstance(unseen, Chain) and unseen.alone:
+            afresh, _ = unseen.search(unseen.sides(view._replace(mirrored=False)))
+        if afresh and unseen.confidence.score(unseen.doubts(afresh)) > 0.1:
             view, found, radius = afresh.view, afresh.points, radius_of(afresh)
         suspects.append(_diagnose(dataset.examples[origin], recipe.point_names, view, found, radius))
     return [each for each in suspects if each]
@@ -84,21 +93,36 @@ def _diagnose(
     if not (misses > _RADII).any():
         return None
 
-    def suspect(kind: Kind, which: np.ndarray, text: str) -> Suspect:
+    def suspect(kind: Kind, which: np.ndarray, text: str, mended: np.ndarray | None = None) -> Suspect:
+        """`mended` are the misses of the points concerned, were the fault undone."""
         listed = ", ".join(names[point] for point in known[which][:6]) + (", ..." if len(which) > 6 else "")
-        return Suspect(example.name, example.object, kind, text.format(listed), tuple(known[which].tolist()))
+        is_plain = mended is not None and np.median(mended) < 1.2 and np.median(misses[which]) > _PLAIN_RADII
+        return Suspect(
+            example.name,
+            example.object,
+            kind,
+            text.format(listed),
+            tuple(known[which].tolist()),
+            bool(is_plain),
+        )
 
     flipped = 2 * view.centre.real - labels.conj()
     if np.median(abs(flipped - found) / radius) < min(2, np.median(misses) / 2):
-        return suspect("mirrored", np.arange(len(known)), "the labels fit the mirror image of this picture")
+        return suspect(
+            "mirrored",
+            np.arange(len(known)),
+            "the labels fit the mirror image of this picture",
+            abs(flipped - found) / radius,
+        )
     costs = np.minimum(abs(labels[:, None] - found) / radius, 2 * _RADII) - 0.75 * np.eye(len(known))
     order = linear_sum_assignment(costs)[1]
     moved = np.flatnonzero(order != np.arange(len(known)))
     if len(moved) and (misses[moved] > _RADII).any() and np.median(costs[moved, order[moved]]) < 1.5:
+        mended = costs[moved, order[moved]]
         if len(moved) == 2:
-            return suspect("swapped", moved, "these points seem swapped: {}")
+            return suspect("swapped", moved, "these points seem swapped: {}", mended)
         if len(moved) > 0.6 * len(known) and np.mean(order[order[moved]] == moved) > 0.9:
-            return suspect("mirrored", moved, "left and right seem exchanged: {}")
-        return suspect("out of order", moved, "these points seem out of order: {}")
+            return suspect("mirrored", moved, "left and right seem exchanged: {}", mended)
+        return suspect("out of order", moved, "these points seem out of order: {}", mended)
     worst = np.argsort(-misses)[: np.count_nonzero(misses > _RADII)]
     return suspect("far off", worst, "these points are far from where the other examples put them: {}")

@@ -3,7 +3,36 @@
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from shapevote.core.pose import align
+from shapevote.core.errors import ShapevoteError
+from shapevote.core.pose import align, extent
+from shapevote.search.verdict import listed
+from shapevote.training.shape_model import procrustes
+
+# In a symmetric object, a point's mirror image lies within this share of the object's size of its partner.
+_OFF_LINE = 0.15
+
+
+def check_mirror_pairs(shapes: np.ndarray, order: np.ndarray, names: tuple[str, ...]) -> None:
+    """Refuse pairs that leave out a point which is off the midline: it would be learnt on both sides."""
+    shapes = shapes[np.count_nonzero(~np.isnan(shapes), axis=1) > 1]
+    if not len(shapes) or np.isnan(shapes).all(axis=0).any():
+        return
+    mean, paired = procrustes(shapes, None)[0], order != np.arange(len(order))
+    # The midline is where the pairs put it.
+    across = (mean - mean[order])[paired]
+    across = np.sqrt((across**2).sum())
+    sideways = ((mean - mean[paired].mean()) * across.conjugate()).real / (abs(across) or 1)
+    others = abs(sideways[:, None] + sideways) + abs(abs(mean[:, None] - mean) - 2 * abs(sideways[:, None]))
+    has_twin = (
+        np.where(paired | np.eye(len(mean), dtype=bool), np.inf, others) < 0.5 * abs(sideways[:, None])
+    ).any(1)
+    off_line = 2 * abs(sideways) / extent(mean)
+    stray = ~paired & ((off_line > _OFF_LINE) | (has_twin & (off_line > _OFF_LINE / 5)))
+    if stray.any():
+        raise ShapevoteError(
+            f"the recipe's `mirror_pairs` leaves out points that are off the midline: "
+            f"{listed(names, np.flatnonzero(stray))}; pair them all, or give no pairs"
+        )
 
 
 def mirror_order(mean: np.ndarray) -> np.ndarray | None:

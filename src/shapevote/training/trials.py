@@ -1,4 +1,4 @@
-"""Trial searches for calibration: on examples that the voting trees did not see, and on background."""
+"""Trial searches for calibration, by trees that never saw the example."""
 
 from dataclasses import replace
 
@@ -8,9 +8,10 @@ from msgspec.structs import replace as amend
 from shapevote.core.pose import Pose
 from shapevote.core.shape import ShapeModel
 from shapevote.forest.trees import Forest
-from shapevote.search.cascade import Trace
 from shapevote.search.detector import Detector, distinct
 from shapevote.search.stage import Searcher, Stage
+from shapevote.search.trace import Trace
+from shapevote.search.view import View
 from shapevote.training.examples import FOLDS, TrainingSet
 from shapevote.training.shape_model import build_shape_model
 
@@ -28,11 +29,9 @@ def held_out(
 ) -> tuple[ShapeModel, tuple[Stage, ...]]:
     """The shape model and the stages, with only the modes and the trees that never saw this fold."""
     others = examples.aligned[examples.folds != fold]
-    shape = (
-        build_shape_model(examples.shape.mean, others, examples.shape.anchored)
-        if len(others)
-        else examples.shape
-    )
+    shape = examples.shape
+    if len(others):
+        shape = build_shape_model(shape.mean, others, shape.anchored)
     # A denser grid makes up for the fewer trees, so that the votes are about as smooth as the whole forest's.
     dense = (amend(stage.settings, step=(stage.settings.step + 1) // 2) for stage in stages)
     return shape, tuple(
@@ -41,15 +40,19 @@ def held_out(
     )
 
 
-def search_near_labels(searchers: list[Searcher], examples: TrainingSet, number: int) -> Trace:
-    """Search one example from the mean shape, placed about as wrongly as the detector would."""
-    errors, (zoom, centre) = (
-        np.random.default_rng(number).normal(size=(2, 2)) @ [1, 1j],
-        examples.poses[number],
-    )
+def search_near_labels(
+    searchers: list[Searcher], examples: TrainingSet, number: int, view: View | None = None
+) -> Trace:
+    """Search one example, or an altered `view` of it, from the mean shape placed a little wrongly."""
+    errors = np.random.default_rng(number).normal(size=(2, 2)) @ [1, 1j]
+    zoom, centre = examples.poses[number]
     start = Pose(complex(zoom * np.exp(0.04 * errors[0])), complex(centre + 0.02 * zoom * errors[1]))
-    trace = Trace(examples.views[number], start, start.place(examples.shape.mean)).through(*searchers)
-    # The accumulators are not needed again, and thousands of them would fill the memory.
+    trace = Trace(view or examples.views[number], start, start.place(examples.shape.mean), held=True)
+    return without_votes(trace.through(*searchers))
+
+
+def without_votes(trace: Trace) -> Trace:
+    """The accumulators are not needed again, and thousands of them would fill the memory."""
     return trace._replace(
         estimates=tuple(each._replace(votes=each.votes[:0].copy()) for each in trace.estimates)
     )
@@ -60,30 +63,27 @@ def search_background(
 ) -> Trace | None:
     """The best fit to an image on its side or its head, where there is no object to find."""
     number = turn * len(examples.views) // turns
-    view, size = examples.views[number], abs(examples.poses[number].zoom)
-    if detector is None:
-        zoom, centre = examples.poses[number]
-        beside = Pose(zoom * (1j, -1j)[turn % 2], centre + zoom * (1, -1, 1j)[turn % 3])
-        return Trace(view, beside, beside.place(examples.shape.mean)).through(*searchers)
-    zooms = [size * scale * (1j, -1j, -1)[turn % 3] for scale in (1, 0.65)]
-    found = [
-        each for zoom in zooms for tile in detector.tiles(view, zoom) for each in detector.scan(view, tile, 3)
-    ]
-    starts = [
-        Trace(view, each.pose, each.pose.place(examples.shape.mean)).through(searchers[0])
-        for each in distinct(found, 4)
-    ]
-    return max(starts, key=lambda trace: trace.strengths[0]).through(*searchers[1:]) if starts else None
+    view, (zoom, centre) = examples.views[number], examples.poses[number]
+    poses = [Pose(zoom * (1j, -1j)[turn % 2], centre + zoom * (1, -1, 1j)[turn % 3])]
+    if detector:
+        zooms = [abs(zoom) * scale * (1j, -1j, -1)[turn % 3] for scale in (1, 0.65)]
+        poses = [each.pose for each in distinct(detector.sweep(view, zooms, 3), 4)]
+    starts = [Trace(view, pose, pose.place(examples.shape.mean)).through(searchers[0]) for pose in poses]
+    best = max(starts, key=lambda trace: trace.strengths[0], default=None)
+    return without_votes(best.through(*searchers[1:])) if best else None
 
 
 def search_mirror_image(searchers: list[Searcher], examples: TrainingSet, turn: int) -> Trace:
     """A fit to the object's mirror image, which a search must not settle for."""
     number = turn * len(examples.views) // BACKGROUND_SEARCHES
     zoom, centre = examples.poses[number]
-    start = Pose(zoom.conjugate(), -centre.conjugate())
-    return Trace(examples.views[number].flipped(), start, start.place(examples.shape.mean)).through(
-        *searchers
-    )
+    # The object's likeness may lie in its own place, or opposite it in the image.
+    view, places = examples.views[number].flipped(), [-centre.conjugate()]
+    opposite = centre - examples.views[number].centre + view.centre
+    places += [opposite] if abs(opposite - places[0]) > 0.2 * abs(zoom) else []
+    starts = [Pose(zoom.conjugate(), places[0]), *(Pose(zoom, place) for place in places[1:])]
+    traces = (Trace(view, start, start.place(examples.shape.mean)).through(*searchers) for start in starts)
+    return without_votes(max(traces, key=lambda trace: sum(trace.strengths[-2:])))
 
 
 def search_twice(

@@ -52,7 +52,7 @@ class Trained:
 def train_folder(training: Training, progress: Progress = ignore_progress) -> Trained:
     """Train on the points that people placed or accepted, and keep the model in the folder's store."""
     from shapevote.io.model_file import save_model
-    from shapevote.report.model_text import held_out_error
+    from shapevote.report.model_text import advice, held_out_error
     from shapevote.training.train import run_training
 
     store = Project(training.folder).store
@@ -66,7 +66,8 @@ def train_folder(training: Training, progress: Progress = ignore_progress) -> Tr
     # Not the model's own recipe, whose search settings were chosen for this many examples.
     anatomy = {key: getattr(run.model.recipe, key) for key in ("points", "curves", "template")}
     asked_for = msgspec.structs.replace(recipe or Recipe(), **anatomy)
-    return Trained(len(dataset), held_out_error(run.model.summary), asked_for, suspects)
+    error = ". ".join(filter(None, [held_out_error(run.model.summary), advice(run.model).rstrip(".")]))
+    return Trained(len(dataset), error, asked_for, suspects)
 
 
 def cross_validate_folder(

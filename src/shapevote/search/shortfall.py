@@ -1,0 +1,110 @@
+"""How far each point falls short of what is usual for it: in votes, and in there being anything to see."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from shapevote.forest.jit import kernel
+from shapevote.forest.sampling import Level, resample
+from shapevote.search.stage import Estimate
+from shapevote.search.view import View
+
+# About each point, blocks of this many samples a side are read, this many along, and this many pixels apart.
+_BLOCK, _BLOCKS, _STEP = 4, 4, 2.5
+# Flatter than this share of the whole object's contrast is simply flat.
+_FLAT = 0.0005
+
+
+class Norms(NamedTuple):
+    """A calibration's regions, and its (usual values, scatters), as kernels read them."""
+
+    regions: np.ndarray
+    support: tuple[np.ndarray, np.ndarray]
+    region_support: tuple[np.ndarray, np.ndarray]
+    texture: tuple[np.ndarray, np.ndarray]
+    calm: tuple[np.ndarray, np.ndarray]
+
+
+def log_contrast(view: View, estimate: Estimate) -> np.ndarray:
+    """(2, N): how much there is to see in the flattest block about each point, and how little glare there is.
+
+    Both are logs, against the whole object's contrast. Trees vote as readily on a blank or on an implant's
+    edge as on a bone, so the votes alone would miss some hidden points.
+    """
+    pixel, centre = estimate.frame
+    return measure_contrast(view.level(abs(pixel)), view.sign, estimate.points, pixel, centre, estimate.zoom)
+
+
+@kernel
+def measure_contrast(
+    level: Level, sign: float, points: np.ndarray, pixel: complex, centre: complex, zoom: complex
+) -> np.ndarray:
+    side = _BLOCK * _BLOCKS
+    patch, logs = np.empty((side, side), np.float32), np.empty((2, len(points)), np.float64)
+    resample(level, sign, centre - zoom * (0.5 + 0.5j), zoom * (1 / side), zoom * (1j / side), patch)
+    whole = _deviation(patch, np.int64(0), np.int64(0), np.int64(side))
+    whole, step = whole if whole > 0 else 1.0, pixel * _STEP
+    for p in range(len(points)):
+        resample(level, sign, points[p] - step * (1 + 1j) * (side - 1) * 0.5, step, step * 1j, patch)
+        least, most = np.inf, 0.0
+        for top in range(0, side, _BLOCK):
+            for left in range(0, side, _BLOCK):
+                deviation = _deviation(patch, top, left, np.int64(_BLOCK))
+                least, most = min(least, deviation), max(most, deviation)
+        logs[0, p], logs[1, p] = np.log(least / whole + _FLAT), -np.log(most / whole + _FLAT)
+    return logs
+
+
+@kernel
+def _deviation(patch: np.ndarray, top: int, left: int, side: int) -> float:
+    base, total, squares = patch[top, left], np.float32(0), np.float32(0)
+    for y in range(side):
+        for x in range(side):
+            value = patch[np.uint64(top + y), np.uint64(left + x)] - base
+            total, squares = total + value, squares + value * value
+    return np.sqrt(max(float(squares / side**2 - (total / side**2) ** 2), 0.0))
+
+
+@kernel
+def point_doubts(norms: Norms, support: np.ndarray, texture: np.ndarray, calm: np.ndarray) -> np.ndarray:
+    """(3, parts x N): each point's shortfall in support, its regions' worst, and the worse of its
+    flatness and glare.
+    """
+    (parts, count), regions = support.shape, norms.regions
+    pooled = np.zeros((parts, len(regions)), np.float64)
+    for part in range(parts):
+        for r in range(len(regions)):
+            for p in range(count):
+                pooled[part, r] += regions[r, p] * support[part, p]
+    by_point, by_region = shortfall(support, *norms.support), shortfall(pooled, *norms.region_support)
+    flatness, glare = shortfall(texture, *norms.texture), shortfall(calm, *norms.calm)
+    doubts = np.zeros((3, parts * count), np.float64)
+    for n in range(parts * count):
+        doubts[0, n], doubts[2, n] = by_point[n], max(flatness[n], glare[n])
+        for r in range(len(regions)):
+            if regions[r, n % count] > 0:
+                doubts[1, n] = max(doubts[1, n], by_region[n // count * len(regions) + r])
+    return doubts
+
+
+@kernel
+def shortfall(values: np.ndarray, usual: np.ndarray, scatter: np.ndarray) -> np.ndarray:
+    """By how many scatters each of (rows, Q) values falls short, beyond what they all do, as on
+    another scanner.
+
+    The fewer the values are, the less of their shortfall can be called shared.
+    """
+    rows, count = values.shape
+    gaps, low, high = np.empty(rows * count, np.float64), -20.0, 20.0
+    for n in range(len(gaps)):
+        gaps[n] = usual[n % count] - values[n // count, n % count]
+    # Bisection finds a median that moves smoothly, and needs no sort.
+    for _ in range(16):
+        middle, pull = (low + high) / 2, 0.0
+        for n in range(len(gaps)):
+            gap = gaps[n] - middle
+            pull += gap / (abs(gap) + 0.1)
+        low, high = (middle, high) if pull > 0 else (low, middle)
+    for n in range(len(gaps)):
+        gaps[n] = (gaps[n] - low * (len(gaps) - 1) / (len(gaps) + 1)) / scatter[n % count]
+    return gaps
