@@ -84,8 +84,12 @@ def cost(options: argparse.Namespace, scratch: Path) -> None:
 def memory(options: argparse.Namespace, scratch: Path) -> None:
     """Peak resident memory on one archive of small simulated films"""
     recipe = shapevote.load_recipe(Path(__file__).parent.parent / "sample_data/films/recipe.toml")
-    shapevote.save_model(shapevote.train(simulated_dataset(12), recipe), model := scratch / "knee.shapevote")
-    films = [dicom_bytes(simulate_film((1, seed), (1.2, 1.2))[0], "knee", scratch) for seed in range(16)]
+    trained = shapevote.train(simulated_dataset(12), recipe)
+    shapevote.save_model(trained, model := scratch / "knee.shapevote")
+    # Doubtful films are searched at length, which costs hours here and no memory.
+    images = [simulate_film((1, seed), (1.2, 1.2))[0] for seed in range(32)]
+    images.sort(key=lambda image: -trained.locate(image).score)
+    films = [dicom_bytes(image, "knee", scratch) for image in images[:3]]
     for count in (options.members // 10, options.members):
         with zipfile.ZipFile(path := scratch / f"{count}.zip", "w") as archive:
             for number in range(count):
