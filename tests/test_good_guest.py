@@ -41,6 +41,7 @@ for module in pkgutil.walk_packages(shapevote.__path__, "shapevote."):
         import_module(module.name)
 check("imports")
 films, model, output = sys.argv[1:]
+shapevote.train(shapevote.Dataset(shapevote.read_dataset(films + "/labelled").examples[:5]), progress=check)
 shapevote.evaluate(model, films + "/labelled", progress=check)
 shapevote.annotate(films + "/unlabelled/plain.dcm", model, output, progress=check)
 shapevote.Tracker(model).update(shapevote.read_image(films + "/unlabelled/twelve-bit.dcm").pixels)
@@ -97,6 +98,7 @@ def test_ctrl_c_reaches_the_caller(knee_model, sample_data, tmp_path):
         ("Image", [np.zeros((4, 4)), "fine"], {}, "millimetres"),
         ("Image", ["a.png"], {}, "a grey or colour image"),
         ("Dataset", [[shapevote.Example("a", [1, 2, 3], print)]], {}, r"an \(N, 2\) array"),
+        ("Recipe", [], {"points": ("a", "a")}, "twice"),
         ("Dataset", ["folder"], {}, "made of Examples"),
     ],
 )
@@ -121,3 +123,12 @@ def test_a_models_name_or_file_serves_for_the_model(knee_model, model_file, tmp_
 
 def test_a_public_call_can_be_sent_to_another_process():
     assert pickle.loads(pickle.dumps(shapevote.read_image)) is shapevote.read_image
+
+
+def test_a_fit_pickles_to_its_results_alone_and_still_refits_where_it_was_made(knee_model):
+    fit = knee_model.locate(simulate_film(1)[0])
+    data = pickle.dumps(fit)
+    assert len(data) < 3000
+    np.testing.assert_array_equal(pickle.loads(data).points, fit.points)
+    assert fit.vote_map()[0].max() > 0
+    assert np.abs(fit.refit({0: tuple(fit.points[0] + 9)}).points[1:] - fit.points[1:]).max() > 0.01

@@ -229,3 +229,11 @@ def test_each_value_has_its_own_interval_and_status(tmp_path):
     ]
     assert row["note"] == "lengths are at the detector"
     assert measured(tmp_path, table)[0]["low"] == ""
+
+
+def test_a_mistyped_primary_reader_is_refused(tmp_path):
+    cv2.imwrite(str(tmp_path / "p.png"), np.zeros((50, 50), np.uint8))
+    label(tmp_path / "p.png", RECIPE.points, rejection="implant", reader="Senior")
+    assert measured(tmp_path, primary_reader="senior")
+    with pytest.raises(ShapevoteError, match="no labels by 'senoir'; its readers are Senior"):
+        measured(tmp_path, primary_reader="senoir")

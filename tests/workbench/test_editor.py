@@ -150,3 +150,13 @@ def test_two_clicks_start_a_model_that_missed(project, knee_model):
         editor.click(TRUTH[editor.wanted])
     assert editor.wanted is None
     assert np.linalg.norm(editor.points - TRUTH, axis=1).mean() < 4
+
+
+def test_an_unaccepted_drags_followers_give_way_to_a_new_models_points(project):
+    editor = open_editor(project, LEVELS, recipe=SPINE)
+    editor.drop(0, (51, 10))
+    editor.shift_levels(1)
+    editor = open_editor(project, LEVELS + 3, recipe=SPINE)
+    assert editor.origins == ["model", "model", "placed", "model", "model", "model"]
+    editor.accept()
+    np.testing.assert_array_equal(np.delete(editor.in_tables.points, 2, 0), np.delete(LEVELS + 3, 2, 0))

@@ -83,15 +83,16 @@ def _try_image(model: "Model", examples: list[Example]) -> list[Pair]:
     image, name = examples[0].load(), examples[0].name
     several = len(examples) > 1 or bool(examples[0].object)
     fits = model.locate_objects(image, every=several and not model.recipe.paired)
-    labels = [
-        Landmarks(name, each.points, each.object, origins=tuple(np.where(each.accepted, "accepted", "file")))  # type: ignore[arg-type]
-        for each in examples
-    ]
+    labels = [Landmarks(name, each.points, each.object, origins=_origins(each)) for each in examples]
     labels = [
         replace(label.on(image), outlines=each.outlines or _through_points(label, model.recipe, image))
         for label, each in zip(labels, examples, strict=True)
     ]
     return _paired([Landmarks.from_fit(name, fit) for fit in fits], labels)
+
+
+def _origins(example: Example) -> tuple[str, ...]:
+    return () if example.accepted is None else tuple(np.where(example.accepted, "accepted", "file"))
 
 
 def _through_points(label: Landmarks, recipe: Recipe, image: Image) -> tuple[Outline, ...]:

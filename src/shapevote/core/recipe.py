@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
+from shapevote.core.errors import RecipeError
 from shapevote.core.measures import CurvePoints, Measure, check_measures
 from shapevote.core.settings import (
     Augmentation,
@@ -87,6 +88,12 @@ class Recipe(Settings, frozen=True):
     measures: tuple[Measure, ...] = ()
 
     def __post_init__(self) -> None:
+        try:
+            self._check()
+        except (TypeError, ValueError) as error:
+            raise RecipeError(str(error)) from None
+
+    def _check(self) -> None:
         for key, names in (("points", self.points), ("parts", self.parts)):
             repeated = [name for name, count in Counter(names).items() if count > 1]
             if repeated:

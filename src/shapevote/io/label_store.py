@@ -45,11 +45,15 @@ class Mark(msgspec.Struct, frozen=True, omit_defaults=True):
 
 
 class ObjectLabel(msgspec.Struct, omit_defaults=True):
-    """`box` is (left, top, right, bottom). It finds the object again when a rerun numbers it differently."""
+    """`box` is (left, top, right, bottom). It finds the object again when a rerun numbers it differently.
+
+    `suggested` is the middle of the model's points at the last edit, and tells a later model's apart.
+    """
 
     marks: dict[str, Mark] = {}
     rejection: str = ""
     box: tuple[float, float, float, float] | None = None
+    suggested: tuple[float, float] | None = None
 
 
 class Sighting(msgspec.Struct, frozen=True):

@@ -32,6 +32,7 @@ _WITH_DECIMAL_MARK = {
     for mark, other in (".,", ",.")
 }
 _LINES_AT_ONCE = 100
+_FRACTIONS, _TRUTHS = (float, np.floating), (bool, np.bool_)
 
 
 @lru_cache(maxsize=2048)
@@ -47,9 +48,11 @@ def unescape(cell: str) -> str:
 
 def format_cell(value: Any) -> str:
     """Spell a value: None and NaN as nothing, truth as true or false, fractions to six decimals."""
-    if isinstance(value, float | np.floating):
-        return "" if math.isnan(value) else f"{value:.6f}".rstrip("0").rstrip(".")
-    if isinstance(value, bool | np.bool_):
+    if isinstance(value, str):
+        return escape(value)
+    if isinstance(value, _FRACTIONS):
+        return "" if value != value else f"{value:.6f}".rstrip("0").rstrip(".")
+    if isinstance(value, _TRUTHS):
         return "true" if value else "false"
     return "" if value is None else escape(str(value))
 

@@ -83,9 +83,10 @@ class Model:
 
         Examples
         --------
-        >>> fit = load_model("hand").locate(read_image("hand.dcm"))
-        >>> fit.points.shape, fit.status
-        ((37, 2), 'ok')
+        >>> import shapevote
+        >>> image = shapevote.read_image("sample_data/spines/spine-000-0.dcm")
+        >>> shapevote.load_model("spine-dxa").locate(image).points.shape
+        (494, 2)
         """
         image = as_image(image)
         view = View.of(image)

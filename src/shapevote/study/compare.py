@@ -12,13 +12,10 @@ from shapevote.core.landmarks import Landmarks
 from shapevote.core.point_order import check_has_order, in_recipe_order
 from shapevote.core.recipe import Recipe
 from shapevote.io.image import IMAGE_SUFFIXES
-from shapevote.io.image_finder import ImageFinder, without_suffix
+from shapevote.io.image_finder import without_suffix
 from shapevote.io.landmark_formats.base import Context
 from shapevote.io.reading import naming
-from shapevote.study.dataset import read_labels
-from shapevote.study.folders import IMAGES, LANDMARKS, image_folder
-from shapevote.study.objects import read_objects, with_image_geometry
-from shapevote.study.study import Study
+from shapevote.study.objects import read_cohort
 
 
 @checked
@@ -34,9 +31,8 @@ def compare_files(
     A table is taken as it stands and needs no images; a batch's gives the model's own points. Nothing outside
     a folder counts for it. Without a recipe there are no curves or measurements.
     """
-    # A folder with an images.csv holds results, whose table keeps the images that were not found.
-    paths = [Path(each, LANDMARKS if Path(each, IMAGES).is_file() else "") for each in (first, second)]
-    sets = [_read(path, recipe or Recipe(), Context(spacing_mm, pts_convention)) for path in paths]
+    paths, options = [Path(first), Path(second)], Context(spacing_mm, pts_convention)
+    sets = [_read(path, recipe or Recipe(), options) for path in paths]
     names = [next((each.names for each in objects if each.names), ()) for objects in sets]
     recipe = recipe or Recipe(points=names[1])
     for path, own, objects in zip(paths, names, sets, strict=True):
@@ -52,14 +48,8 @@ def compare_files(
 
 
 def _read(source: Path, recipe: Recipe, options: Context) -> list[Landmarks]:
-    images = ImageFinder(image_folder(source))
-    if source.is_dir():
-        labels = read_labels(source, options, Study(images.folder, alone=True), recipe)
-        with naming(source):
-            objects = [each.with_spacing(options.spacing_mm) for each in in_recipe_order(labels, recipe)]
-    else:
-        objects = [each.as_found() for each in read_objects(source, recipe, options)]
-    return [with_image_geometry(each, images) for each in objects if not each.rejection]
+    objects = read_cohort(source, recipe, options, alone=True)
+    return [each for each in objects if not each.rejection]
 
 
 def _with_suffixes(objects: list[Landmarks], others: list[Landmarks]) -> list[Landmarks]:

@@ -111,6 +111,7 @@ def matching_object(name: str, label: ObjectLabel, found: Sequence[Landmarks]) -
 
 def decide(base: Landmarks, readings: Sequence[Reading], primary: str) -> Landmarks:
     """Do as `merge` for one object."""
+    primary = primary.strip().casefold()
     if not (readings := ranked(base, readings, primary)):
         return base
     if base.model_points is None and "model" in base.origins:

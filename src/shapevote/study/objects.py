@@ -18,7 +18,7 @@ from shapevote.io.landmarks import read_with
 from shapevote.io.reading import naming
 from shapevote.io.spool import open_spool
 from shapevote.study.dataset import read_labels
-from shapevote.study.folders import IMAGES, LANDMARKS, image_folder
+from shapevote.study.folders import IMAGES, LANDMARKS, image_folder, is_batch_folder
 from shapevote.study.study import Study
 
 _POINT_FIELDS = ("points", "names", "person", "origins", "radius", "model_points")
@@ -29,34 +29,38 @@ def read_objects(path: Path, recipe: Recipe, options: Context) -> Iterator[Landm
 
     The spacing in `options` serves the images to which images.csv gives none of their own.
     """
+    # A batch's table is in pixels, so its images, which may be very many, need not be listed.
+    images = ImageFinder(path.parent if is_batch_folder(path.parent) else image_folder(path))
     with naming(path):
-        objects = in_recipe_order(
-            read_with(path, path.name, ImageFinder(image_folder(path)), options), recipe
-        )
+        objects = in_recipe_order(read_with(path, path.name, images, options), recipe)
         if (path.parent / IMAGES).is_file():
             objects = _joined(objects, path.parent / IMAGES, len(recipe.point_names))
         yield from (each.with_spacing(options.spacing_mm) for each in objects)
 
 
-def read_cohort(source: Path, recipe: Recipe, options: Context) -> list[Landmarks]:
-    """The objects of a table, a folder of results or a labelled folder, under people's labels."""
+def read_cohort(source: Path, recipe: Recipe, options: Context, alone: bool = False) -> list[Landmarks]:
+    """The objects of a table, a folder of results or a labelled folder, under people's labels.
+
+    Taken `alone`, a folder has only the labels kept inside it, and a batch's table the model's own points.
+    """
     path = source / LANDMARKS if (source / IMAGES).is_file() else source
     images = ImageFinder(image_folder(path))
+    study = Study(images.folder, alone=alone)
     if path.is_dir():
-        labels = read_labels(path, options, Study(images.folder), recipe)
+        labels = read_labels(path, options, study, recipe)
         with naming(path):
             objects = [each.with_spacing(options.spacing_mm) for each in in_recipe_order(labels, recipe)]
+    elif alone:
+        objects = [each.as_found() for each in read_objects(path, recipe, options)]
     else:
         objects = list(read_objects(path, recipe, options))
-        names = next(
-            (each.names or tuple(map(str, range(len(each.points)))) for each in objects if each.has_points),
-            (),
+        numbers = (
+            each.names or tuple(map(str, range(len(each.points)))) for each in objects if each.has_points
         )
-        objects = list(Study(images.folder).merged(objects, names))
+        objects = list(study.merged(objects, next(numbers, ())))
+    # A batch has read every header already, but another table's names may lack their suffixes.
     return (
-        objects
-        if (path.parent / IMAGES).is_file()
-        else [with_image_geometry(each, images) for each in objects]
+        objects if is_batch_folder(path.parent) else [with_image_geometry(each, images) for each in objects]
     )
 
 

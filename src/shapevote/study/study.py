@@ -15,8 +15,8 @@ from pathlib import Path
 from shapevote.core.errors import ShapevoteError
 from shapevote.core.landmarks import Landmarks, split_frame
 from shapevote.io.archive import file_stat, is_archive
-from shapevote.io.label_store import STORE_NAME, Labels, LabelStore, file_sample, pixel_key
-from shapevote.study.merge import merge
+from shapevote.io.label_store import STORE_NAME, Labels, LabelStore, file_sample, pixel_key, same_reader
+from shapevote.study.merge import MEAN, merge
 
 # How many files are decoded in search of labelled images that were both renamed and rewritten, by whether
 # the file has changed since those were labelled.
@@ -105,16 +105,21 @@ class Study:
         """Do as `merge_image` for objects that come image by image."""
         for image, found in groupby(objects, key=lambda each: each.image):
             yield from self.merge_image(image, list(found), point_names)
+        stored = (labels for index in self._indexes.values() for labels in index.labels.values())
+        readers = sorted({each.reader for labels in stored for each in labels})
+        if self._primary and not any(same_reader(self._primary, each) for each in (MEAN, *readers)):
+            known = f"; its readers are {', '.join(readers)}" * bool(readers)
+            raise ShapevoteError(f"{self.folder}: has no labels by {self._primary!r}{known}")
 
     def labelled_images(self) -> dict[str, list[Labels]]:
         """The labels of each image under the folder that has any. Copies of an image count once."""
         images: dict[str, tuple[str, list[Labels]]] = {}
         for directory, folders, files in os.walk(self.folder):
             folders[:] = sorted(name for name in folders if name != STORE_NAME and not name.startswith("."))
-            frames = {frame for index in self._around(directory) for _, frame in index.by_name}
-            suffixes = [
-                "" if frame is None else f"#{frame}" for frame in sorted(frames, key=lambda n: n or 0)
-            ]
+            if not (indexes := self._around(directory)):
+                continue
+            frames = {frame for index in indexes for _, frame in index.by_name if frame is not None}
+            suffixes = ["", *(f"#{frame}" for frame in sorted(frames))]
             prefix = Path(directory).relative_to(self.folder)
             files += self._labelled_members(directory, set(filter(is_archive, files)))
             for name in (file + suffix for file in sorted(files) if file[0] != "." for suffix in suffixes):

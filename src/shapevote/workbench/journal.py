@@ -1,5 +1,6 @@
 """One reader's marks on one object: saved as they are made, with undo and redo."""
 
+import math
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ from shapevote.study.merge import matching_object, reading_of
 from shapevote.workbench.page import Page
 
 Marks = dict[int, Mark | None]
+_ROUNDING_PX = 0.01
 
 
 def new_mark(how: Any, xy: np.ndarray | None = None) -> Mark:
@@ -42,6 +44,8 @@ class Journal:
     ) -> None:
         """The journal is of the first of the image's `found` objects."""
         self._page, self._point_names, self._blind, name = page, point_names, blind, found[0].object
+        suggested = found[0].has_points and found[0].status
+        self._suggested = tuple(np.nanmean(found[0].points, axis=0).tolist()) if suggested else None
         self._undo: list[_Edit] = []
         self._redo: list[_Edit] = []
         own = [
@@ -55,7 +59,15 @@ class Journal:
         self._take(labels)
 
     def _take(self, labels: Labels) -> None:
-        self.reading = reading_of(labels, labels.objects.get(self._name, ObjectLabel()), self._point_names)
+        self.reading = reading_of(labels, self._current(labels), self._point_names)
+
+    def _current(self, labels: Labels) -> ObjectLabel:
+        """The object's label, less any points that only followed a drag of another model's suggestion."""
+        label = labels.objects.setdefault(self._name, ObjectLabel())
+        if label.suggested and self._suggested and math.dist(label.suggested, self._suggested) > _ROUNDING_PX:
+            label.marks = {key: mark for key, mark in label.marks.items() if mark.how in DECIDED}
+        label.suggested = self._suggested or label.suggested
+        return label
 
     def record(self, marks: Marks, rejection: str | None, points: np.ndarray) -> None:
         """Save an edit. A mark of None is removed; a rejection of None is left as it is."""
@@ -93,7 +105,7 @@ class Journal:
         made = _Edit({}, {}, edit.rejections)
         with self._page.edit(self.reading.reader, self._point_names) as labels:
             labels.blind = labels.blind if labels.objects else self._blind
-            label = labels.objects.setdefault(self._name, ObjectLabel())
+            label = self._current(labels)
             for number, mark in edit.after.items():
                 saved = label.marks.get(labels.point_keys[number])
                 taken = saved is not None and saved != edit.before[number] and saved.how in DECIDED

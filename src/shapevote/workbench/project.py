@@ -17,9 +17,10 @@ from shapevote.core.errors import ShapevoteError
 from shapevote.core.landmarks import split_frame
 from shapevote.core.recipe import Recipe
 from shapevote.io.image import read_image
-from shapevote.io.label_store import LabelStore, Seat, check_reader
+from shapevote.io.label_store import LabelStore, Seat, check_reader, same_reader
 from shapevote.io.model_file import read_model_bytes
 from shapevote.io.recipe_file import save_recipe
+from shapevote.study.merge import MEAN
 from shapevote.study.study import Study
 from shapevote.workbench.page import Page
 
@@ -120,7 +121,7 @@ class Project:
         )
 
     def set_primary_reader(self, reader: str) -> None:
-        self._remember(primary_reader=reader.strip())
+        self._remember(primary_reader=MEAN if same_reader(reader, MEAN) else reader.strip())
 
     def set_reader(self, reader: str, blind: bool) -> None:
         self.reader, self.blind = check_reader(reader), blind

@@ -2,14 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from shapevote.core.image import Image
 from shapevote.core.landmarks import Landmarks
-from shapevote.core.recipe import Recipe
 from shapevote.core.residuals import Residuals
 
 if TYPE_CHECKING:
@@ -23,11 +21,6 @@ def extent(points: np.ndarray) -> float:
     """The diagonal of the box around the points that are present, or NaN if none is."""
     present = points[np.isfinite(points[:, 0])]
     return float(np.linalg.norm(np.ptp(present, axis=0))) if len(present) else np.nan
-
-
-def outline_links(recipe: Recipe) -> list[tuple[int, int]]:
-    """The pairs of points that a recipe's curves join."""
-    return [link for points, closed in recipe.outlines for link in pairwise(points + points[:closed])]
 
 
 def spread_points(model: "Model", count: int) -> list[int]:

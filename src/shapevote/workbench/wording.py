@@ -71,6 +71,8 @@ def next_action(editor: Editor, more_to_do: bool) -> str:
         return f"{editor.names[wanted]} is missing. Click to place it, or press Enter to accept."
     if editor.complete:
         return f"Saved. Drag a point to move it{', or press Enter to go on' * more_to_do}."
+    if "refitted" in editor.origins:
+        return "Accept when the points are right. Until then, the tables keep the model's own."
     if editor.recipe.sliding_curves:
         return "Drag an outline where it is wrong, or Shift-drag to move all of it. Then accept."
     return f"Drag any wrong point{', and the rest follow' * bool(editor.model)}. Then accept."
