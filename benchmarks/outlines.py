@@ -76,7 +76,7 @@ def measurements(bench: Bench) -> Iterator[Row]:
 
 
 def sides(bench: Bench) -> Iterator[Row]:
-    """Left legs are mirrored right ones, and a film of both is two films side by side."""
+    """Left legs are mirrored right ones, and a film of both is a film beside its own mirror image."""
     right = bench.dataset("leg", "test").examples
 
     def moved(example, offset, mirrored):
@@ -86,17 +86,17 @@ def sides(bench: Bench) -> Iterator[Row]:
             xy = (columns - 1, 0) + each.vertices * (-1, 1) if mirrored else each.vertices
             yield Outline(each.name, xy + np.array([offset, 0]), (rows, columns + offset))
 
-    def pair(one, other):
-        pixels = np.hstack([one.load().pixels, other.load().pixels[:, ::-1]])
+    def pair(one):
+        pixels = np.hstack([one.load().pixels, one.load().pixels[:, ::-1]])
         own = [replace(each, image_shape=pixels.shape) for each in one.outlines]
-        outlines = (*own, *moved(other, one.outlines[0].image_shape[1], True))
+        outlines = (*own, *moved(one, one.outlines[0].image_shape[1], True))
         return replace(one, load=lambda: shapevote.Image(pixels), outlines=outlines)
 
     def left(one):
         image = shapevote.Image(one.load().pixels[:, ::-1])
         return replace(one, load=lambda: image, outlines=tuple(moved(one, 0, True)))
 
-    for title, films in (("left legs", map(left, right)), ("both legs", map(pair, right, right[::-1]))):
+    for title, films in (("left legs", map(left, right)), ("both legs", map(pair, right))):
         result = bench.evaluate(bench.model("leg"), Dataset(tuple(films)))
         yield from dice_rows(title, result, {})
         yield Row(f"{title}: ok", share_text(np.array(result.statuses) == "ok"))

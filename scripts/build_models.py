@@ -4,16 +4,21 @@ python scripts/build_models.py [NAME...]
 """
 
 import argparse
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
+import numpy as np
 from face_data import face_dataset
 
 import shapevote
 from shapevote.core.dataset import Dataset
+from shapevote.core.image import Image
 from shapevote.simulate.spines import ScanOptions, read_outlines, spine_dataset
 
 ROOT = Path(__file__).resolve().parent.parent
-NAMES = ("hand", "ceph", "spine-ap", "spine-dxa", "face")
+NAMES = ("hand", "ceph", "spine-ap", "spine-dxa", "face", "chest", "leg")
 SPACINGS_MM = {"ceph": 0.2}
 
 
@@ -22,9 +27,39 @@ def spine_numbers(count: int, part: str) -> list[int]:
     return [number for number in range(count) if (number % 8 == 0) == (part == "test")]
 
 
+def chest_dataset(data_folder: Path) -> Dataset:
+    """The films with points, and those with masks, to which training gives the same points."""
+    pointed, masked = (
+        shapevote.read_dataset(data_folder / name / "train") for name in ("chest", "chest-masks")
+    )
+    blank = np.full_like(pointed.examples[0].points, np.nan)
+    return replace(pointed, examples=(*pointed, *(replace(each, points=blank) for each in masked)))
+
+
+def beside_another_leg(film: Callable[[], Image], seed: int) -> Image:
+    """The film with its mirror image on the right, at a random distance and height."""
+    pixels, rng = film().pixels, np.random.default_rng(seed)
+    other = np.roll(pixels[:, ::-1], rng.integers(-12, 13), axis=0)[:, rng.integers(0, 16) :]
+    return Image(np.hstack([pixels, other]))
+
+
+def leg_dataset(data_folder: Path) -> Dataset:
+    """The films are cropped to one leg. Half are given a neighbour, so that the model expects either."""
+    legs = shapevote.read_dataset(data_folder / "leg" / "train")
+    examples = (
+        replace(each, load=partial(beside_another_leg, each.load, number)) if number % 2 else each
+        for number, each in enumerate(legs)
+    )
+    return replace(legs, examples=tuple(examples))
+
+
 def training_set(name: str, data_folder: Path) -> Dataset:
     if name == "face":
         return face_dataset(data_folder)
+    if name == "leg":
+        return leg_dataset(data_folder)
+    if name == "chest":
+        return chest_dataset(data_folder)
     if name == "spine-dxa":
         spines = read_outlines(data_folder / "vfa-outlines.npz")
         options = ScanOptions(fractured_share=0.4, cropped_share=0.4)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from shapevote import Recipe, ShapevoteError, read_dataset
+from shapevote import Image, Recipe, ShapevoteError, read_dataset
 from shapevote.analysis.overlap import overlaps
 from shapevote.core.pose import to_complex, to_pairs
 from shapevote.io.recipe_file import load_recipe
@@ -10,10 +10,12 @@ from shapevote.simulate.films import simulate_outlines
 from shapevote.simulate.samples import write_masked_films
 from shapevote.workbench.definition import Definition
 from shapevote.workbench.editor import Editor
+from shapevote.workbench.page import Page
 from shapevote.workbench.project import Project
-from shapevote.workbench.proposal import Proposal
+from shapevote.workbench.proposal import Proposal, search_sides
 from shapevote.workbench.survey import survey_folder
 from shapevote.workbench.walk import LabelWalk
+from shapevote.workbench.wording import status_line
 
 
 def patella_clicks(seed, count=7):
@@ -134,3 +136,18 @@ def test_a_bone_traced_from_edge_to_edge_stays_open_and_its_mask_reaches_the_edg
     editor.finish_trace()
     assert definition.recipe.curves[0].to_edge
     assert min(dice(definition.editor, 1)["femur"], dice(editor, 2)["femur"]) > 0.97
+
+
+def test_a_fit_is_flipped_and_says_that_it_is_mirrored(project, outline_model):
+    pixels = project.page("2.png").image.pixels
+    page = Page(Image(pixels[:, ::-1]), project.folder / "left.png")
+    fits = [outline_model.locate(page.image, mirror=True)]
+    editor = Editor(page, outline_model.recipe, "one", Proposal.from_fits(outline_model, fits, ""))
+    assert "mirrored" in status_line(editor)
+    editor.flip()
+    assert "mirrored" not in status_line(editor)
+    editor.flip()
+    assert np.nanmedian(abs(editor.points - fits[0].points)) < 1 and editor.mirrored
+    assert not search_sides(outline_model, page.image, False, "never mirror")[0].mirrored
+    both = search_sides(outline_model, Image(np.hstack([pixels, pixels])), False, "both sides")
+    assert [(fit.object, np.nanmean(fit.points[:, 0]) > 256) for fit in both] == [("left", 0), ("right", 1)]

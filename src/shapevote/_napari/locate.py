@@ -34,7 +34,7 @@ from shapevote.workbench.export import export_objects
 from shapevote.workbench.jobs import in_thread
 from shapevote.workbench.page import Page
 from shapevote.workbench.project import Choices, reader_for
-from shapevote.workbench.proposal import Proposal
+from shapevote.workbench.proposal import Proposal, search_sides
 from shapevote.workbench.stacks import track_frames
 from shapevote.workbench.tasks import load_ready
 
@@ -42,6 +42,7 @@ if TYPE_CHECKING:
     from shapevote.search.fit import Fit
     from shapevote.search.model import Model
 
+_AS_TRAINED = "as the model was trained"
 _NO_STAGE = "the result only"
 
 
@@ -58,6 +59,7 @@ class Locate(Dock):
         self.images = ComboBox(choices=self._image_choices)
         self.models = Chooser(bundled_models(), self._load, first="choose a model")
         self.every = CheckBox(text="Every object", tooltip="Not only the best.")
+        self.sides = ComboBox(choices=[_AS_TRAINED, "never mirror", "both sides"])
         self.track = CheckBox(
             text="Track all frames", value=True, tooltip="Untick to correct the frame in view."
         )
@@ -70,7 +72,7 @@ class Locate(Dock):
         self.votes.max_width = 70
         self._object_row = column(["Object", self.objects])
         self.panel, self.jobs = CorrectPanel(self._show_workings), JobBar(self)
-        for each in (self.images, self.every, self.track, self.objects, self.stages, self.votes):
+        for each in (self.images, self.sides, self.every, self.track, self.objects, self.stages, self.votes):
             each.native.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.objects.native.activated.connect(lambda: attempt(self._open_object))
         self.stages.native.activated.connect(lambda: self._show_workings())
@@ -86,6 +88,7 @@ class Locate(Dock):
             ["Image", self.images],
             ["Model", self.models.box],
             ["Pixel size, mm", self.spacing],
+            ["Sides", self.sides],
             [self.every, self.track],
             [self.locate_button, self.export_button],
             self.jobs,
@@ -180,7 +183,7 @@ class Locate(Dock):
         key = self.images.value
         if key not in self._image_layers() or not self.models.value:
             raise ShapevoteError("choose a model first" if key else "open an image first")
-        layer, every = self._image_layers()[key], self.every.value
+        layer, every, sides = self._image_layers()[key], self.every.value, self.sides.value
         frames = LayerFrames(layer, self.choices.spacing_mm)
         frame = int(np.clip(round(layer.world_to_data(self.viewer.dims.point)[0]), 0, frames.count - 1))
         if self._model is None or (self._model.done() and self._model.exception()):
@@ -191,7 +194,7 @@ class Locate(Dock):
 
         def search(model: "Model") -> tuple:
             page = frames.page(frame)
-            return model, page, model.locate_objects(page.image, every)
+            return model, page, search_sides(model, page.image, every, sides)
 
         def start(model: "Model") -> None:
             if frames.stacked and self.track.value:

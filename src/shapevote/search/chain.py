@@ -20,8 +20,8 @@ _WORTH_A_FIT = 0.4
 _LOST_REGION = 7.0
 # A fit of this quality needs no other size or angle tried.
 _GOOD = 0.5
-# Fits whose centres are this many sizes apart are of different objects.
-_APART = 0.5
+# Fits whose centres are this many sizes apart are of different objects. Thin ones may be nearer.
+_APART, _LEAST_APART = 0.5, 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,8 +70,17 @@ class Chain(Cascade):
             if self.stages[0].settings.surroundings and len(views) == 1 and starts:
                 starts.append(self._usual_start(views[0], strongest))
             # Where there may be many objects, candidates are not rivals, and the first sure one will do.
-            contests = [starts] if self.alone else [[start] for start in starts]
+            contests = [starts] if self.alone else self._each_with_its_mirror_image(starts)
             yield from (self.refine(rivals, give_up) for rivals in contests)
+
+    def _each_with_its_mirror_image(self, starts: list[Trace]) -> Iterator[list[Trace]]:
+        """An object can be fitted tolerably the wrong way round, so both ways compete for each place."""
+        while starts:
+            first, *others = starts
+            opposite = (each for each in others if each.view.mirrored != first.view.mirrored)
+            twin = next((each for each in opposite if self._same_object(first, each)), None)
+            yield [first] if twin is None else [first, twin]
+            starts = [each for each in others if each is not twin]
 
     def search(
         self, sides: list[View], wanted: Callable[[Trace], bool] = bool
@@ -82,9 +91,9 @@ class Chain(Cascade):
             tried += traces
             best = self.winner(tried)
             if best and not self.alone:
-                best = self.winner([each for each in tried if each.distance_to(best) < _APART])
+                best = self.winner([each for each in tried if self._same_object(each, best)])
             # Until the mirror image has had its turn, a fit must be better than that could be.
-            sure = self.calibration.sure if number < len(sides) - 1 else min(self.calibration.sure, _GOOD)
+            sure = self.calibration.sure if self.alone and number < len(sides) - 1 else min(self.calibration.sure, _GOOD)
             if best and self.overall_quality(best) >= sure:
                 best = best._replace(doubts=self.doubts(best))
                 if not self.alone or self.doubts(best).weak_region.max() < _LOST_REGION:
@@ -108,23 +117,39 @@ class Chain(Cascade):
         for candidate in sorted(waiting, key=lambda each: -each.strength):
             start = self.begin(view, candidate)
             if any(
-                self.quality(old) >= self.calibration.sure for old in found if start.distance_to(old) < _APART
+                self.quality(old) >= self.calibration.sure for old in found if self._same_object(old, start)
             ):
                 continue
             trace = self.winner(self.refine([start]))
             misses += 1
             if trace and self.quality(trace) >= least:
-                rivals = [old for old in found if trace.distance_to(old) < _APART]
+                rivals = [old for old in found if self._same_object(old, trace)]
                 if all(self.merit(trace) > self.merit(old) for old in rivals):
-                    found = [*(old for old in found if trace.distance_to(old) >= _APART), trace]
+                    found = [*(old for old in found if not self._same_object(old, trace)), trace]
                     misses = misses if rivals else 0
             if misses >= 3 * detector.settings.shortlist or len(found) == MAX_OBJECTS:
                 break
         return sorted(found, key=lambda trace: -self.quality(trace))
 
+    def find_pair(self, sides: list[View], best: Trace) -> list[Trace]:
+        """The object that `search` found, and its partner of about the same size if that is in view."""
+        apart = [start for start in self._starts_like(sides, best) if not self._same_object(best, start)]
+        for rivals in self._each_with_its_mirror_image(apart):
+            partner = self.winner(self.refine(rivals))
+            if partner and self.is_object(partner) and not self._same_object(best, partner):
+                return [best, partner]
+        return [best]
+
+    def _starts_like(self, sides: list[View], best: Trace) -> list[Trace]:
+        """The detector's best few candidates of this fit's size, strongest first."""
+        size = abs(self.shape.pose(best.points, best.zoom).zoom)
+        found = [each for side in sides for each in self.detector.sweep(side, [size], 3)]
+        least = _WORTH_A_FIT * max((each.strength for each in found), default=0)
+        return [self.begin(best.view, each) for each in distinct(found, 4) if each.strength > least]
+
     def has_company(self, best: Trace) -> bool:
         """Whether a second object of about the same size is clearly in view."""
-        view, zoom = best.view, self.shape.pose(best.points, best.zoom).zoom
+        view = best.view
         width, height = self._footprint(best)
         offset, spare = best.centre - view.centre, (view.size - complex(width, height)) / 2
         if spare.real + abs(offset.real) < width and spare.imag + abs(offset.imag) < height:
@@ -137,9 +162,7 @@ class Chain(Cascade):
                 or abs((centre - best.centre).imag) > 0.7 * height
             )
 
-        found = [each for side in self.sides(view) for each in self.detector.sweep(side, [abs(zoom)], 3)]
-        least = _WORTH_A_FIT * max((each.strength for each in found), default=0)
-        starts = [self.begin(view, each) for each in distinct(found, 4) if each.strength > least]
+        starts = self._starts_like(self.sides(view), best)
         others = (self.winner(self.refine([start])) for start in starts if is_apart(start))
         return any(each and is_apart(each) and self.overall_quality(each) > 0.5 for each in others)
 
@@ -177,6 +200,15 @@ class Chain(Cascade):
                     starts.append(Trace(side, pose, self.shape.complete(points, zoom), held=True))
         return starts
 
+    def _same_object(self, one: Trace, other: Trace) -> bool:
+        """Long, thin objects, such as legs, stand side by side at much less than their length."""
+        if one.distance_to(other) >= _APART or self.shape.anchored:
+            return one.distance_to(other) < _APART
+        centre = other.centre if one.view.mirrored == other.view.mirrored else -other.centre.conjugate()
+        offset, mean = (centre - one.centre) / one.zoom, self.shape.mean
+        width, height = (max(0.8 * np.ptp(axis), _LEAST_APART) for axis in (mean.real, mean.imag))
+        return bool(abs(offset.real) < width and abs(offset.imag) < height)
+
     def _usual_start(self, view: View, strongest: float) -> Trace:
         """Start where the object lay in training, whatever the detector makes of that place."""
         x, y, log_size = self.calibration.placing.usual.tolist()
@@ -198,7 +230,7 @@ class Chain(Cascade):
     def _sweeps(self, sides: list[View]) -> Iterator[tuple[list[View], Sequence[complex]]]:
         detector = self.detector
         usual = detector.sweep_sizes(sides[0], detector.usual_sizes).tolist()
-        yield from (([side], usual) for side in sides)
+        yield from (([side], usual) for side in sides) if self.alone else [(sides, usual)]
         sizes = detector.sweep_sizes(sides[0], detector.sizes)
         # Small objects cost the most to look for, so they come after the large ones.
         for part in np.array_split(sizes, 2 if len(sizes) > 3 else 1):

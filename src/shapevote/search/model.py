@@ -1,5 +1,6 @@
 """A trained model, and the calls that run it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -103,22 +104,33 @@ class Model:
 
     def locate_all(self, image: Image | np.ndarray, mirror: bool | None = None) -> list[Fit]:
         """Find every object in an image, best first. Of a sequence of parts, only the best is found."""
-        image = as_image(image)
+        return self._with_others(as_image(image), mirror, self.chain.find_all)
+
+    def _with_others(
+        self, image: Image, mirror: bool | None, find: Callable[[list[View], Trace], list[Trace]]
+    ) -> list[Fit]:
         best = self._search_any_way(View.of(image), mirror)
         if isinstance(best, Trace):
             sides = self.chain.sides(best.view._replace(mirrored=False), mirror)
-            return [self.report(trace, image.spacing) for trace in self.chain.find_all(sides, best)]
+            return [self.report(trace, image.spacing) for trace in find(sides, best)]
         return [self.report(best, image.spacing)] if best else []
 
-    def locate_objects(self, image: Image | np.ndarray, every: bool = False) -> list[Fit]:
+    def locate_objects(
+        self, image: Image | np.ndarray, every: bool = False, mirror: bool | None = None
+    ) -> list[Fit]:
         """The fits that a table wants: the best one, both sides of a pair, or with `every` all, numbered."""
         image, count = as_image(image), len(self.point_names)
         if every:
-            fits = [replace(fit, object=str(number)) for number, fit in enumerate(self.locate_all(image))]
+            fits = [
+                replace(fit, object=str(number)) for number, fit in enumerate(self.locate_all(image, mirror))
+            ]
             return fits or [Fit.not_found(count)]
         if not self.recipe.paired:
-            return [self.locate(image)]
-        fits = sorted(self.locate_all(image)[:2], key=lambda fit: np.nanmean(fit.points[:, 0]))
+            return [self.locate(image, mirror=mirror)]
+        fits = sorted(
+            self._with_others(image, mirror, self.chain.find_pair),
+            key=lambda fit: np.nanmean(fit.points[:, 0]),
+        )
         alone_on_right = len(fits) == 1 and np.nanmean(fits[0].points[:, 0]) > image.pixels.shape[1] / 2
         sides = dict(zip(SIDES[1:] if alone_on_right else SIDES, fits, strict=False))
         return [

@@ -78,7 +78,7 @@ def train_chain(
         stages,
         calibration,
         DEFAULT_CONFIDENCE,
-        0.0 if examples.faces_both_ways else _mirror_cost(calibration),
+        0.0 if examples.faces_both_ways or recipe.paired else _mirror_cost(calibration),
     )
     cascade = (
         Chain(*parts, detector, mirrors, not (among_others or recipe.paired)) if detector else Cascade(*parts)

@@ -37,7 +37,10 @@ def configure(
     count = len(recipe.points)
     automatic_size = 1 if count <= _MAX_VOTERS else min(-(-2 * count // _MAX_VOTERS), MAX_GROUP_SIZE)
     is_small = not (rows or recipe.paired) and _is_small(examples)
-    stages = recipe.stages or (_part_stages if rows else _stages)(examples, group_size or automatic_size)
+    stages = recipe.stages
+    if not (stages or rows) and recipe.sliding_curves:
+        stages = _outline_stages(examples, recipe)
+    stages = stages or (_part_stages if rows else _stages)(examples, group_size or automatic_size)
     if is_small and not recipe.stages:
         stages = _with_surroundings(stages, examples)
     if group_size:
@@ -195,6 +198,32 @@ def _stages(examples: TrainingSet, group_size: int) -> tuple[StageSettings, ...]
         ),
     ]
     return tuple(replace(stage, frame_size=round(size)) for stage, size in zip(stages, sizes, strict=True))
+
+
+def _outline_stages(examples: TrainingSet, recipe: Recipe) -> tuple[StageSettings, ...]:
+    """A border must be found to within a pixel, so the last stage is fine, and each point votes for itself.
+
+    A long, thin object gets larger frames, in which it is still several pixels wide.
+    """
+    mean, base = examples.shape.mean, replace(_base(examples, 1), trees=8, stiffness=0.4)
+    thinness = float(np.clip(1 / np.sqrt(np.ptp(mean.real) * np.ptp(mean.imag) + 1e-9), 1, 3))
+    native = float(np.median([abs(pose.zoom) for pose in examples.poses]))
+    finest = float(np.clip(1.15 * native, 100, min(440 * thinness, MAX_AUTOMATIC_FRAME)))
+    coarsest = min(44 * thinness**0.7, finest / 3)
+    first, *middle, fine, last = (
+        np.geomspace(coarsest, finest, 4 if finest > 5 * coarsest else 3).round().astype(int).tolist()
+    )
+    rough = replace(_rough(base), points=_spread_out(mean), trees=8, step=4)
+    skipped = {number for indices, _ in recipe.sliding_curves for number in indices[1::2]}
+    alternate = tuple(number for number in range(len(mean)) if number not in skipped)
+    base = replace(base, scale=0.08, angle=6, frames=base.frames + 20)
+    coarse = replace(rough, name="coarse", patch=31, displacement=10, search=6, scale=0.18, angle=14)
+    return (
+        replace(coarse, frame_size=first, iterations=2, frames=3 * rough.frames),
+        *(replace(rough, name="middle", frame_size=size, patch=39, displacement=10) for size in middle),
+        replace(base, name="fine", frame_size=fine, points=alternate, patch=43, displacement=10, step=4),
+        replace(base, name="finest", frame_size=last, patch=37, displacement=7, search=6, fuse=True),
+    )
 
 
 def _part_stages(examples: TrainingSet, group_size: int) -> tuple[StageSettings, ...]:

@@ -4,8 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
+import msgspec
 import numpy as np
 
+from shapevote.core.errors import ShapevoteError
 from shapevote.core.image import Image
 from shapevote.core.landmarks import Landmarks
 from shapevote.core.residuals import Residuals
@@ -35,6 +37,15 @@ def spread_points(model: "Model", count: int) -> list[int]:
     while len(chosen) < min(count, len(mean)):
         chosen.append(int(np.linalg.norm(mean[:, None] - mean[chosen], axis=2).min(1).argmax()))
     return offered[chosen].tolist()
+
+
+def search_sides(model: "Model", image: Image, every: bool, sides: str) -> "list[Fit]":
+    """A model's fits. The `sides` "never mirror" and "both sides" overrule how it was trained."""
+    if sides == "both sides":
+        if model.recipe.parts:
+            raise ShapevoteError("a model with levels finds one object in an image")
+        model = replace(model, recipe=msgspec.structs.replace(model.recipe, paired=True))
+    return model.locate_objects(image, every, mirror=False if sides == "never mirror" else None)
 
 
 @dataclass(eq=False)
@@ -84,7 +95,7 @@ class Proposal:
     def restart(self, image: Image, start: Pins | np.ndarray, mirror: bool | None = None) -> None:
         """Cast new votes, searching from these points."""
         assert self.model is not None
-        self.fit = self.model.locate(image, start=start, **({} if mirror is None else {"mirror": mirror}))
+        self.fit = self.model.locate(image, start=start, mirror=mirror)
         if self.has_votes:
             self.found = replace(self.found, radius=self.fit.radius, sure=self.fit.sure)
 
