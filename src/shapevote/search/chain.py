@@ -93,7 +93,11 @@ class Chain(Cascade):
             if best and not self.alone:
                 best = self.winner([each for each in tried if self._same_object(each, best)])
             # Until the mirror image has had its turn, a fit must be better than that could be.
-            sure = self.calibration.sure if self.alone and number < len(sides) - 1 else min(self.calibration.sure, _GOOD)
+            sure = (
+                self.calibration.sure
+                if self.alone and number < len(sides) - 1
+                else min(self.calibration.sure, _GOOD)
+            )
             if best and self.overall_quality(best) >= sure:
                 best = best._replace(doubts=self.doubts(best))
                 if not self.alone or self.doubts(best).weak_region.max() < _LOST_REGION:
