@@ -129,8 +129,8 @@ def test_bad_arguments(films, arguments, words):
 @pytest.mark.parametrize(
     ("output", "cause"),
     [
-        ("films/knee-000.pts", "will not be overwritten"),
-        ("films", "will not be overwritten"),
+        ("films/knee-000.pts", "not overwritten"),
+        ("films", "not overwritten"),
         ("small.toml/m.shapevote", "cannot be written"),
         ("m" * 300, "cannot be written"),
     ],

@@ -101,7 +101,7 @@ def test_only_a_model_is_ever_overwritten(tmp_path):
         save_model(small_model(), tmp_path / "model.bin")
     (tmp_path / "labels.pts").write_text("mine")
     for path in (tmp_path / "labels.pts", tmp_path):
-        with pytest.raises(ShapevoteError, match="will not be overwritten"):
+        with pytest.raises(ShapevoteError, match="not overwritten"):
             save_model(small_model(), path)
     assert (tmp_path / "labels.pts").read_text() == "mine" and len(list(tmp_path.iterdir())) == 2
 

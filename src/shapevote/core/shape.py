@@ -57,6 +57,30 @@ class ShapeModel:
         own_zoom, centre = self.pose_weights.dot(points).tolist()
         return Pose(zoom if self.anchored else own_zoom, centre)
 
+    def misfits(self, points: np.ndarray, zoom: complex) -> np.ndarray:
+        """How many standard deviations each point of a whole shape lies from where the others would
+        put it.
+        """
+        directions, scales = self._directions
+        offsets = (self.pose(points, zoom).remove(points) - self.mean).view(np.float64)
+        return abs((offsets - directions.dot(offsets).dot(directions)).view(np.complex128)) * scales
+
+    @cached_property
+    def _directions(self) -> tuple[np.ndarray, np.ndarray]:
+        """Rows that project offsets on what pose and modes explain, and the scale of each point's
+        remainder.
+        """
+        moves = (
+            np.outer([1, 1j], np.ones(len(self.mean))),
+            np.outer([] if self.anchored else [1, 1j], self.mean),
+        )
+        _, lengths, rows = np.linalg.svd(
+            np.concatenate([*moves, self.modes]).view(np.float64), full_matrices=False
+        )
+        directions = rows * np.sqrt(lengths**2 / (lengths**2 + self.residual))[:, None]
+        explained = (directions**2).sum(axis=0).reshape(-1, 2).mean(axis=1)
+        return directions, 1 / np.sqrt(self.residual * np.maximum(1 - explained, 1e-9))
+
     def complete(self, points: np.ndarray, zoom: complex | None = None) -> np.ndarray:
         """Fill in the points that are NaN with their likeliest places."""
         pose, scores = self._fit(points, zoom)

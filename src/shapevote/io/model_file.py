@@ -14,7 +14,7 @@ import numpy as np
 from shapevote.core.errors import ShapevoteError
 from shapevote.core.recipe import Recipe
 from shapevote.core.residuals import Residuals
-from shapevote.io.atomic import atomic_path, check_writable
+from shapevote.io.atomic import atomic_path, check_replaceable
 from shapevote.io.model_format_1 import upgraded
 from shapevote.io.model_schema import Description, ModelTable, to_engine, to_tables
 
@@ -71,10 +71,7 @@ def save_model(model: "Model", path: str | Path) -> None:
 
 def check_model_path(path: str | Path) -> None:
     """Refuse a path that cannot be written, or holds something other than a model, which might be labels."""
-    path = Path(path)
-    check_writable(path)
-    if path.is_dir() or (path.exists() and path.suffix != SUFFIX and not is_model(path)):
-        raise ShapevoteError(f"{path}: exists and is not a model, so it will not be overwritten")
+    check_replaceable(Path(path), "model", lambda old: old.suffix == SUFFIX or is_model(old))
 
 
 def is_model(path: Path) -> bool:

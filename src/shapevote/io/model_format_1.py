@@ -10,7 +10,7 @@ ReadArray = Callable[[Any], np.ndarray]
 # Format 1 knew nothing of single points, contrast or placing. With this scatter, they raise no doubt.
 _UNKNOWN = 1e5
 # Its regions must therefore stand for its points as well.
-_REGION_WEIGHT = 2.0
+_REGION_WEIGHT = 2.5
 
 
 def upgraded(model: Table, read: ReadArray) -> Table:
@@ -51,6 +51,7 @@ def _cascade(cascade: Table, read: ReadArray, radius_factor: float = 1.0) -> Tab
     weights[Doubts._fields.index("weak_region")] = _REGION_WEIGHT
     calibration = old | {
         "pooling": votes_for_all / max(votes_for_all.sum(), 1),
+        "misfit_cost": 0.0,
         "support": _unknown(len(terms)),
         "region_support": {"usual": old["region_usual"], "scatter": old["region_scatter"]},
         "texture": _unknown(len(terms)),

@@ -64,6 +64,7 @@ class CalibrationTable(Struct):
     absent: float
     sure: float
     pooling: Array
+    misfit_cost: float
     regions: Array
     support: NormTable
     region_support: NormTable

@@ -7,8 +7,10 @@ from functools import cached_property
 import numpy as np
 
 from shapevote.core.arrays import check_array
+from shapevote.core.shape import ShapeModel
 from shapevote.search.shortfall import Norms
 from shapevote.search.stage import Estimate
+from shapevote.search.trace import Trace
 
 # Where background is nearly as strong as the object, quality is measured against this gap instead.
 _LEAST_GAP = 0.8
@@ -36,6 +38,7 @@ class Calibration:
     hopeless : (stages,) a strength so poor that later stages will not rescue the fit
     absent, sure : the qualities below which there is no object, and above which the search may stop
     pooling : (stages,) weights, with which a point's log supports become one
+    misfit_cost : what is taken from that for each standard deviation by which the point spoils the shape
     regions : (R, N) weights that average over all the points, or over one point's neighbourhood
     support, region_support : of each point and each region, pooled
     texture, calm : of the image about each point; see `log_contrast`
@@ -49,6 +52,7 @@ class Calibration:
     absent: float
     sure: float
     pooling: np.ndarray
+    misfit_cost: float
     regions: np.ndarray
     support: Norm
     region_support: Norm
@@ -89,14 +93,19 @@ class Calibration:
         gap = max(usual - chance, _LEAST_GAP * (recent.stop - recent.start))
         return 1 - (usual - sum(strengths[recent])) / gap
 
-    def pooled(self, estimates: Sequence[Estimate]) -> np.ndarray:
-        return self.pooling.dot([each.log_support for each in estimates])
-
     def radius(self, estimate: Estimate) -> np.ndarray:
         """The distance, in the view's units, within which each point lies nine times in ten."""
         return np.exp(self.radius_terms + self.radius_slopes.dot(radius_clues(estimate))) * abs(
             estimate.frame.zoom
         )
+
+
+def pooled_support(shape: ShapeModel, trace: Trace, pooling: np.ndarray, misfit_cost: float) -> np.ndarray:
+    """One number for how well each point is found. A point with nothing to hold it also drifts out
+    of shape.
+    """
+    support = pooling.dot([each.log_support for each in trace.estimates])
+    return support - misfit_cost * shape.misfits(trace.points, trace.zoom) if misfit_cost else support
 
 
 def radius_clues(estimate: Estimate) -> np.ndarray:

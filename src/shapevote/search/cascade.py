@@ -9,7 +9,7 @@ import numpy as np
 
 from shapevote.core.shape import ShapeModel
 from shapevote.forest.vote import strongest_peaks
-from shapevote.search.calibration import Calibration
+from shapevote.search.calibration import Calibration, pooled_support
 from shapevote.search.confidence import Confidence, Doubts, rival_doubt, vague_doubt
 from shapevote.search.match import LEAST_SUPPORT
 from shapevote.search.shortfall import log_contrast, point_doubts
@@ -19,6 +19,8 @@ from shapevote.search.view import View
 
 MIRROR_COST = 0.25
 """How much stronger the mirror image must be, where the training examples all faced one way."""
+# A mirror image that is this much stronger is chosen, though it may be doubted.
+_MOST_MIRROR_COST = 0.45
 # So many rivals are searched further, while their merit is this close to the leader's. The surroundings
 # are vague, so where they have a say the beam is wider.
 _BEAM, _WIDE_BEAM = (3, 0.2), (5, 0.5)
@@ -73,7 +75,7 @@ class Cascade:
             odds += float(self._log_prior(trace.view, np.array(trace.centre))) / len(self.stages)
         else:
             odds -= _PLACING_COST * place
-        return votes / len(strengths) + odds - min(self.mirror_cost, MIRROR_COST) * trace.view.mirrored
+        return votes / len(strengths) + odds - min(self.mirror_cost, _MOST_MIRROR_COST) * trace.view.mirrored
 
     @cached_property
     def _stage_weights(self) -> list[float]:
@@ -138,7 +140,7 @@ class Cascade:
         best = max(finished, key=self.merit)
         radius = self.calibration.radius(best.estimates[-1]).mean()
         # Where the mirror image is hard to tell, it needs a still wider margin to be trusted.
-        excuse = max(self.mirror_cost - MIRROR_COST, 0) * best.view.mirrored
+        excuse = max(self.mirror_cost - _MOST_MIRROR_COST, 0) * best.view.mirrored
         margins = [
             self.merit(best, len(rival.strengths))
             - self.merit(rival)
@@ -170,7 +172,12 @@ class Cascade:
     def point_doubts(self, traces: Sequence[Trace]) -> np.ndarray:
         """The last three `Doubts`, for the points of one object or of all the parts of a row."""
         calibration = self.calibration
-        support = np.array([calibration.pooled(trace.estimates) for trace in traces])
+        support = np.array(
+            [
+                pooled_support(self.shape, trace, calibration.pooling, calibration.misfit_cost)
+                for trace in traces
+            ]
+        )
         contrast = np.stack([log_contrast(trace.view, trace.estimates[-1]) for trace in traces], axis=1)
         return point_doubts(calibration.norms, support, *contrast)
 

@@ -10,7 +10,7 @@ from shapevote.core.arrays import check_array
 
 OK_SCORE = 0.5
 # Among several points, one falls short by this many scatters as a matter of course.
-_ORDINARY, _EXTREME = 2.0, 10.0
+_ORDINARY, _EXTREME = 2.5, 12.0
 
 
 def rival_doubt(margin: float) -> float:
@@ -32,7 +32,8 @@ class Doubts(NamedTuple):
     vague : 1 if all the stages' votes are no better than background's best, and less the better they are
     rival : 2 if a different fit is as strong, and less the further it is behind
     place, size : how unlike training's they are, in the image
-    weak_point, weak_region, flat_point : for each point, the scatters by which its own votes, its neighbours'
+    weak_point, weak_region, flat_point : for each point, the scatters by which its own votes and
+    fit to the shape, its neighbours'
         votes, fall short, and by which the image about it is too flat or too glaring
     """
 
@@ -45,15 +46,14 @@ class Doubts(NamedTuple):
     weak_region: np.ndarray
     flat_point: np.ndarray
 
-    def worst(self) -> np.ndarray:
-        """One number for each doubt, taken at the point where it is greatest."""
-        at_points = [min(max(*each.tolist(), _ORDINARY), _EXTREME) - _ORDINARY for each in self[5:]]
-        return np.array([*self[:5], *at_points])
+    def at_points(self) -> np.ndarray:
+        """(3, N): the last three doubts, as far as they are out of the ordinary."""
+        return np.maximum(np.minimum(self[5:], _EXTREME) - _ORDINARY, 0)
 
-    def by_point(self) -> np.ndarray:
-        """(N, doubts): the same, were each point the only one."""
-        own = np.transpose(self[5:]).clip(_ORDINARY, _EXTREME) - _ORDINARY
-        return np.column_stack([np.tile(self[:5], (len(own), 1)), own])
+    def worst(self, weights: np.ndarray) -> np.ndarray:
+        """One number for each doubt, at the point where they cost the most."""
+        own = self.at_points()
+        return np.concatenate([self[:5], own[:, weights[5:].dot(own).argmax()]])
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,17 +67,21 @@ class Confidence:
         check_array("weights of the doubts", self.weights, np.float64, (len(Doubts._fields),), (0, np.inf))
 
     def score(self, doubts: Doubts) -> float:
-        return 0.5 + 0.5 * math.tanh((self.start - self.weights.dot(doubts.worst())) / 2)
+        return 0.5 + 0.5 * math.tanh((self.start - self.weights.dot(doubts.worst(self.weights))) / 2)
+
+    def point_costs(self, doubts: Doubts) -> np.ndarray:
+        """What each point's own doubts take from the log odds."""
+        return self.weights[5:].dot(doubts.at_points())
 
     def sure_points(self, doubts: Doubts) -> np.ndarray:
         """Which points would be `ok` on their own."""
-        return doubts.by_point() @ self.weights <= self.start
+        return self.point_costs(doubts) <= self.start - self.weights[:5].dot(doubts[:5])
 
     def chief(self, doubts: Doubts) -> list[str]:
         """The names of the doubts that cost the most, greatest first."""
-        costs = self.weights * doubts.worst()
+        costs = self.weights * doubts.worst(self.weights)
         return [Doubts._fields[n] for n in np.argsort(-costs) if costs[n] >= 0.5 * costs.max()]
 
 
-DEFAULT_CONFIDENCE = Confidence(5.0, np.array([1.5, 8.5, 2.3, 1.2, 1.2, 1.0, 0.3, 0.8]))
+DEFAULT_CONFIDENCE = Confidence(5.0, np.array([1.5, 8.5, 2.3, 1.2, 1.2, 2.2, 0.3, 1.2]))
 """Where training starts from, and what a model has if it was stored with none."""

@@ -11,6 +11,8 @@ from shapevote.search.view import View
 
 # About each point, blocks of this many samples a side are read, this many along, and this many pixels apart.
 _BLOCK, _BLOCKS, _STEP = 4, 4, 2.5
+# So many blocks may be flat, or glaring, for some other reason, such as a label that lies near.
+_EXCUSED = 3
 # Flatter than this share of the whole object's contrast is simply flat.
 _FLAT = 0.0005
 
@@ -26,7 +28,7 @@ class Norms(NamedTuple):
 
 
 def log_contrast(view: View, estimate: Estimate) -> np.ndarray:
-    """(2, N): how much there is to see in the flattest block about each point, and how little glare there is.
+    """(2, N): how much there is to see in the flatter blocks about each point, and how little glare there is.
 
     Both are logs, against the whole object's contrast. Trees vote as readily on a blank or on an implant's
     edge as on a bone, so the votes alone would miss some hidden points.
@@ -44,14 +46,19 @@ def measure_contrast(
     resample(level, sign, centre - zoom * (0.5 + 0.5j), zoom * (1 / side), zoom * (1j / side), patch)
     whole = _deviation(patch, np.int64(0), np.int64(0), np.int64(side))
     whole, step = whole if whole > 0 else 1.0, pixel * _STEP
+    ranked = np.empty(_BLOCKS**2, np.float64)
     for p in range(len(points)):
         resample(level, sign, points[p] - step * (1 + 1j) * (side - 1) * 0.5, step, step * 1j, patch)
-        least, most = np.inf, 0.0
-        for top in range(0, side, _BLOCK):
-            for left in range(0, side, _BLOCK):
-                deviation = _deviation(patch, top, left, np.int64(_BLOCK))
-                least, most = min(least, deviation), max(most, deviation)
-        logs[0, p], logs[1, p] = np.log(least / whole + _FLAT), -np.log(most / whole + _FLAT)
+        for count in range(len(ranked)):
+            at, deviation = (
+                count,
+                _deviation(patch, count // _BLOCKS * _BLOCK, count % _BLOCKS * _BLOCK, np.int64(_BLOCK)),
+            )
+            while at and ranked[at - 1] > deviation:
+                ranked[at], at = ranked[at - 1], at - 1
+            ranked[at] = deviation
+        logs[0, p] = np.log(ranked[_EXCUSED] / whole + _FLAT)
+        logs[1, p] = -np.log(ranked[-1 - _EXCUSED] / whole + _FLAT)
     return logs
 
 
@@ -77,13 +84,18 @@ def point_doubts(norms: Norms, support: np.ndarray, texture: np.ndarray, calm: n
             for p in range(count):
                 pooled[part, r] += regions[r, p] * support[part, p]
     by_point, by_region = shortfall(support, *norms.support), shortfall(pooled, *norms.region_support)
+    # On another scanner every point is less predictable, and one must stand out from that.
+    unease = 0.0
+    for n in range(len(by_point)):
+        unease += min(abs(by_point[n]), 2.5)
+    unease = max((unease + 5) / (0.8 * len(by_point) + 5), 1.0)
     flatness, glare = shortfall(texture, *norms.texture), shortfall(calm, *norms.calm)
     doubts = np.zeros((3, parts * count), np.float64)
     for n in range(parts * count):
-        doubts[0, n], doubts[2, n] = by_point[n], max(flatness[n], glare[n])
+        doubts[0, n], doubts[2, n] = by_point[n] / unease, max(flatness[n], glare[n])
         for r in range(len(regions)):
             if regions[r, n % count] > 0:
-                doubts[1, n] = max(doubts[1, n], by_region[n // count * len(regions) + r])
+                doubts[1, n] = max(doubts[1, n], by_region[n // count * len(regions) + r] / unease)
     return doubts
 
 

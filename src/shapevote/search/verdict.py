@@ -44,8 +44,7 @@ def judge(
     chief, sure = confidence.chief(doubts), confidence.sure_points(doubts)
     reasons = [wording[doubt] for doubt in chief if doubt in wording]
     if len(reasons) < len(chief):
-        # The first doubts are the whole fit's, and the same at every point.
-        costs = doubts.by_point()[:, len(wording) :] @ confidence.weights[len(wording) :]
+        costs = confidence.point_costs(doubts)
         order = np.argsort(-costs, kind="stable")
         unclear = order[costs[order] >= 0.5 * costs.max()]
         sure[unclear] = False

@@ -5,14 +5,18 @@ from dataclasses import replace
 import numpy as np
 
 from shapevote.core.shape import ShapeModel
-from shapevote.search.calibration import Calibration, Norm, radius_clues
+from shapevote.search.calibration import Calibration, Norm, pooled_support, radius_clues
 from shapevote.search.cascade import placing
-from shapevote.search.shortfall import log_contrast, shortfall
+from shapevote.search.shortfall import log_contrast, point_doubts, shortfall
 from shapevote.search.stage import Stage
 from shapevote.search.trace import Trace
-from shapevote.training.misses import fit_radius
+from shapevote.training.misses import STRAY_RADII, fit_radius
 
 _MAX_REGIONS = 48
+# By this many scatters, a good fit's worst point should seldom fall short: in support, in its region, and in
+# looks. Held-out fits have a quarter of the trees, so their support is less steady than the model's.
+_SELDOM_EXCEEDED = (5.5, 5.5, 4.5)
+_MISFIT_COST = 0.25
 # A point's support is pooled over this many of the finest stages, each counting twice the last.
 _POOLED_STAGES = 3
 # The least scatter of the object's x and y, as shares of the image, and of its log size.
@@ -20,7 +24,7 @@ _LEAST_PLACING = (0.015, 0.015, 0.08)
 
 
 def calibrate(
-    shape: ShapeModel,
+    shapes: list[ShapeModel],
     stages: tuple[Stage, ...],
     traces: list[Trace],
     steps: np.ndarray,
@@ -28,7 +32,10 @@ def calibrate(
     background: list[Trace],
     mirrored: list[Trace],
 ) -> Calibration:
-    """`traces` are held-out fits, and `steps` (S, N) lead from them to their labels."""
+    """`traces` are held-out fits, by the `shapes` that did not see them, and `steps` (S, N) lead
+    from them to their labels.
+    """
+    shape = shapes[0]
     strengths = np.array([trace.strengths for trace in traces]) - flattery
     usual = np.median(strengths, axis=0)
     chance = np.percentile([trace.strengths for trace in background], 80, axis=0) if background else usual - 1
@@ -44,7 +51,9 @@ def calibrate(
     pooled = is_whole & (np.cumsum(is_whole[::-1])[::-1] <= _POOLED_STAGES)
     weights = pooled * 2.0 ** np.cumsum(pooled)
     pooling, regions = weights / weights.sum(), _regions(shape)
-    support = np.array([pooling @ [each.log_support for each in trace.estimates] for trace in traces])
+    support = np.array(
+        [pooled_support(own, trace, pooling, _MISFIT_COST) for own, trace in zip(shapes, traces, strict=True)]
+    )
     support -= pooling @ flattery
     finals = [trace.estimates[-1] for trace in traces]
     texture, calm = np.stack([log_contrast(trace.view, trace.estimates[-1]) for trace in traces], axis=1)
@@ -56,6 +65,7 @@ def calibrate(
         0.0,
         0.0,
         pooling,
+        _MISFIT_COST,
         regions,
         _norm(support, 0.12),
         _norm(support @ regions.T, 0.05),
@@ -67,6 +77,7 @@ def calibrate(
             abs(steps) / np.array([[abs(final.frame.zoom)] for final in finals]),
         ),
     )
+    calibration = _widened(calibration, traces, steps, support, texture, calm)
     poorest = np.percentile([calibration.quality(each) for each in strengths], [2, 25])
     best_mirrored = max(
         (calibration.quality(trace.strengths, len(stages)) for trace in mirrored), default=-np.inf
@@ -75,6 +86,28 @@ def calibrate(
     absent = np.clip(poorest[0] - 0.3 - 0.7 * has_surroundings, -3.0, 0.3)
     sure = max(np.clip(poorest[1], 0.45, 0.6), best_mirrored + 0.15)
     return replace(calibration, absent=float(absent), sure=float(sure))
+
+
+def _widened(
+    calibration: Calibration, traces: list[Trace], steps: np.ndarray, *values: np.ndarray
+) -> Calibration:
+    """Widen the points' scatters until few good fits have one that stands out. Among many, some
+    always will.
+    """
+    radii = np.array([calibration.radius(trace.estimates[-1]) for trace in traces])
+    good = np.flatnonzero(~(abs(steps) > STRAY_RADII * radii).any(axis=1))
+    rows = good if len(good) > len(traces) / 2 else range(len(traces))
+    worst = [point_doubts(calibration.norms, *(each[n : n + 1] for each in values)).max(axis=1) for n in rows]
+    by_point, _, by_look = np.maximum(np.percentile(worst, 93, axis=0) / _SELDOM_EXCEEDED, 1)
+    support, texture, calm = (
+        Norm(norm.usual, norm.scatter * factor)
+        for norm, factor in (
+            (calibration.support, by_point),
+            (calibration.texture, by_look),
+            (calibration.calm, by_look),
+        )
+    )
+    return replace(calibration, support=support, texture=texture, calm=calm)
 
 
 def _norm(values: np.ndarray, least: float) -> Norm:

@@ -70,7 +70,9 @@ def train_chain(
     steps = np.array(
         [examples.steps_to_labels(n, trace.points) for n, trace in zip(numbers, traces, strict=True)]
     )
-    calibration = calibrate(examples.shape, stages, traces, steps, flattery, background, mirrored)
+    calibration = calibrate(
+        [folds[examples.folds[n]][0] for n in numbers], stages, traces, steps, flattery, background, mirrored
+    )
     if among_others and not mirrors:
         calibration = _for_crowds(calibration, stages, len(examples.shape.mean))
     parts = (
@@ -98,8 +100,8 @@ def train_chain(
     by_fold = [replace(cascade, shape=shape, stages=own, calibration=flattered) for shape, own in folds]
     if detector:
         by_fold = [_with_unseen_detector(each, detector, fold) for fold, each in enumerate(by_fold)]
-    has_learnt = not background or calibration.usual[-2:].sum() > np.median(
-        [sum(trace.strengths[-2:]) for trace in background]
+    has_learnt = not background or calibration.usual.sum() > np.median(
+        [sum(trace.strengths) for trace in background]
     )
     return Trained(cascade, numbers, traces, steps, by_fold, background, bool(has_learnt))
 

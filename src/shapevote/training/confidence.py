@@ -10,7 +10,7 @@ from scipy.special import expit
 from shapevote.search.confidence import DEFAULT_CONFIDENCE, Confidence, Doubts
 
 # How far training may move the start and each weight from its default, as a standard deviation.
-_FREEDOM = np.r_[0.5, 0.5, 0.6, 0.6, 0.4, 0.4, 0.1, 0.1, 0.1]
+_FREEDOM = np.r_[0.25, 0.5, 0.6, 0.6, 0.4, 0.4, 0.1, 0.1, 0.1]
 # A wrong fit that is called `ok` is as bad as this many right ones that are sent for review.
 _FAILURE_COST = 6.0
 # Failures that were brought about on purpose weigh, together, this share of the searches.
@@ -41,7 +41,9 @@ def fit_confidence(outcomes: Sequence[Outcome], made: Sequence[Doubts]) -> Confi
     ]
     if not found:
         return DEFAULT_CONFIDENCE
-    doubts = np.array([each.worst() for each in [*(doubts for doubts, _ in found), *made]])
+    doubts = np.array(
+        [each.worst(DEFAULT_CONFIDENCE.weights) for each in [*(doubts for doubts, _ in found), *made]]
+    )
     terms = np.column_stack([np.ones(len(doubts)), -doubts])
     is_right = np.array([right for _, right in found] + [False] * len(made))
     weights = np.where(is_right, 1.0, _FAILURE_COST)

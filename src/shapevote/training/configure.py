@@ -186,15 +186,22 @@ def _stages(examples: TrainingSet, group_size: int) -> tuple[StageSettings, ...]
     count = len(examples.shape.mean)
     rough = replace(_rough(base), points=_spread_out(examples.shape.mean), group_size=1, iterations=1)
     # Few points cost little, and have no others to make up for a bad vote.
-    extra = 4 * min(12 // count, 2)
+    extra, reach = 4 * min(12 // count, 2), 8 if count <= 12 else 6
     rough = replace(rough, trees=rough.trees + extra)
     coarse = replace(rough, name="coarse", patch=23, displacement=10, search=6, step=4, scale=0.18, angle=16)
     stages = [
         replace(coarse, iterations=2, frames=2 * rough.frames),
         *[replace(rough, name="middle", patch=29, displacement=11, search=8, step=4)] * (rungs - 1),
-        replace(base, name="fine", patch=35, displacement=9, search=6, step=4, trees=8 + extra),
+        replace(base, name="fine", patch=35, displacement=reach + 3, search=reach, step=4, trees=8 + extra),
         replace(
-            base, name="finest", patch=45, displacement=10, search=6, step=4, trees=12 + extra, fuse=True
+            base,
+            name="finest",
+            patch=45,
+            displacement=reach + 4,
+            search=reach,
+            step=4,
+            trees=12 + extra,
+            fuse=True,
         ),
     ]
     return tuple(replace(stage, frame_size=round(size)) for stage, size in zip(stages, sizes, strict=True))

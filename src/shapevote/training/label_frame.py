@@ -5,6 +5,7 @@ likely mistake is undone in turn, to see whether that makes the patches agree fa
 """
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import cv2
@@ -62,10 +63,16 @@ _SCALES = [scale for step in np.arange(2, 21) / 6 for scale in (2**step, 2**-ste
 
 def likely_mistake(thumbnails: Sequence[Thumbnail]) -> str:
     """What is plainly wrong with all the labels, or "" if nothing is."""
-    readings = _MISTAKES + [(_resized(scale), lambda z, _, scale=scale: z * scale) for scale in _SCALES]
     as_given, _ = _agreement(thumbnails, lambda z, _: z)
-    (gain, error), cause = max((_agreement(thumbnails, reading), cause) for cause, reading in readings)
+    named = [(*_agreement(thumbnails, reading), cause) for cause, reading in _MISTAKES]
+    resized = [(*_agreement(thumbnails, partial(_scaled, scale)), _resized(scale)) for scale in _SCALES]
+    # On square images, percentages are also a change of size, and the more telling name is preferred.
+    gain, error, cause = max(named) if max(named)[0] > 0.8 * max(resized)[0] else max(resized)
     return cause if gain > _CLEAR * error and gain > _BETTER * max(as_given, 0.03) else ""
+
+
+def _scaled(scale: float, labels: np.ndarray, size: complex) -> np.ndarray:
+    return labels * scale
 
 
 def _resized(scale: float) -> str:

@@ -7,6 +7,8 @@ import numpy as np
 from shapevote.core.residuals import Residuals
 
 COVERAGE = 0.9
+STRAY_RADII = 2.0
+"""A point that is this many radii from its label has strayed."""
 _RESIDUAL_ROWS = 200
 # With this many examples, their residuals count as much as independent ones.
 _FEW = 8
@@ -62,5 +64,7 @@ def fit_residuals(mean: np.ndarray, steps: np.ndarray) -> Residuals | None:
     others = rng.choice(known, size) * np.exp(2j * np.pi * rng.random(size))
     share = _FEW / (_FEW + len(steps))
     rows = np.where(np.isnan(own), others, np.sqrt(1 - share) * own + np.sqrt(share) * others)
+    # Radii that were fitted on few examples suit those better than new ones.
+    rows *= 1 + 2 / len(steps)
     # Each row also serves reversed, so that an interval is not skewed by chance.
     return Residuals(mean, np.concatenate([rows, -rows]).astype(np.complex64))

@@ -13,11 +13,11 @@ from shapevote.training.confidence import Outcome
 from shapevote.training.damage import hidden
 from shapevote.training.examples import TrainingSet
 from shapevote.training.jobs import Jobs
+from shapevote.training.misses import STRAY_RADII
 from shapevote.training.trials import search_near_labels
 
 MAX_REHEARSALS = 400
 _DAMAGED = 64
-_STRAY_RADII = 2.0
 
 
 def evenly(numbers: np.ndarray, most: int) -> list[int]:
@@ -83,7 +83,7 @@ def _search(
         if is_right
         else None
     )
-    has_stray = bool((misses(best) > _STRAY_RADII * chain.calibration.radius(best.estimates[-1])).any())
+    has_stray = bool((misses(best) > STRAY_RADII * chain.calibration.radius(best.estimates[-1])).any())
     return Outcome(number, chain.doubts(best), error(best), is_right, has_stray), [
         chain.doubts(wrong)
     ] if wrong else []
