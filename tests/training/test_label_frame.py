@@ -45,7 +45,7 @@ def test_real_films(shared_data, name):
     films = [
         replace(each, load=lambda image=each.load(): image)
         for each in shapevote.read_dataset(shared_data / name / "train").examples[:12]
-    ]  # noqa: B008
+    ]
     assert not any(mistake_in(films, numbers) for numbers in (slice(None), [0], [9], [3, 4], slice(10, 16)))
     for cause in ("from the bottom", "percentages"):
         assert cause in mistake_in(films, change=MISTAKES[cause])

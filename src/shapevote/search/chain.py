@@ -78,7 +78,7 @@ class Chain(Cascade):
         while starts:
             first, *others = starts
             opposite = (each for each in others if each.view.mirrored != first.view.mirrored)
-            twin = next((each for each in opposite if self._same_object(first, each)), None)
+            twin = next((each for each in opposite if self.same_object(first, each)), None)
             yield [first] if twin is None else [first, twin]
             starts = [each for each in others if each is not twin]
 
@@ -91,7 +91,7 @@ class Chain(Cascade):
             tried += traces
             best = self.winner(tried)
             if best and not self.alone:
-                best = self.winner([each for each in tried if self._same_object(each, best)])
+                best = self.winner([each for each in tried if self.same_object(each, best)])
             # Until the mirror image has had its turn, a fit must be better than that could be.
             sure = (
                 self.calibration.sure
@@ -121,15 +121,15 @@ class Chain(Cascade):
         for candidate in sorted(waiting, key=lambda each: -each.strength):
             start = self.begin(view, candidate)
             if any(
-                self.quality(old) >= self.calibration.sure for old in found if self._same_object(old, start)
+                self.quality(old) >= self.calibration.sure for old in found if self.same_object(old, start)
             ):
                 continue
             trace = self.winner(self.refine([start]))
             misses += 1
             if trace and self.quality(trace) >= least:
-                rivals = [old for old in found if self._same_object(old, trace)]
+                rivals = [old for old in found if self.same_object(old, trace)]
                 if all(self.merit(trace) > self.merit(old) for old in rivals):
-                    found = [*(old for old in found if not self._same_object(old, trace)), trace]
+                    found = [*(old for old in found if not self.same_object(old, trace)), trace]
                     misses = misses if rivals else 0
             if misses >= 3 * detector.settings.shortlist or len(found) == MAX_OBJECTS:
                 break
@@ -137,10 +137,10 @@ class Chain(Cascade):
 
     def find_pair(self, sides: list[View], best: Trace) -> list[Trace]:
         """The object that `search` found, and its partner of about the same size if that is in view."""
-        apart = [start for start in self._starts_like(sides, best) if not self._same_object(best, start)]
+        apart = [start for start in self._starts_like(sides, best) if not self.same_object(best, start)]
         for rivals in self._each_with_its_mirror_image(apart):
             partner = self.winner(self.refine(rivals))
-            if partner and self.is_object(partner) and not self._same_object(best, partner):
+            if partner and self.is_object(partner) and not self.same_object(best, partner):
                 return [best, partner]
         return [best]
 
@@ -204,10 +204,10 @@ class Chain(Cascade):
                     starts.append(Trace(side, pose, self.shape.complete(points, zoom), held=True))
         return starts
 
-    def _same_object(self, one: Trace, other: Trace) -> bool:
+    def same_object(self, one: Trace, other: Trace, apart: float = _APART) -> bool:
         """Long, thin objects, such as legs, stand side by side at much less than their length."""
-        if one.distance_to(other) >= _APART or self.shape.anchored:
-            return one.distance_to(other) < _APART
+        if one.distance_to(other) >= apart or self.shape.anchored:
+            return one.distance_to(other) < apart
         centre = other.centre if one.view.mirrored == other.view.mirrored else -other.centre.conjugate()
         offset, mean = (centre - one.centre) / one.zoom, self.shape.mean
         width, height = (max(0.8 * np.ptp(axis), _LEAST_APART) for axis in (mean.real, mean.imag))

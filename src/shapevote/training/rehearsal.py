@@ -18,6 +18,9 @@ from shapevote.training.trials import search_near_labels
 
 MAX_REHEARSALS = 400
 _DAMAGED = 64
+_NEAR_LABELS = 0.7
+# Some stretch of a long outline is always vague, so this share of its points may stray in a good fit.
+_STRAY_SHARE = 0.08
 
 
 def evenly(numbers: np.ndarray, most: int) -> list[int]:
@@ -72,7 +75,7 @@ def _search(
 
     def is_wanted(start: Trace) -> bool:
         # Another object in the image is no failure, but there are no labels to judge it by.
-        return chain.alone or start.distance_to(labelled) < 0.7
+        return chain.alone or chain.same_object(labelled, start, _NEAR_LABELS)
 
     best, tried = chain.search(chain.sides(view._replace(mirrored=False)), is_wanted)
     if best is None:
@@ -83,7 +86,8 @@ def _search(
         if is_right
         else None
     )
-    has_stray = bool((misses(best) > STRAY_RADII * chain.calibration.radius(best.estimates[-1])).any())
+    strays = (misses(best) > STRAY_RADII * chain.calibration.radius(best.estimates[-1])).sum()
+    has_stray = bool(strays > _STRAY_SHARE * sum(len(points) for points, _ in examples.sliding))
     return Outcome(number, chain.doubts(best), error(best), is_right, has_stray), [
         chain.doubts(wrong)
     ] if wrong else []
