@@ -1,5 +1,6 @@
 """Learning what votes are usually like, from searches by trees that did not see the example."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -16,6 +17,7 @@ _MAX_REGIONS = 48
 # By this many scatters, a good fit's worst point should seldom fall short: in support, in its region, and in
 # looks. Held-out fits have a quarter of the trees, so their support is less steady than the model's.
 _SELDOM_EXCEEDED = (5.5, 5.5, 4.5)
+_OUTLINE_LEEWAY = 1.4
 _MISFIT_COST = 0.25
 # A point's support is pooled over this many of the finest stages, each counting twice the last.
 _POOLED_STAGES = 3
@@ -106,6 +108,17 @@ def _widened(
             (calibration.texture, by_look),
             (calibration.calm, by_look),
         )
+    )
+    return replace(calibration, support=support, texture=texture, calm=calm)
+
+
+def with_leeway(calibration: Calibration, curves: Sequence[tuple[list[int], bool]]) -> Calibration:
+    """A point of an outline is held in place by its neighbours, so it must fall further short to matter."""
+    factors = np.ones(len(calibration.radius_terms))
+    factors[[point for points, _ in curves for point in points]] = _OUTLINE_LEEWAY
+    support, texture, calm = (
+        Norm(norm.usual, norm.scatter * factors)
+        for norm in (calibration.support, calibration.texture, calibration.calm)
     )
     return replace(calibration, support=support, texture=texture, calm=calm)
 

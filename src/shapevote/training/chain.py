@@ -15,7 +15,7 @@ from shapevote.search.detector import Detector
 from shapevote.search.stage import Searcher, Stage
 from shapevote.search.trace import Trace
 from shapevote.training import trials
-from shapevote.training.calibrate import calibrate
+from shapevote.training.calibrate import calibrate, with_leeway
 from shapevote.training.detector import DetectorTrainer
 from shapevote.training.examples import FOLDS, TrainingSet
 from shapevote.training.jobs import Jobs, Trainer
@@ -73,6 +73,7 @@ def train_chain(
     calibration = calibrate(
         [folds[examples.folds[n]][0] for n in numbers], stages, traces, steps, flattery, background, mirrored
     )
+    calibration = with_leeway(calibration, examples.sliding)
     if among_others and not mirrors:
         calibration = _for_crowds(calibration, stages, len(examples.shape.mean))
     parts = (
