@@ -1,5 +1,6 @@
 """Works a real napari window with mouse and key events, for tests, screenshots and benchmarks."""
 
+import os
 import time
 
 import cv2
@@ -105,22 +106,29 @@ class Driver:
             self.settle()
 
     def choose(self, box, caption):
-        box.native.setCurrentText(caption)
-        assert box.native.currentText() == caption
-        box.native.activated.emit(box.native.currentIndex())
+        box = getattr(box, "native", box)
+        box.setCurrentText(caption)
+        assert box.isVisible() and box.currentText() == caption
+        box.activated.emit(box.currentIndex())
         self.settle()
 
-    def tab(self, caption):
-        bar = self.dock.tabs.tabBar()
+    def tab(self, caption, tabs=None):
+        bar = (tabs or self.dock.tabs).tabBar()
         (index,) = (n for n in range(bar.count()) if caption in bar.tabText(n))
         QTest.mouseClick(bar, LEFT, pos=bar.tabRect(index).center())
         self.settle()
 
-    def row(self, table, number):
+    def row(self, table, number, column=0):
+        table.scrollTo(table.model().index(number, column))
         QTest.mouseClick(
-            table.viewport(), LEFT, pos=table.visualRect(table.model().index(number, 0)).center()
+            table.viewport(), LEFT, pos=table.visualRect(table.model().index(number, column)).center()
         )
         self.settle()
+
+    def look(self, name):
+        """Keep a picture of the window, if SHAPEVOTE_SCREENS names a folder for them."""
+        if folder := os.environ.get("SHAPEVOTE_SCREENS"):
+            self.screenshot(f"{folder}/{name}.png")
 
     def screenshot(self, path):
         QTest.qWait(100)

@@ -38,16 +38,16 @@ def test_results_lie_on_their_image_and_follow_a_drag(driver, locate, film, knee
     points = layers["points"]
     np.testing.assert_allclose(points.data[:, ::-1], fit.points)
     assert tuple(points.features["name"]) == knee_model.point_names
-    np.testing.assert_allclose(layers["90% radius"].size, 2 * fit.radius)
+    np.testing.assert_allclose(layers["90% radius"].size, 2 * fit.radius[:1])
     assert len(layers["outlines"].data) == 9
     film.translate = (30, -20)
     for layer in layers:
         assert (*layer.scale, *layer.translate, *layer.units) == (*film.scale, 30, -20, *film.units)
 
-    before, seen = locate.panel.measurements.content.rows[0][1], []
+    before, seen = locate.panel.measurements.whole.content.rows[0][1], []
     driver.drag(film, fit.points[5], fit.points[5] - (8, 0), during=lambda: seen.append(points.data.copy()))
     assert np.count_nonzero(np.abs(seen[0][:, ::-1] - fit.points).max(1) > 1e-3) > 1
-    assert locate.panel.measurements.content.rows[0][1] > before + 2
+    assert locate.panel.measurements.whole.content.rows[0][1] > before + 2
     (saved,) = Study(tmp_path).merged([Landmarks.blank("film.dcm", 12)], knee_model.point_names)
     np.testing.assert_allclose(saved.points[5], fit.points[5] - (8, 0), atol=0.7)
 
@@ -120,7 +120,7 @@ def test_another_film_never_shows_the_last_ones_results(driver, locate, film, sa
         shutil.copy(sample_data / "films" / "unlabelled" / "plain.dcm", tmp_path), plugin="shapevote"
     )[0]
     driver.settle()
-    assert not locate.panel.measurements.content.rows
+    assert not locate.panel.measurements.whole.content.rows
     assert [layer.name for layer in driver.viewer.layers] == [film.name, other.name]
     locate.images.value = film.unique_id
     driver.press("Locate")
@@ -131,10 +131,13 @@ def test_another_film_never_shows_the_last_ones_results(driver, locate, film, sa
 def test_locate_takes_a_pixel_size_and_exports_what_it_shows(driver, locate, tmp_path):
     driver.viewer.add_image(simulate_film(77)[0].pixels, name="computed")
     driver.press("Locate")
-    name, in_pixels, *_ = locate.panel.measurements.content.rows[0]
+    name, in_pixels, *_ = locate.panel.measurements.whole.content.rows[0]
     driver.type(locate.spacing, "0.5")
     driver.key("Return")
-    assert locate.panel.measurements.content.rows[0][1:3] == (pytest.approx(in_pixels / 2, abs=1e-2), "mm")
+    assert locate.panel.measurements.whole.content.rows[0][1:3] == (
+        pytest.approx(in_pixels / 2, abs=1e-2),
+        "mm",
+    )
     driver.press("Accept (A)")
     locate.export(tmp_path / "out")
     (value,) = column(tmp_path / "out" / "measurements.csv", "value", measure=name, review="accepted")

@@ -78,7 +78,8 @@ def test_the_report_holds_points_measurements_and_status(tmp_path):
 def test_the_presentation_state_draws_on_the_image_as_it_should_look(tmp_path):
     source, data = export(presentation_state, tmp_path)
     state = pydicom.dcmread(BytesIO(data))
-    (annotation,) = state.GraphicAnnotationSequence
+    annotation, measured = state.GraphicAnnotationSequence
+    assert measured.GraphicLayer == "MEASUREMENTS" and measured.GraphicObjectSequence
     assert annotation.ReferencedImageSequence[0].ReferencedSOPInstanceUID == source.SOPInstanceUID
     assert [list(each.GraphicData) for each in annotation.GraphicObjectSequence] == [
         [10.5, 20.5, 31, 40.5],

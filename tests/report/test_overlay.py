@@ -18,6 +18,8 @@ def fit(points, status="ok"):
         object="",
         mirrored=False,
         message="",
+        read_as="",
+        sure=np.zeros(len(points), bool),
     )
 
 

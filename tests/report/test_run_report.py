@@ -14,7 +14,6 @@ from shapevote.analysis.measurement import measure
 from shapevote.core.landmarks import Landmarks
 from shapevote.core.measures import Measure
 from shapevote.core.recipe import Recipe
-from shapevote.report.measure_lines import measure_lines
 from shapevote.report.run_report import RunReport, report_page
 from shapevote.report.tally import Case, Tally
 
@@ -99,18 +98,6 @@ def test_units_stay_apart_and_empty_values_are_left_out():
 def test_a_run_that_found_nothing_says_what_the_model_looks_for():
     page = page_of([("not_found", "no such object", 0.0, np.nan)])
     assert "Nothing was found" in page and "It looks for: &lt;script&gt;" in page
-
-
-@pytest.mark.parametrize("name", ["ceph", "hand", "spine-ap", "spine-dxa"])
-def test_every_measurement_can_be_drawn_and_a_distance_is_as_long_as_its_line(name):
-    recipe = shapevote.load_recipe(name)
-    points = np.random.default_rng(0).uniform(0, 500, (len(recipe.point_names), 2))
-    each = Landmarks("", points, spacing=(0.2, 0.1), pixel_aspect=2)
-    for position, value in enumerate(measure(each, recipe)):
-        lines = measure_lines(each, recipe, position)
-        assert lines or np.isnan(value.value), value.name
-        if value.unit == "mm" and len(lines) == 1:
-            assert np.hypot(*(np.diff(lines[0], axis=0) * (0.1, 0.2)).T).sum() == pytest.approx(value.value)
 
 
 @needs_chromium

@@ -175,10 +175,13 @@ class Rows(QTableView):
     """A table that draws only the rows in view. With `rename`, its first column can be typed in."""
 
     def __init__(
-        self, chosen: Callable[[int], Any] | None = None, rename: Callable[[int, str], Any] | None = None
+        self,
+        chosen: Callable[[int], Any] | None = None,
+        rename: Callable[[int, str], Any] | None = None,
+        least_width: int = 65,
     ) -> None:
         super().__init__()
-        self.content = _RowsModel(self, rename)
+        self.content, self._least_width = _RowsModel(self, rename), least_width
         self.setModel(self.content)
         self.setSelectionBehavior(QTableView.SelectionBehavior.SelectRows)
         self.setSelectionMode(QTableView.SelectionMode.SingleSelection)
@@ -206,6 +209,9 @@ class Rows(QTableView):
             content.headings, content.rows = tuple(headings), rows
             content.endResetModel()
             for position in range(len(headings) - 1):
-                self.setColumnWidth(position, max(65, min(170, self.sizeHintForColumn(position) + 16)))
+                wanted = max(
+                    self.sizeHintForColumn(position) + 16, self.horizontalHeader().sectionSizeHint(position)
+                )
+                self.setColumnWidth(position, max(self._least_width, min(170, wanted)))
         if 0 <= selected < len(rows):
             self.setCurrentIndex(content.index(selected, 0, QModelIndex()))

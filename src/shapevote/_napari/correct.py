@@ -10,6 +10,7 @@ from qtpy.QtWidgets import QInputDialog, QMenu, QSizePolicy, QTabWidget, QVBoxLa
 
 from shapevote._napari.controls import Rows, attempt, button, column, fill, release_keyboard, text
 from shapevote._napari.drawn_layers import drawn_outlines
+from shapevote._napari.measures import MeasuresTab
 from shapevote._napari.sketch import Sketch
 from shapevote.workbench import wording
 from shapevote.workbench.editor import Editor
@@ -67,7 +68,10 @@ class CorrectPanel(QWidget):
         }
         self.status, self.prompt = text(), text(bold=True)
         self.prompt.setMinimumHeight(2 * self.fontMetrics().height() + 4)
-        self.points, self.measurements = Rows(self._choose_point), Rows()
+        self.points, self.measurements = (
+            Rows(self._choose_point),
+            MeasuresTab(self.refresh, self._show_picked),
+        )
         self.tables = QTabWidget()
         self.tables.addTab(self.points, "Points")
         self.tables.addTab(self.measurements, "Measurements")
@@ -101,6 +105,7 @@ class CorrectPanel(QWidget):
         """Show an editor, or with none only a note."""
         self.editor, self.sketch, self._zoomed = editor, sketch, False
         self.reasons.hide()
+        self.measurements.open(editor)
         for key, each in self.buttons.items():
             each.enabled = bool(
                 editor and not editor.read_only and (key not in ("start", "M", "F") or editor.model)
@@ -115,16 +120,15 @@ class CorrectPanel(QWidget):
         self.status.setText("")
         self.prompt.setText(note)
         self.points.show_rows((), ())
-        self.measurements.show_rows((), ())
 
     def refresh(self) -> None:
         editor = self.editor
-        if not (editor and self.sketch):
+        if not (editor and self.sketch and self.measurements.readout):
             return
-        self.sketch.show(editor)
+        self.sketch.show(editor, self.measurements.readout.drawings)
         self.status.setText(wording.status_line(editor))
         self.points.show_rows(*wording.point_rows(editor), editor.current)
-        self.measurements.show_rows(*wording.measurement_rows(editor))
+        self.measurements.refresh()
         self._changed()
         self.prompt.setText(wording.next_action(editor, self.more_to_do))
 
@@ -158,6 +162,13 @@ class CorrectPanel(QWidget):
             self.sketch.activate()
             release_keyboard(self)
             self.refresh()
+
+    def _show_picked(self) -> None:
+        if (sketch := self.sketch) and (readout := self.measurements.readout):
+            if readout.picked is not None and sketch.drawings:
+                sketch.bring_into_view(sketch.drawings[-1].anchor)
+            sketch.activate()
+            release_keyboard(self)
 
     def accept(self) -> None:
         if self.editor and self.editor.clicks:

@@ -109,7 +109,7 @@ class DefineTab(Step):
         definition, pointer = self.definition, self.bench.pointer
         if not (definition and pointer and pointer.handler is self):
             return
-        pointer.sketch.show(definition.editor, definition.links(), definition.clicks)
+        pointer.sketch.show(definition.editor, definition.drawings, definition.links(), definition.clicks)
         self.sides.value = definition.sides
         self.tools[definition.tool].setChecked(True)
         self.prompt.setText(definition.prompt())

@@ -24,6 +24,7 @@ _STYLES: dict[str, tuple[type, dict[str, Any]]] = {
         {"colormap": _VOTE_COLOURS, "gamma": 0.5, "interpolation2d": "linear", "metadata": OWN},
     ),
     "outlines": (layers.Vectors, {"vector_style": "line", "edge_color": "#2f7dff", "opacity": 1}),
+    "measures": (layers.Vectors, {"vector_style": "line", "opacity": 1}),
     "90% radius": (
         layers.Points,
         {"face_color": "transparent", "border_color": "#ff9d1c90", "border_width_is_relative": False},
@@ -35,9 +36,10 @@ _STYLES: dict[str, tuple[type, dict[str, Any]]] = {
     "names": (layers.Points, {"face_color": "transparent", "border_width": 0.1}),
     "points": (layers.Points, {"border_color": "black", "border_width": 0.12}),
 }
-_WIDTHS = {"outlines": "edge_width", "90% radius": "border_width"}
+_WIDTHS = {"outlines": "edge_width", "measures": "edge_width", "90% radius": "border_width"}
 _SCREEN_SIZES_PX = {
     "outlines": 1.6,
+    "measures": 1.6,
     "90% radius": 1,
     "others": 9,
     "stage": 9,
@@ -142,6 +144,12 @@ class Overlays:
         self._view_before_looking = self._view_before_looking or (self._camera.center, self._camera.zoom)
         self._camera.center = tuple(self.image_layer.data_to_world(self.coordinates(xy)[0]))[-2:]
         self._camera.zoom *= zoom
+
+    def bring_into_view(self, xy: np.ndarray) -> None:
+        """Pan to a (2,) place, unless it can be seen already."""
+        offset_px = (xy - self.to_xy((*self.lead, *self._camera.center[-2:]))) / self.screen_pixel()
+        if (np.abs(offset_px) > 0.45 * np.array(self.viewer.canvas.size)[::-1]).any():
+            self.look_at(xy[None], zoom=1)
 
     def activate(self) -> None:
         """Select the image, so that clicks and keys arrive, and its contrast is the control on show."""

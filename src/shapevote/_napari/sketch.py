@@ -1,6 +1,6 @@
 """What is drawn over an image: an editor's points, a model's workings, or a stack's tracks."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,6 +8,7 @@ from napari.utils.transforms import Affine
 from qtpy.QtCore import QTimer
 
 from shapevote._napari.overlays import COLOURS, Overlays
+from shapevote.analysis.drawing import Drawing
 from shapevote.core.landmarks import Landmarks
 from shapevote.core.recipe import Recipe
 from shapevote.outlines.editing import drawn_lines, traced_line
@@ -25,6 +26,9 @@ class Sketch(Overlays):
         self._editor: Editor | None = None
         self._captions: list[Caption] = []
         self._links: Sequence[tuple[int, int]] = ()
+        self._draw: Callable[[], list[Drawing]] = list
+        self.drawings: list[Drawing] = []
+        self._captioned: list[Drawing] = []
         self.clicks = np.empty((0, 2))
         self._after_zoom = QTimer(singleShot=True, interval=_ZOOM_PAUSE_MS)
         self._after_zoom.timeout.connect(self._rename)
@@ -49,30 +53,41 @@ class Sketch(Overlays):
     def put_points(self, role: str, xy: np.ndarray) -> None:
         self.put(role, self.coordinates(xy[np.isfinite(xy[:, 0])]))
 
-    def _segments(self, points: np.ndarray, recipe: Recipe, *more: np.ndarray) -> np.ndarray:
-        """The recipe's curves, and any more lines, as napari's vectors."""
-        lines = [np.empty((0, 2)), *drawn_lines(points, recipe), *more]
-        ends = np.concatenate([np.stack([line[:-1], line[1:]], axis=1) for line in lines])
+    def _segments(self, lines: Sequence[np.ndarray]) -> np.ndarray:
+        """Polylines as napari's vectors."""
+        ends = np.concatenate(
+            [np.stack([line[:-1], line[1:]], axis=1) for line in (np.empty((0, 2)), *lines)]
+        )
         start, end = (self.coordinates(each) for each in ends[np.isfinite(ends).all((1, 2))].swapaxes(0, 1))
         return np.stack([start, end - start], axis=1)
 
     def move(self, editor: Editor) -> None:
         """Follow a drag with only what must keep up."""
         self.put_points("points", editor.points)
-        self.put("outlines", self._segments(editor.points, editor.recipe, *self._linked(editor)))
+        self._show_lines(editor)
         self._place_names(editor)
 
-    def _linked(self, editor: Editor) -> list[np.ndarray]:
-        return [editor.points[list(link)] for link in self._links]
+    def _show_lines(self, editor: Editor) -> None:
+        links = (editor.points[list(link)] for link in self._links)
+        lines = [*drawn_lines(editor.points, editor.recipe), *links, traced_line(self.clicks)]
+        self.put("outlines", self._segments(lines))
+        self.drawings = self._draw()
+        colours = [(*each.colour, 255) for each in self.drawings for line in each.lines for _ in line[1:]]
+        vectors = self._segments([line for each in self.drawings for line in each.lines])
+        self.put("measures", vectors, **{"edge_color": np.divide(colours, 255)} if colours else {})
 
     def show(
-        self, editor: Editor, links: Sequence[tuple[int, int]] = (), clicks: Sequence[np.ndarray] = ()
+        self,
+        editor: Editor,
+        draw: Callable[[], list[Drawing]],
+        links: Sequence[tuple[int, int]] = (),
+        clicks: Sequence[np.ndarray] = (),
     ) -> None:
-        """`clicks` are those of a new outline, which the editor does not know of yet."""
+        """`draw` gives the measurements. `clicks` are those of an outline that is not yet the editor's."""
         points, radius, names = editor.points, editor.radius, np.array(editor.names, str)
         present = np.flatnonzero(np.isfinite(points[:, 0]))
         origins = [editor.origins[number] for number in present]
-        self._editor, self._links = editor, links
+        self._editor, self._links, self._draw = editor, links, draw
         self.clicks = np.array([*clicks, *editor.clicks]).reshape(-1, 2)
         self.dense = len(names) >= _DENSE_FROM or bool(editor.recipe.sliding_curves)
         owner = np.full(len(present), editor.proposal.found.object)
@@ -83,13 +98,11 @@ class Sketch(Overlays):
             face_color=[COLOURS[origin] for origin in origins] or "white",
             metadata={"point_names": editor.names, "image_path": editor.page.path},
         )
-        self.put(
-            "outlines", self._segments(points, editor.recipe, *self._linked(editor), traced_line(self.clicks))
-        )
+        self._show_lines(editor)
+        self._captioned = [each for each in self.drawings if each.caption]
         self.put_points("clicks", self.clicks)
-        if self.dense:  # So many rings would hide the outlines. The table has every radius.
-            radius[np.arange(len(radius)) != editor.current] = np.nan
-        self.put("90% radius", self.coordinates(points[radius > 0]), size=2 * radius[radius > 0])
+        ringed = editor.ringed
+        self.put("90% radius", self.coordinates(points[ringed]), size=2 * radius[ringed])
         others = [
             *editor.other_points.values(),
             *(each.points for each in editor.proposal.others),
@@ -99,9 +112,14 @@ class Sketch(Overlays):
         self._show_names(editor)
         self.keep_screen_sizes()
 
+    def _anchors(self, editor: Editor) -> np.ndarray:
+        return np.vstack([editor.points, *(each.anchor for each in self._captioned)])
+
     def _show_names(self, editor: Editor) -> None:
         """Names are white on dark plates, since no one colour can be read on both bone and air."""
-        self._captions = captions(editor, editor.points / self.screen_pixel())
+        self._captions = captions(
+            editor, self._anchors(editor) / self.screen_pixel(), [each.caption for each in self._captioned]
+        )
         ringed = [each.number == editor.current for each in self._captions[:1]]
         self._place_names(
             editor,
@@ -118,7 +136,7 @@ class Sketch(Overlays):
 
     def _place_names(self, editor: Editor, **settings: Any) -> None:
         """The names' layer has a point at the middle of each name, and a last one for the ring."""
-        pixel, points = self.screen_pixel(), editor.points[[each.number for each in self._captions]]
+        pixel, points = self.screen_pixel(), self._anchors(editor)[[each.number for each in self._captions]]
         middles = points + np.reshape([each.offset_px for each in self._captions], (-1, 2)) * pixel
         halves = np.outer([each.width_px / 2 for each in self._captions], (pixel[0], 0))
         start, end = self.coordinates(middles - halves), self.coordinates(middles + halves)
@@ -134,13 +152,13 @@ class Sketch(Overlays):
         for frame, each in ((frame, each) for frame, objects in enumerate(frames) for each in objects):
             self.lead, present = (frame,), np.flatnonzero(np.isfinite(each.points[:, 0])).tolist()
             points.append(self.coordinates(each.points[present]))
-            segments.append(self._segments(each.points, recipe))
+            segments.append(self._segments(drawn_lines(each.points, recipe)))
             features["point"] += present
             features["name"] += [names[number] for number in present]
             features["object"] += [each.object] * len(present)
             colours += [COLOURS[each.origins[number]] for number in present]
         self._editor = None
-        self.remove("90% radius", "others", "name plates", "names", "stage", "votes", "clicks")
+        self.remove("measures", "90% radius", "others", "name plates", "names", "stage", "votes", "clicks")
         settings = {
             "face_color": colours if len(set(colours)) > 1 else next(iter(colours), "white"),
             "metadata": {"point_names": names, "image_name": self.image_layer.name},

@@ -49,7 +49,7 @@ class Evaluation:
         details: dict[str, Any] | None = None,
     ) -> None:
         """Pair `found` and `labelled` in order. Names and pixel sizes are taken from `labelled`."""
-        self.recipe, self.details = recipe, details or {}
+        self.recipe, self.details, self._objects = recipe, details or {}, found
         self.names, self.objects = [each.image for each in labelled], [each.object for each in labelled]
         self.statuses = [each.status for each in found]
         self.scores = np.array([each.score for each in found])
@@ -203,7 +203,8 @@ class Evaluation:
 
     def _measurements(self) -> list[dict[str, Any]]:
         found = (
-            replace(each, points=points) for each, points in zip(self._labelled, self.points, strict=True)
+            replace(label, points=each.points, choices=each.choices)
+            for label, each in zip(self._labelled, self._objects, strict=True)
         )
         values, references = (
             np.array([[each.value for each in row] for _, row in measure_objects(objects, self.recipe)]).T

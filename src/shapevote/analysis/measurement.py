@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from shapevote.analysis.choices import chosen_options
 from shapevote.analysis.geometry import physical
 from shapevote.analysis.sheet import Plan, Sheet, Value, plan_for
 from shapevote.core.arguments import checked, measured_by
@@ -96,7 +97,7 @@ def measure_objects(
             uncertain = np.flatnonzero([np.isfinite(each.radius).any() for each in chunk])
             for some in (uncertain[start : start + size] for start in range(0, len(uncertain), size)):
                 bounds[..., some] = _bounds(plan, [chunk[number] for number in some], residuals)
-        sheet = _sheet(plan, chunk, np.array([each.points for each in chunk])[:, None])
+        sheet = sheet_of(plan, chunk, np.array([each.points for each in chunk])[:, None])
         yield from zip(chunk, sheet.values(chunk, bounds), strict=True)
 
 
@@ -112,19 +113,22 @@ def _bare(points: Any, pixel_aspect: float, radius: Any) -> Landmarks:
     return Landmarks("", points, radius=radius, pixel_aspect=pixel_aspect)
 
 
-def _sheet(plan: Plan, objects: Sequence[Landmarks], points: np.ndarray) -> Sheet:
+def sheet_of(plan: Plan, objects: Sequence[Landmarks], points: np.ndarray) -> Sheet:
     """Compute on (objects, versions of each, N, 2) points."""
     sizes = np.repeat([each.spacing or (each.pixel_aspect, 1.0) for each in objects], points.shape[1], axis=0)
     by_point = points.reshape(-1, *points.shape[2:]).transpose(1, 0, 2)
     positions = physical(by_point, sizes[:, 1], sizes[:, 0] / sizes[:, 1])
     positions[~np.isfinite(positions)] = np.nan
-    return Sheet(plan, positions, np.repeat([bool(each.spacing) for each in objects], points.shape[1]))
+    chosen = chosen_options(plan.steps, plan.parts, [each.choices for each in objects], points.shape[1])
+    return Sheet(
+        plan, positions, np.repeat([bool(each.spacing) for each in objects], points.shape[1]), chosen
+    )
 
 
 def _bounds(plan: Plan, objects: Sequence[Landmarks], residuals: Residuals) -> np.ndarray:
     """The (2, values, objects) limits of each value over the places where its points may truly lie."""
     draws = np.array([residuals.draws(each.points, each.radius, each.pixel_aspect) for each in objects])
-    values = np.sort(_sheet(plan, objects, draws).numbers().reshape(-1, *draws.shape[:2]))
+    values = np.sort(sheet_of(plan, objects, draws).numbers().reshape(-1, *draws.shape[:2]))
     last = np.maximum(np.isfinite(values).sum(-1, keepdims=True) - 1, 0)  # NaN is sorted to the end
     return np.array(
         [np.take_along_axis(values, np.rint(share * last).astype(int), -1)[..., 0] for share in _INTERVAL]

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from shapevote.analysis.choices import CHOSEN, pair_name
 from shapevote.analysis.geometry import extent_along, fit_circle, least_gap, turn_deg, without_missing_ends
 from shapevote.core.landmarks import Landmarks
 from shapevote.core.measures import ANGLE, AREA, CURVE, LENGTH, POINT, Step, plan_measures
@@ -86,10 +87,12 @@ plan_for = lru_cache(maxsize=16)(Plan)
 
 
 class Sheet:
-    """Every step's result, as an array over objects."""
+    """Every step's result, as an array over objects. `chosen` is as `chosen_options` gives it."""
 
-    def __init__(self, plan: Plan, positions: np.ndarray, in_mm: np.ndarray) -> None:
-        self.plan, self.positions, self.in_mm = plan, positions, in_mm
+    def __init__(
+        self, plan: Plan, positions: np.ndarray, in_mm: np.ndarray, chosen: dict[Step, np.ndarray]
+    ) -> None:
+        self.plan, self.positions, self.in_mm, self.chosen = plan, positions, in_mm, chosen
         self.results: dict[Step, np.ndarray] = {}
         self.members: dict[Step, np.ndarray] = {}
         self.turns: dict[Step, np.ndarray] = {}
@@ -133,7 +136,11 @@ class Sheet:
         notes = np.full(empty.shape, "", object)
         for row, step in enumerate(plan.outputs):
             if names_a_member(step):
-                notes[row] = [self._member_name(step, member) for member in self.members[step].tolist()]
+                notes[row] = [self.member_name(step, member) for member in self.members[step].tolist()]
+            for column in np.flatnonzero(self.chosen[step] >= 0).tolist() if step in self.chosen else ():
+                notes[row, column] = (
+                    f"{notes[row, column] or f'measured as {self.members[step][column]:g}'}; {CHOSEN}"
+                )
         absent = missing.all(0)
         notes[:, absent] = np.array(
             ["rejected" if each.rejection else "no points" for each in objects], object
@@ -225,6 +232,9 @@ class Sheet:
                 second[:, None] <= first[bound] if step.measure.before else first[:, None] >= second[bound]
             )
             sizes[~(beyond & (turns * self.turns[step.extra] < 0))] = -1
+        if step in self.chosen:
+            chosen = self.chosen[step]
+            sizes = np.where(chosen >= 0, np.arange(len(sizes))[:, None] == chosen, sizes)
         # argmax takes NaN as the greatest, so that one unknown line leaves the result unknown.
         self.members[step] = best = sizes.argmax(0)
         objects = np.arange(len(best))
@@ -244,12 +254,15 @@ class Sheet:
         for key, passes in _PASSES.items():
             for threshold in getattr(step.measure, key):
                 grade += passes(value, threshold)
+        if step in self.chosen:
+            self.members[step] = grade
+            return np.where((self.chosen[step] >= 0) & ~np.isnan(grade), self.chosen[step], grade)
         return grade
 
-    def _member_name(self, step: Step, member: int) -> str:
+    def member_name(self, step: Step, member: int) -> str:
         if step.operation == "greatest_angle":
             first, second = _pairs(len(self.plan.parts))
-            return f"{self.plan.parts[first[member]]} to {self.plan.parts[second[member]]}"
+            return pair_name(self.plan.parts[first[member]], self.plan.parts[second[member]])
         operand = step.operands[member]
         return operand.name if isinstance(operand, Step) else f"{operand:g}"
 

@@ -67,7 +67,8 @@ def export_dicom(
                 continue
             report, presentation, regions = result_paths(folder, relative)
             facts = [(each.object, each.status, each.spacing, each.points.tobytes()) for each in located]
-            content = digest(repr((str(folder), facts)).encode())
+            choices = [sorted(each.choices.items()) for each in located if each.choices]
+            content = digest(repr((str(folder), facts, *choices)).encode())
             if not (store.keep_export(file, content) and report.is_file() and presentation.is_file()):
                 yield (file, content), Export(root / relative, report, presentation, regions, located, model)
 

@@ -39,6 +39,7 @@ class Landmarks:
     status : one of `STATUSES`, or empty where no model has looked
     score, mirrored, message, read_as : as the model's `Fit` gave them
     reader, rejection : whose labels count, and why they rejected the object
+    choices : the reader's own end vertebrae and grades, by the value's name
     spacing, spacing_source, pixel_aspect : as in `Image`
     duplicate_of : an earlier image of the same batch that this one is a copy of
     outlines : the polygons or masks' borders that a label's points were taken from
@@ -69,6 +70,7 @@ class Landmarks:
     ordered: bool = True
     outlines: tuple[Outline, ...] = ()
     cells: Mapping[str, str] = field(default_factory=dict)
+    choices: Mapping[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "points", np.asarray(self.points, float).reshape(-1, 2))
@@ -150,7 +152,7 @@ class Landmarks:
     def emptied(self, status: str) -> "Landmarks":
         """The same object with no points."""
         points = np.full_like(self.points, np.nan)
-        return replace(self, points=points, origins=(), radius=_UNSET, sure=_UNSET, status=status)
+        return replace(self, points=points, origins=(), radius=_UNSET, sure=_UNSET, status=status, choices={})
 
     def as_found(self) -> "Landmarks":
         """The model's own points, where they have been kept beside a person's. Its status has not."""

@@ -1,14 +1,18 @@
-"""Points and outlines as a softcopy presentation state (PS3.3, A.33)."""
+"""Points, outlines and measurements as a softcopy presentation state (PS3.3, A.33)."""
 
 import math
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
+from itertools import pairwise
 from typing import Any
 
+import cv2
 import numpy as np
 from highdicom import PresentationLUTTransformation, pr
+from highdicom.color import CIELabColor
 from pydicom import Dataset
 
+from shapevote.analysis.drawing import GRADE_COLOURS, PLAIN_COLOUR, Drawing, drawings
 from shapevote.analysis.measurement import Measured
 from shapevote.analysis.sheet import Value
 from shapevote.core.landmarks import Landmarks
@@ -32,6 +36,10 @@ _GREY_SCALE_KEYWORDS = (
     *("ModalityLUTSequence", "RescaleSlope", "RescaleIntercept", "RescaleType", "VOILUTSequence"),
     *("WindowCenter", "WindowWidth", "WindowCenterWidthExplanation", "VOILUTFunction"),
 )
+_LAYER_NAMES = {PLAIN_COLOUR: "MEASUREMENTS"} | dict(
+    zip(GRADE_COLOURS, ("GRADE_NONE", "GRADE_LOW", "GRADE_MIDDLE", "GRADE_TOP"), strict=True)
+)
+_CLIP_STEPS = 64  # to a pixel, since OpenCV clips lines in whole numbers
 _MAX_CAPTION_VALUES = 12
 _CAPTION_LINES = 40  # this many lines of a caption would fill the image
 
@@ -50,11 +58,31 @@ def build_presentation(image: Dataset, measured: Sequence[Measured], recipe: Rec
         )
         for each, values in measured
     ]
+    layers = {}
+    for each in objects:
+        drawn = drawings(each, recipe)
+        for order, (colour, name) in enumerate(_LAYER_NAMES.items(), 2):
+            own = [one for one in drawn if one.colour == colour]
+            lines = [
+                pr.GraphicObject("POLYLINE", line, "PIXEL") for one in own for line in _inside(image, one)
+            ]
+            texts = [_label(image, one) for one in own if one.caption]
+            if lines or texts:
+                layers[name] = pr.GraphicLayer(name, order, display_color=CIELabColor.from_rgb(*colour))
+                annotations.append(
+                    pr.GraphicAnnotation(
+                        referenced_images=[image],
+                        graphic_layer=layers[name],
+                        referenced_frame_number=frame_number(each, image),
+                        graphic_objects=lines or None,
+                        text_objects=texts or None,
+                    )
+                )
     arguments = {
         "referenced_images": [_without_grey_scale(image)],
         "content_label": "LANDMARKS",
         "content_description": CAUTION,
-        "graphic_layers": [layer],
+        "graphic_layers": [layer, *layers.values()],
         "graphic_annotations": annotations,
         **new_instance(_SERIES_NUMBER, CAUTION, image, measured, recipe),
     }
@@ -156,6 +184,26 @@ def _graphics(image: Dataset, each: Landmarks, recipe: Recipe) -> Iterator[pr.Gr
                 yield pr.GraphicObject("POLYLINE", points[run], "PIXEL")
     for point in points[present]:
         yield pr.GraphicObject("POINT", point[None], "PIXEL")
+
+
+def _inside(image: Dataset, drawing: Drawing) -> Iterator[np.ndarray]:
+    """A drawing's lines in DICOM's coordinates, cut off at the image's edge."""
+    size = np.array([image.Columns, image.Rows])
+    for line in (line + 0.5 for line in drawing.lines):
+        if ((line >= 0) & (line <= size)).all():
+            yield line
+            continue
+        for start, end in pairwise(np.rint(line * _CLIP_STEPS).clip(-(2**30), 2**30).astype(int).tolist()):
+            crosses, *ends = cv2.clipLine((0, 0, *(size * _CLIP_STEPS).tolist()), start, end)
+            if crosses:
+                yield np.divide(ends, _CLIP_STEPS)
+
+
+def _label(image: Dataset, drawing: Drawing) -> pr.TextObject:
+    x, y = np.clip(drawing.anchor + 0.5, 0, (image.Columns, image.Rows)).tolist()
+    # A degree sign would cost the result its source's character set.
+    words = long_string(drawing.caption.replace("\N{DEGREE SIGN}", " deg"))
+    return pr.TextObject(words, "PIXEL", anchor_point=(x, y), anchor_point_visible=False)
 
 
 def _caption(

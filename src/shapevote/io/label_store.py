@@ -48,12 +48,14 @@ class ObjectLabel(msgspec.Struct, omit_defaults=True):
     """`box` is (left, top, right, bottom). It finds the object again when a rerun numbers it differently.
 
     `suggested` is the middle of the model's points at the last edit, and tells a later model's apart.
+    `choices` are the reader's own end vertebrae and grades. An empty one asks for the computed result.
     """
 
     marks: dict[str, Mark] = {}
     rejection: str = ""
     box: tuple[float, float, float, float] | None = None
     suggested: tuple[float, float] | None = None
+    choices: dict[str, str] = {}
 
 
 class Sighting(msgspec.Struct, frozen=True):
@@ -239,7 +241,9 @@ class LabelStore:
                     if labels.is_about(point_names):
                         break
                     path = path.with_name(f"{stem}+{number}.json")
-                is_blank = not any(label.marks or label.rejection for label in labels.objects.values())
+                is_blank = not any(
+                    label.marks or label.rejection or label.choices for label in labels.objects.values()
+                )
                 labels.started_s = time.time() if is_blank else labels.start_s()
                 labels.point_keys, labels.renamed = labels.keys_for(point_names), self.read_settings().renamed
                 yield labels

@@ -1,4 +1,4 @@
-"""Drawing points, outlines, radii and status over an image."""
+"""Drawing points, outlines, measurements, radii and status over an image."""
 
 import re
 import textwrap
@@ -10,7 +10,9 @@ from typing import TYPE_CHECKING
 import cv2
 import numpy as np
 
+from shapevote.analysis.drawing import Drawing, drawings
 from shapevote.core.image import Image, as_image
+from shapevote.core.landmarks import Landmarks
 from shapevote.core.recipe import Recipe
 
 if TYPE_CHECKING:
@@ -44,14 +46,27 @@ def draw_overlay(
     grey = _display(image, longest_side)
     scale = np.divide(grey.shape, image.pixels.shape)[::-1]
     canvas = cv2.cvtColor(grey, cv2.COLOR_GRAY2BGR)
+    strips = []
     for fit in fits:
+        drawn = drawings(Landmarks.from_fit("", fit).on(image), recipe)
+        _draw_measurements(canvas, drawn, scale)
+        strips.append(_caption(fit, drawn, canvas.shape[1]))
         points = (fit.points + 0.5) * scale - 0.5
         colour = STATUS_COLOURS[fit.status]
-        draw_points(canvas, points, recipe, colour, fit.radius * scale[0])
+        draw_points(canvas, points, recipe, colour, np.where(fit.sure, 0, fit.radius * scale[0]))
         _name_parts(canvas, points, recipe.parts, colour)
         if fit.object and np.isfinite(points).any():
             write_text(canvas, fit.object, np.nanmin(points, 0) - (0, 10), colour)
-    return np.vstack([canvas, *(_caption(fit, canvas.shape[1]) for fit in fits[:_MAX_CAPTIONS])])
+    return np.vstack([canvas, *strips[:_MAX_CAPTIONS]])
+
+
+def _draw_measurements(canvas: np.ndarray, drawn: Sequence[Drawing], scale: np.ndarray) -> None:
+    """Values stay in the strip below, since a report shows this picture beside corrected ones."""
+    for each in drawn:
+        lines = [((line + 0.5) * scale - 0.5).clip(-_FARTHEST_PX, _FARTHEST_PX) for line in each.lines]
+        fixed = [np.rint(line * 2**_SHIFT).astype(np.int32) for line in lines]
+        cv2.polylines(canvas, [line + 2**_SHIFT for line in fixed], False, _SHADOW, 1, cv2.LINE_AA, _SHIFT)
+        cv2.polylines(canvas, fixed, False, each.colour[::-1], 1, cv2.LINE_AA, _SHIFT)
 
 
 def encode_overlay(image: Image, fits: Sequence["Fit"], recipe: Recipe) -> bytes:
@@ -157,11 +172,13 @@ def write_text(canvas: np.ndarray, text: str, position: np.ndarray, colour: Colo
     cv2.putText(canvas, text, (x, y), _FONT, 0.5, colour, 1, cv2.LINE_AA)
 
 
-def _caption(fit: "Fit", width: int) -> np.ndarray:
+def _caption(fit: "Fit", drawn: Sequence[Drawing], width: int) -> np.ndarray:
     words = [f"{fit.object}: {fit.status}" if fit.object else fit.status, f"score {fit.score:.2f}"]
     text = ", ".join(filter(None, [*words, "mirrored" if fit.mirrored else "", fit.message]))
-    (text_width, _), _ = cv2.getTextSize(text, _FONT, 0.5, 1)
-    lines = textwrap.wrap(text, max(int(0.9 * len(text) * width / text_width), 12), max_lines=4)
+    values = "; ".join(each.caption for each in drawn if each.caption).replace("\N{DEGREE SIGN}", " deg")
+    (text_width, _), _ = cv2.getTextSize(text + values, _FONT, 0.5, 1)
+    letters = max(int(0.9 * len(text + values) * width / text_width), 12)
+    lines = textwrap.wrap(text, letters, max_lines=4) + textwrap.wrap(values, letters, max_lines=6)
     strip = np.full((20 * len(lines) + 6, width, 3), 24, np.uint8)
     for number, line in enumerate(lines):
         cv2.putText(

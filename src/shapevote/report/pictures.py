@@ -8,8 +8,8 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from shapevote.analysis.drawing import drawings
 from shapevote.core.recipe import Recipe
-from shapevote.report.measure_lines import measure_lines
 from shapevote.report.overlay import read_overlay
 from shapevote.report.tally import Case
 
@@ -73,7 +73,11 @@ def picture_of(case: Case, key: str, crop: Crop, recipe: Recipe, positions: Sequ
         return Picture(key, crop, [], "")
     each = case.found
     lines = [
-        "".join("M" + " ".join(crop.spelt(line)) for line in measure_lines(each, recipe, position))
+        "".join(
+            "M" + " ".join(crop.spelt(line))
+            for drawn in drawings(each, recipe, [position])
+            for line in drawn.lines
+        )
         for position in positions
     ]
     placed = each.points[np.equal(each.origins, "placed") & np.isfinite(each.points).all(axis=1)]

@@ -1,7 +1,8 @@
 """The one rule that decides between a person and a model. Nothing here touches a file."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from types import MappingProxyType
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +24,11 @@ class Reading(NamedTuple):
     rejection: str = ""
     started_s: float = 0.0
     blind: bool = False
+    choices: Mapping[str, str] = MappingProxyType({})
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.marks or self.rejection or any(self.choices.values()))
 
 
 def merge(
@@ -48,7 +54,7 @@ def readings_of(
     for each in labels:
         for stored_name, label in each.objects.items():
             reading = reading_of(each, label, point_names)
-            if reading.marks or reading.rejection:
+            if not reading.is_empty:
                 readings.setdefault(matching_object(stored_name, label, found), []).append(reading)
     return readings
 
@@ -59,7 +65,8 @@ def reading_of(labels: Labels, label: ObjectLabel, point_names: Sequence[str]) -
     marks = {number: label.marks[key] for number, key in enumerate(keys) if key in label.marks}
     # Release 0.1.0 kept every set of points in one file, and named only the latest.
     marks = marks if is_about or 2 * len(marks) > len(keys) else {}
-    return Reading(labels.reader, marks, label.rejection * is_about, labels.start_s(), labels.blind)
+    choices = dict(label.choices) if is_about else {}
+    return Reading(labels.reader, marks, label.rejection * is_about, labels.start_s(), labels.blind, choices)
 
 
 def ranked(base: Landmarks, readings: Sequence[Reading], primary: str) -> list[Reading]:
@@ -76,14 +83,19 @@ def ranked(base: Landmarks, readings: Sequence[Reading], primary: str) -> list[R
 
 
 def lay_over(base: Landmarks, readings: Sequence[Reading]) -> Landmarks:
-    """Give each point to the first of the readers who has decided it."""
-    points, origins = base.points.copy(), list(base.origins)
+    """Give each point to the first of the readers who has decided it.
+
+    A reader who has finished has also decided to make no other choices than their own.
+    """
+    points, origins, choices = base.points.copy(), list(base.origins), base.choices
     for reading in reversed(readings):
+        choices = {**({} if _finished(reading, base) else choices), **reading.choices}
         for number, mark in reading.marks.items():
             if mark.how in DECIDED:
                 origins[number] = _origin(mark, origins[number], points[number], base)
                 points[number] = mark.xy or np.nan
-    laid = replace(base, points=points, origins=tuple(origins))
+    choices = {name: choice for name, choice in choices.items() if choice}
+    laid = replace(base, points=points, origins=tuple(origins), choices=choices)
     return replace(laid, radius=np.where(laid.by_person, np.nan, base.radius))
 
 

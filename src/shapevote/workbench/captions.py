@@ -1,5 +1,6 @@
 """Where the points' names go on the screen, so that none can be taken for another point's."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ from shapevote.workbench.editor import Editor
 
 LINE_PX = 16
 _LETTER_PX, _GAP_PX, _MOST_CAPTIONS = 7.8, 7, 70
+_ALWAYS_SHOWN = 4
 
 
 class Caption(NamedTuple):
@@ -19,17 +21,25 @@ class Caption(NamedTuple):
     width_px: float
 
 
-def captions(editor: Editor, on_screen_px: np.ndarray) -> list[Caption]:
-    """The current point's name, and those of the parts or points that have room on one side or another."""
-    centres = on_screen_px[np.isfinite(on_screen_px[:, 0])]
+def captions(editor: Editor, on_screen_px: np.ndarray, values: Sequence[str] = ()) -> list[Caption]:
+    """The current point's name, and those of the values, parts or points that have room on some side.
+
+    `on_screen_px` has the places of the points, and then those of the `values`.
+    """
+    points_px = on_screen_px[: len(editor.names)]
+    names, centres = list(_wanted(editor, points_px).items()), points_px[np.isfinite(points_px[:, 0])]
     halves = np.full(centres.shape, 4.0)
     chosen: list[Caption] = []
-    for number, text in _wanted(editor, on_screen_px).items():
+    for number, text in [*names[:1], *enumerate(values, len(points_px)), *names[1:]]:
         half = np.array([len(text) * _LETTER_PX + 6, LINE_PX]) / 2
         offsets = (half + _GAP_PX) * [(1, 0), (-1, 0), (0, -1), (0, 1)]
         apart = np.abs(on_screen_px[number] + offsets[:, None] - centres)
         covered = (apart < half + halves).all(2).sum(1)
-        if not covered.min() or number == editor.current:
+        if (
+            not covered.min()
+            or number == editor.current
+            or (number >= len(points_px) and len(values) <= _ALWAYS_SHOWN)
+        ):
             chosen.append(Caption(number, text, offsets[covered.argmin()], 2 * half[0]))
             centres = np.vstack([centres, on_screen_px[number] + chosen[-1].offset_px])
             halves = np.vstack([halves, half])

@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from shapevote.analysis.drawing import Drawing, drawings
 from shapevote.core.errors import ShapevoteError
 from shapevote.core.landmarks import Landmarks
 from shapevote.core.measures import Measure
@@ -104,14 +105,13 @@ class Definition:
         self._change(**SIDES[choice])
 
     def links(self) -> list[tuple[int, int]]:
-        """The lines that show pairs, measurements and the points picked so far."""
+        """The lines that show mirror pairs, and the points picked so far."""
         numbers: dict[int | str, int] = {name: number for number, name in enumerate(self.editor.names)}
-        chains = [
-            self.picked,
-            *(points for kind, _, points in self.entries() if kind not in ("curve", "outline")),
-        ]
-        pairs = (pair for chain in chains for pair in pairwise(chain))
+        pairs = (*pairwise(self.picked), *self.recipe.mirror_pairs)
         return [(numbers[a], numbers[b]) for a, b in pairs if a in numbers and b in numbers]
+
+    def drawings(self) -> list[Drawing]:
+        return drawings(self.editor.shown, self.recipe)
 
     def prompt(self) -> str:
         if self.project.read_only:

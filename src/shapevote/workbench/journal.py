@@ -2,8 +2,8 @@
 
 import math
 import time
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -26,14 +26,18 @@ def new_mark(how: Any, xy: np.ndarray | None = None) -> Mark:
 
 @dataclass(frozen=True)
 class _Edit:
-    """The marks of the points that changed, and the (old, new) rejection if that did."""
+    """The marks of the points that changed, the (old, new) rejection if that did, and likewise choices."""
 
     before: Marks
     after: Marks
     rejections: tuple[str, str] | None = None
+    choices: dict[str, tuple[str | None, str | None]] = field(default_factory=dict)
 
     def reversed(self) -> "_Edit":
-        return _Edit(self.after, self.before, self.rejections and (self.rejections[1], self.rejections[0]))
+        choices = {name: (new, old) for name, (old, new) in self.choices.items()}
+        return _Edit(
+            self.after, self.before, self.rejections and (self.rejections[1], self.rejections[0]), choices
+        )
 
 
 class Journal:
@@ -69,15 +73,22 @@ class Journal:
         label.suggested = self._suggested or label.suggested
         return label
 
-    def record(self, marks: Marks, rejection: str | None, points: np.ndarray) -> None:
+    def record(
+        self, marks: Marks, rejection: str | None, choices: Mapping[str, str], points: np.ndarray
+    ) -> None:
         """Save an edit. A mark of None is removed; a rejection of None is left as it is."""
         saved = self.reading
         rejections = (
             None if rejection is None or rejection == saved.rejection else (saved.rejection, rejection)
         )
-        if marks or rejections:
+        changed: dict[str, Any] = {
+            name: (saved.choices.get(name), new)
+            for name, new in choices.items()
+            if new != saved.choices.get(name)
+        }
+        if marks or rejections or changed:
             before = {number: saved.marks.get(number) for number in marks}
-            self._undo.append(self._save(_Edit(before, marks, rejections), points))
+            self._undo.append(self._save(_Edit(before, marks, rejections, changed), points))
             self._redo.clear()
 
     @property
@@ -102,7 +113,7 @@ class Journal:
         point overrules it.
         """
         fresh = points is not None
-        made = _Edit({}, {}, edit.rejections)
+        made = _Edit({}, {}, edit.rejections, edit.choices)
         with self._page.edit(self.reading.reader, self._point_names) as labels:
             labels.blind = labels.blind if labels.objects else self._blind
             label = self._current(labels)
@@ -117,6 +128,10 @@ class Journal:
                     label.marks[labels.point_keys[number]] = mark
             if edit.rejections and (fresh or label.rejection == edit.rejections[0]):
                 label.rejection = edit.rejections[1]
+            for name, (old, new) in edit.choices.items():
+                if fresh or label.choices.get(name) == old:
+                    label.choices.pop(name, None)
+                    label.choices |= {} if new is None else {name: new}
             if points is not None and np.isfinite(points).any():
                 label.box = (*np.nanmin(points, 0).tolist(), *np.nanmax(points, 0).tolist())
         self._take(labels)

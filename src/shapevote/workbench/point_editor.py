@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from shapevote.analysis.choices import shifted_choices
 from shapevote.analysis.measurement import measure_objects
 from shapevote.analysis.sheet import Value
 from shapevote.core.errors import ShapevoteError
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from shapevote.search.model import Model
 
 _CLICKS_TO_START = 2
+_MOST_RINGS = 12
 
 
 class PointEditor:
@@ -30,6 +32,7 @@ class PointEditor:
     ----------
     points : (N, 2) as shown: this reader's marks, over other readers', over the proposal
     origins : for each point a `Mark.how`, "theirs" (another reader's or a landmark file's), or "model"
+    choices : the end vertebrae and grades as shown: this reader's, over other readers'
     current : the point that keys act on
     other_points : each other reader's points, which a blind reader does not get
     """
@@ -64,6 +67,8 @@ class PointEditor:
     def _compose(self) -> None:
         beneath = lay_over(self.proposal.found, ranked(self.proposal.found, self._theirs, self._primary))
         self.points, self._held_by_others = beneath.points, beneath.by_person
+        choices = {**beneath.choices, **self._journal.reading.choices}
+        self.choices = {name: choice for name, choice in choices.items() if choice}
         self.origins = ["theirs" if held else "model" for held in self._held_by_others]
         for number, mark in self._journal.reading.marks.items():
             if mark.how in DECIDED or not (self.blind or self.origins[number] == "theirs"):
@@ -97,7 +102,7 @@ class PointEditor:
 
     @property
     def untouched(self) -> bool:
-        return not (self._journal.reading.marks or self.rejection)
+        return self._journal.reading.is_empty
 
     @property
     def rejection(self) -> str:
@@ -122,14 +127,37 @@ class PointEditor:
         radius[self._free()] = self.proposal.found.radius[self._free()]
         return np.where(np.isnan(self.points[:, 0]), np.nan, radius)
 
-    def measurements(self) -> list[Value]:
-        """The values of the points as shown."""
+    @property
+    def ringed(self) -> np.ndarray:
+        """The points whose radius is worth drawing: the current one, and the most doubtful."""
+        radius = np.nan_to_num(self.radius)
+        largest = np.argsort(-radius * ~self.proposal.found.sure, kind="stable")[:_MOST_RINGS]
+        ringed = np.union1d(
+            largest[~self.proposal.found.sure[largest]], [self.current][: len(radius)]
+        ).astype(int)
+        return ringed[radius[ringed] > 0]
+
+    @property
+    def shown(self) -> Landmarks:
+        """The object as it is on the screen."""
         origins = tuple("file" if origin == "theirs" else origin for origin in self.origins)
         status = "ok" if self.complete or self.proposal.found.status == "ok" else "review"
         shown = replace(
-            self.proposal.found, points=self.points, origins=origins, radius=self.radius, status=status
+            self.proposal.found,
+            points=self.points,
+            origins=origins,
+            radius=self.radius,
+            status=status,
+            choices=self.choices,
         )
-        return next(measure_objects([shown.on(self.page.image)], self.recipe, self.proposal.residuals))[1]
+        return shown.on(self.page.image)
+
+    def measurements(self) -> list[Value]:
+        return next(measure_objects([self.shown], self.recipe, self.proposal.residuals))[1]
+
+    def choose(self, choices: Mapping[str, str]) -> None:
+        """Overrule computed results, by their names. An empty choice goes back to the computed one."""
+        self._do({}, choices=choices)
 
     def step(self, by: int) -> None:
         self.current = (self.current + by) % len(self.names)
@@ -234,7 +262,8 @@ class PointEditor:
             # Only a decision overrides another person's point.
             if hows[number] == "refitted" and self._held_by_others[number]:
                 hows[number] = "accepted"
-        self._do({number: new_mark(hows[number], shifted[number]) for number in range(count)})
+        marks: Marks = {number: new_mark(hows[number], shifted[number]) for number in range(count)}
+        self._do(marks, choices=shifted_choices(self.choices, self.recipe.parts, by))
 
     def _check_parts(self) -> None:
         if not self.recipe.parts:
@@ -249,7 +278,9 @@ class PointEditor:
                 f"click {self.names[self.unplaced[0]]} first, or press Delete if it is unseen"
             )
         open_points = [n for n, origin in enumerate(self.origins) if origin not in DECIDED]
-        self._do({number: new_mark("accepted", self.points[number]) for number in open_points}, rejection="")
+        self._do(
+            {number: new_mark("accepted", self.points[number]) for number in open_points}, "", self.choices
+        )
 
     def reject(self, reason: str) -> None:
         if not reason.strip():
@@ -287,9 +318,11 @@ class PointEditor:
         if self.read_only:
             raise ShapevoteError(self.read_only)
 
-    def _do(self, marks: Marks, rejection: str | None = None) -> None:
+    def _do(
+        self, marks: Marks, rejection: str | None = None, choices: Mapping[str, str] | None = None
+    ) -> None:
         try:
             self._check_writable()
-            self._journal.record(marks, rejection, self.points)
+            self._journal.record(marks, rejection, choices or {}, self.points)
         finally:
             self._compose()

@@ -1,16 +1,13 @@
 """What the panels say about an object."""
 
 from collections import Counter
-from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
 from shapevote.io.label_store import same_reader
 from shapevote.workbench.editor import Editor
+from shapevote.workbench.readout import Table
 from shapevote.workbench.walk import LabelWalk, ReviewWalk
-
-Table = tuple[Sequence[str], Sequence[Sequence[Any]]]
 
 _LABELS_TO_START = 10
 _STATUSES = {"ok": "ok", "review": "needs review", "not_found": "nothing found"}
@@ -89,14 +86,3 @@ def point_rows(editor: Editor) -> Table:
         )
     ]
     return ("Point", "State", f"Radius, {'mm' if spacing else 'px'}"), rows
-
-
-def measurement_rows(editor: Editor) -> Table:
-    rows = []
-    for each in editor.measurements():
-        decimals = 0 if each.unit == "grade" else 2
-        value = int(each.value) if each.unit == "grade" and np.isfinite(each.value) else float(each.value)
-        interval = f"{each.low:.{decimals}f} to {each.high:.{decimals}f}" if np.isfinite(each.low) else ""
-        doubt = "check its points" * (each.status == "review" and bool(np.isfinite(each.value)))
-        rows.append((each.name, value, each.unit, "; ".join(filter(None, (interval, doubt, each.note)))))
-    return ("Measure", "Value", "Unit", "90% range, note"), rows
