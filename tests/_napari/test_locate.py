@@ -38,7 +38,7 @@ def test_results_lie_on_their_image_and_follow_a_drag(driver, locate, film, knee
     points = layers["points"]
     np.testing.assert_allclose(points.data[:, ::-1], fit.points)
     assert tuple(points.features["name"]) == knee_model.point_names
-    np.testing.assert_allclose(layers["90% radius"].size, 2 * fit.radius[:1])
+    np.testing.assert_allclose(layers["90% radius"].size, 2 * fit.radius[~fit.sure | (np.arange(12) == 0)])
     assert len(layers["outlines"].data) == 9
     film.translate = (30, -20)
     for layer in layers:
@@ -125,7 +125,7 @@ def test_another_film_never_shows_the_last_ones_results(driver, locate, film, sa
     locate.images.value = film.unique_id
     driver.press("Locate")
     assert [layer.name for layer in driver.viewer.layers][:2] == [other.name, film.name]
-    assert driver.viewer.layers[-1].name == "points"
+    assert [layer.name for layer in driver.viewer.layers[-2:]] == ["points", "measures"]
 
 
 def test_locate_takes_a_pixel_size_and_exports_what_it_shows(driver, locate, tmp_path):

@@ -24,7 +24,6 @@ _STYLES: dict[str, tuple[type, dict[str, Any]]] = {
         {"colormap": _VOTE_COLOURS, "gamma": 0.5, "interpolation2d": "linear", "metadata": OWN},
     ),
     "outlines": (layers.Vectors, {"vector_style": "line", "edge_color": "#2f7dff", "opacity": 1}),
-    "measures": (layers.Vectors, {"vector_style": "line", "opacity": 1}),
     "90% radius": (
         layers.Points,
         {"face_color": "transparent", "border_color": "#ff9d1c90", "border_width_is_relative": False},
@@ -35,6 +34,7 @@ _STYLES: dict[str, tuple[type, dict[str, Any]]] = {
     "clicks": (layers.Points, {"symbol": "square", "face_color": COLOURS["placed"], "border_width": 0}),
     "names": (layers.Points, {"face_color": "transparent", "border_width": 0.1}),
     "points": (layers.Points, {"border_color": "black", "border_width": 0.12}),
+    "measures": (layers.Vectors, {"vector_style": "line", "opacity": 1}),
 }
 _WIDTHS = {"outlines": "edge_width", "measures": "edge_width", "90% radius": "border_width"}
 _SCREEN_SIZES_PX = {

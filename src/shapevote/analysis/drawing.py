@@ -63,14 +63,17 @@ def drawings(each: Landmarks, recipe: Recipe, positions: Iterable[int] | None = 
     part_colours: dict[int | None, Rgb] = {step.part: _colour(step, grade) for step, grade in graded if step.part is not None}
     few = sum(step.part is None for step in plan.outputs) <= _MOST_CAPTIONS
     pixel = np.array(each.spacing or (each.pixel_aspect, 1.0))[::-1]
-    made, seen = [], set[Step]()
+    made, seen = [], set[Step | str]()
     for position in range(len(values)) if positions is None else positions:
         step, value = plan.outputs[position], values[position]
         if np.isnan(value.value):
             continue
+        ends = f", {sheet.member_name(step, sheet.members[step][0])}" if step in sheet.turns else ""
+        if ends and ends in seen and positions is None:  # Two angles between the same parts would blur.
+            continue
         taken = list(dict.fromkeys(_taken(sheet, step)))
         new = [one for one in taken if positions is not None or one not in seen]
-        seen.update(taken)
+        seen.update(taken, [ends])
         captioned = positions is not None or (
             few if step.part is None else step.kind == GRADE and value.value
         )
@@ -82,7 +85,6 @@ def drawings(each: Landmarks, recipe: Recipe, positions: Iterable[int] | None = 
         if not lines[own[0]]:
             continue
         last = lines[own[0]][-1]
-        ends = f", {sheet.member_name(step, sheet.members[step][0])}" if step in sheet.turns else ""
         made.append(
             Drawing(
                 step.name,

@@ -9,7 +9,7 @@ from shapevote.workbench.editor import Editor
 
 LINE_PX = 16
 _LETTER_PX, _GAP_PX, _MOST_CAPTIONS = 7.8, 7, 70
-_ALWAYS_SHOWN = 4
+_SIDES, _CORNERS = [(1, 0), (-1, 0), (0, -1), (0, 1)], [(1, -1), (1, 1), (-1, -1), (-1, 1)]
 
 
 class Caption(NamedTuple):
@@ -32,13 +32,13 @@ def captions(editor: Editor, on_screen_px: np.ndarray, values: Sequence[str] = (
     chosen: list[Caption] = []
     for number, text in [*names[:1], *enumerate(values, len(points_px)), *names[1:]]:
         half = np.array([len(text) * _LETTER_PX + 6, LINE_PX]) / 2
-        offsets = (half + _GAP_PX) * [(1, 0), (-1, 0), (0, -1), (0, 1)]
+        offsets = (half + _GAP_PX) * (_SIDES if number < len(points_px) else _SIDES + _CORNERS)
         apart = np.abs(on_screen_px[number] + offsets[:, None] - centres)
         covered = (apart < half + halves).all(2).sum(1)
         if (
             not covered.min()
             or number == editor.current
-            or (number >= len(points_px) and len(values) <= _ALWAYS_SHOWN)
+            or [text] == list(values)
         ):
             chosen.append(Caption(number, text, offsets[covered.argmin()], 2 * half[0]))
             centres = np.vstack([centres, on_screen_px[number] + chosen[-1].offset_px])

@@ -120,7 +120,7 @@ class Readout:
         assert self.choosable
         if pair_name(first, second) not in options(self.choosable, self.editor.recipe.parts):
             raise ShapevoteError(
-                f"the first end must come before the second, and {first} is not before {second}"
+                f"{first} must come before {second}"
             )
         self.editor.choose({self.choosable.name: pair_name(first, second)})
 
