@@ -23,7 +23,7 @@ def open_folder(driver, folder):
 
 
 def write_scolioses(folder, bends):
-    """Seventeen blocks along a sine wave, with their corners as labels. Gives each block's tilt in degrees."""
+    """Seventeen blocks along a sine wave, with their corners as labels. Gives their tilts in degrees."""
     folder.mkdir()
     recipe, labels, tilts = load_recipe("spine-ap"), [], {}
     corners = {"upper_left": -1 - 1j, "upper_right": 1 - 1j, "lower_left": -1 + 1j, "lower_right": 1 + 1j}
@@ -31,7 +31,9 @@ def write_scolioses(folder, bends):
     for number, bend in enumerate(bends):
         name, phase = f"spine-{number}.png", np.linspace(-0.9, 6.5, 17)
         turns = np.arctan(bend * np.cos(phase) * 7.4 / 640) * np.linspace(1.1, 0.8, 17)
-        places = (200 - bend * np.sin(phase) + 1j * np.linspace(50, 690, 17))[:, None] + np.outer(np.exp(1j * turns), block)
+        places = (200 - bend * np.sin(phase) + 1j * np.linspace(50, 690, 17))[:, None] + np.outer(
+            np.exp(1j * turns), block
+        )
         points, film = np.stack([places.real, places.imag], -1), np.full((740, 400), 50, np.uint8)
         for each in points:
             cv2.fillConvexPoly(film, cv2.convexHull(each.round().astype(np.int32)), 170)
@@ -74,7 +76,10 @@ def test_scoliosis_with_a_changed_end_vertebra(driver, tmp_path):
     driver.press("Export")
     table = tmp_path / "spines-exports" / "export-1" / "measurements.csv"
     assert float(column(table, "value", measure="cobb_main")[0]) == pytest.approx(angle, abs=0.01)
-    assert column(table, "note", measure="cobb_main") == [f"T5 to {last}; chosen by the reader", f"{first} to {last}"]
+    assert column(table, "note", measure="cobb_main") == [
+        f"T5 to {last}; chosen by the reader",
+        f"{first} to {last}",
+    ]
 
 
 def test_a_reader_grades_a_vertebra(driver, tmp_path, sample_data):

@@ -60,7 +60,9 @@ def drawings(each: Landmarks, recipe: Recipe, positions: Iterable[int] | None = 
     sheet = sheet_of(plan, [each], each.points[None, None])
     (values,) = sheet.values([each], np.full((2, len(plan.outputs), 1), np.nan))
     graded = [(s, v.value) for s, v in zip(plan.outputs, values, strict=True) if s.operation == "grade"]
-    part_colours: dict[int | None, Rgb] = {step.part: _colour(step, grade) for step, grade in graded if step.part is not None}
+    part_colours: dict[int | None, Rgb] = {
+        step.part: _colour(step, grade) for step, grade in graded if step.part is not None
+    }
     few = sum(step.part is None for step in plan.outputs) <= _MOST_CAPTIONS
     pixel = np.array(each.spacing or (each.pixel_aspect, 1.0))[::-1]
     made, seen = [], set[Step | str]()

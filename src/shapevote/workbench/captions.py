@@ -35,11 +35,7 @@ def captions(editor: Editor, on_screen_px: np.ndarray, values: Sequence[str] = (
         offsets = (half + _GAP_PX) * (_SIDES if number < len(points_px) else _SIDES + _CORNERS)
         apart = np.abs(on_screen_px[number] + offsets[:, None] - centres)
         covered = (apart < half + halves).all(2).sum(1)
-        if (
-            not covered.min()
-            or number == editor.current
-            or [text] == list(values)
-        ):
+        if not covered.min() or number == editor.current or [text] == list(values):
             chosen.append(Caption(number, text, offsets[covered.argmin()], 2 * half[0]))
             centres = np.vstack([centres, on_screen_px[number] + chosen[-1].offset_px])
             halves = np.vstack([halves, half])

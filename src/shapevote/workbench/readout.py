@@ -119,9 +119,7 @@ class Readout:
     def choose_ends(self, first: str, second: str) -> None:
         assert self.choosable
         if pair_name(first, second) not in options(self.choosable, self.editor.recipe.parts):
-            raise ShapevoteError(
-                f"{first} must come before {second}"
-            )
+            raise ShapevoteError(f"{first} must come before {second}")
         self.editor.choose({self.choosable.name: pair_name(first, second)})
 
 
