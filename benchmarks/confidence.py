@@ -3,10 +3,11 @@
 python benchmarks/confidence.py [--only PART...] [--sets NAME...] [--quick]
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 import damage
+import numpy as np
 from harness import FILMS, TEST_SETS, Bench, Row, arrays, first, in_memory, run, share_text
 
 import shapevote
@@ -88,6 +89,58 @@ def labels(bench: Bench) -> Iterator[Row]:
         yield Row(f"Untouched examples that are listed, {name}", share_text(alarms), "few")
 
 
+def hidden(bench: Bench) -> Iterator[Row]:
+    cases = {
+        "ceph": (damage.collimate, damage.cover_point),
+        "hand": (damage.lose_last_bone, damage.cover_point),
+    }
+    for name in (name for name in cases if name in bench.options.sets):
+        model, rng = bench.model(name), np.random.default_rng(0)
+        for hide in cases[name]:
+            films = [hide(each.load().pixels, each.points, rng) for each in bench.dataset(name, "test")]
+            fits = [(model.locate(pixels), model.point_names[point]) for pixels, point in films]
+            named = sum(point in fit.message for fit, point in fits)
+            measured = f"{share_text([fit.status == 'ok' for fit, _ in fits])}; {named} name the point"
+            yield Row(f"`ok` with a point hidden by {hide.__name__}, {name}", measured, "4%")
+
+
+def intervals(bench: Bench) -> Iterator[Row]:
+    for name in _films(bench):
+        model, held = bench.model(name), []
+        for example in bench.dataset(name, "test"):
+            image = example.load()
+            ours, labelled = (
+                shapevote.measure(each, model, image) for each in (model.locate(image), example.points)
+            )
+            pairs = zip(ours, labelled, strict=True)
+            held += [
+                own.low <= label.value <= own.high
+                for own, label in pairs
+                if np.isfinite(own.value + label.value)
+            ]
+        yield Row(f"Labelled values inside their 90% interval, {name}", share_text(held), "85 to 96%")
+
+
+def copies(bench: Bench) -> Iterator[Row]:
+    for name in _films(bench):
+        model, same = bench.model(name), defaultdict(list)
+        for number, pixels in enumerate(arrays(bench.dataset(name, "test"))):
+            for kind, (copy, points) in damage.copies(pixels, model.locate(pixels).points, number).items():
+                same[kind].append(np.linalg.norm(model.locate(copy).points - points, axis=1).mean() <= 2)
+        for kind, hits in same.items():
+            yield Row(
+                f"Points within a mean of 2 pixels of the plain film's, {name}, {kind}",
+                share_text(hits),
+                "97%",
+            )
+
+
+def other_site(bench: Bench) -> Iterator[Row]:
+    films = sorted((bench.data / "other-site" / "hand").iterdir())
+    passed = [bench.model("hand").locate(shapevote.read_image(path)).status == "ok" for path in films]
+    yield Row("`ok` on hands from another hospital", share_text(passed), "75%")
+
+
 def _films(bench: Bench) -> list[str]:
     return [name for name in bench.options.sets if name in FILMS]
 
@@ -95,7 +148,7 @@ def _films(bench: Bench) -> list[str]:
 if __name__ == "__main__":
     run(
         __doc__,
-        accuracy=[coverage, clean, wrong, degraded, implant, labels],
+        accuracy=[coverage, clean, wrong, degraded, implant, hidden, intervals, copies, other_site, labels],
         add_options=lambda parser: parser.add_argument(
             "--sets", nargs="+", choices=TEST_SETS, default=TEST_SETS
         ),

@@ -62,6 +62,48 @@ def implant(pixels, points, share, rng):
     return (pixels + plate * (pixels.max() - pixels)).astype(pixels.dtype), points
 
 
+def lose_last_bone(pixels, points, rng):
+    """Paint out the last bone of one of a hand's digits with the tissue about it. Also gives its
+    tip's number.
+    """
+    tip = rng.choice([20, 24, 28, 32, 36])
+    joint, bone = points[tip - 1], points[tip] - points[tip - 1]
+    ends = (np.rint(each).astype(int) for each in (joint + 0.45 * bone, points[tip]))
+    mask = cv2.line(np.zeros_like(pixels), *ends, 255, int(0.75 * np.linalg.norm(bone)))
+    return cv2.inpaint(pixels, mask, 3, cv2.INPAINT_TELEA), tip
+
+
+def collimate(pixels, points, rng):
+    """Put a black or white blade over the image's top left corner, just past the first point."""
+    (x, y), covered = np.rint(points[0] + 0.035 * _size(points)).astype(int), pixels.copy()
+    covered[:y, :x] = rng.choice([0, 255])
+    return covered, 0
+
+
+def cover_point(pixels, points, rng):
+    """Lay a disc of one grey, a tenth of the object across, on any one point."""
+    point = rng.integers(len(points))
+    centre, radius = np.rint(points[point]).astype(int), int(0.05 * _size(points))
+    return cv2.circle(pixels.copy(), centre, radius, float(rng.integers(256)), cv2.FILLED), point
+
+
+def copies(pixels: np.ndarray, points: np.ndarray, number: int) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+    """The same film as it might come from elsewhere, with the same points on each copy."""
+    turned, turned_points, deep = pixels, points, pixels.astype(np.uint16) * 16
+    for _ in range(1 + number % 3):
+        turned_points = np.column_stack([turned_points[:, 1], turned.shape[1] - 1 - turned_points[:, 0]])
+        turned = np.rot90(turned)
+    scale, margin = pixels.shape[1] / 500, max(pixels.shape) // 20
+    letters = cv2.putText(np.zeros_like(pixels), "L ERECT", (10, int(45 * scale)), 0, scale, 255, 3) > 127
+    return {
+        "negative": (255 - pixels, points),
+        "turned": (turned, turned_points),
+        "lettered": (np.where(letters, np.uint16(65_535), deep), points),
+        "16-bit": (pixels.astype(np.uint16) * 257, points),
+        "in a bright margin": (np.pad(deep, margin, constant_values=65_535), points + margin),
+    }
+
+
 DEGRADATIONS = (blur, darken, cover, crop)
 
 

@@ -1,4 +1,4 @@
-"""Time start-up, every feature at its usual size and at ten times it, and the tree walker, on one core.
+"""Time start-up, and every feature at its usual size and at ten times it, on one core.
 
     python benchmarks/interfaces.py [--only PART...] [--features TEXT] [--cpu-time] [--quick]
 
@@ -11,16 +11,10 @@ import sys
 import zipfile
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
-from unittest import mock
 
 import numpy as np
 import workloads
-from harness import ROOT, Bench, Row, arrays, on_cores, run
-from numba import njit
-
-from shapevote.forest import vote
-from shapevote.search import detector, stage
+from harness import ROOT, Bench, Row, on_cores, run
 
 # Ten times the work may cost somewhat more than ten times as much, as it leaves the caches.
 MOST_GROWTH = 13
@@ -75,62 +69,6 @@ def growth(bench: Bench) -> Iterator[Row]:
             )
 
 
-def walking(bench: Bench) -> Iterator[Row]:
-    """Record the walks that `locate` makes, and replay them alone, image after image, as it made them."""
-    for name, folder in (("ceph", "ceph"), ("hand", "hand"), ("face", "bioid")):
-        model, images = bench.model(name), arrays(bench.dataset(folder, "test"), 12)
-        records = [_recorded_walks(model, image) for image in images]
-        whole_ms, walking_ms = bench.side_by_side((model.locate, images), (_replay, records), rounds=7)
-        visits = np.mean([_replay(record) for record in records])
-        yield Row(
-            f"Tree walking in `locate`, {name}",
-            f"{walking_ms / whole_ms:.0%} of {whole_ms:.2f} ms: {visits:,.0f} node visits "
-            f"of {1e6 * walking_ms / visits:.2f} ns",
-        )
-
-
-class Walks(NamedTuple):
-    """The walks of one kernel call: each row of `roots` from the same row of `anchors`, at every step."""
-
-    pixels: np.ndarray
-    nodes: np.ndarray
-    roots: np.ndarray
-    depth: int
-    anchors: np.ndarray
-    steps: np.ndarray
-
-
-def _recorded_walks(model, image: np.ndarray) -> list[Walks]:
-    record = []
-
-    def cast_votes(pixels, stride, nodes, roots, depth, votes, members, centres, grid, *rest):
-        anchors = (centres @ (1, stride))[np.where(members < 0, members[:, :1], members)]
-        record.append(Walks(pixels, nodes, roots, depth, anchors, grid @ (1, stride)))
-        return vote.cast_votes(pixels, stride, nodes, roots, depth, votes, members, centres, grid, *rest)
-
-    def sweep(pixels, rows, stride, margin, step, nodes, roots, depth, *rest):
-        anchors = stride * np.arange(margin, rows - margin, step)[:, None]
-        steps = np.arange(margin, stride - margin, step)
-        record.append(Walks(pixels, nodes, np.tile(roots, (len(anchors), 1)), depth, anchors, steps))
-        return vote.sweep(pixels, rows, stride, margin, step, nodes, roots, depth, *rest)
-
-    with mock.patch.object(stage, "cast_votes", cast_votes), mock.patch.object(detector, "sweep", sweep):
-        model.locate(image)
-    return record
-
-
-def _replay(record: Sequence[Walks]) -> int:
-    return sum(_walk_all(*each) for each in record)
-
-
-@njit
-def _walk_all(pixels, nodes, roots, depth, anchors, steps):
-    reached = np.empty((roots.shape[1], len(steps)), np.uint32)
-    for row in range(len(roots)):
-        vote.walk(pixels, nodes, roots[row], depth, anchors[row], steps, reached)
-    return roots.size * len(steps) * depth
-
-
 def _growth_row(figure: str, small_s: float, large_s: float, more: str = "") -> Row:
     factor = large_s / small_s
     flag = ", **FASTER THAN ITS JOB**" * (factor > MOST_GROWTH)
@@ -173,7 +111,7 @@ if __name__ == "__main__":
     run(
         __doc__,
         accuracy=[wheel],
-        timing=[start_up, first_run, growth, walking],
+        timing=[start_up, first_run, growth],
         add_options=lambda parser: parser.add_argument(
             "--features", default="", metavar="TEXT", help="in `growth`, only those with this in their name"
         ),

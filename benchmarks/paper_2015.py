@@ -17,8 +17,8 @@ from msgspec.structs import replace
 
 import shapevote
 from shapevote.analysis.comparison import Evaluation
-from shapevote.search.cascade import Trace
 from shapevote.search.stage import Searcher, Stage
+from shapevote.search.trace import Trace
 from shapevote.search.view import View
 
 
@@ -78,7 +78,8 @@ def _percentiles(result: Evaluation) -> str:
 @cache
 def _starts(bench: Bench) -> dict[str, Trace | None]:
     """The first stage's fit to the candidate that the unvaried model chose, with no help from the labels."""
-    found = {each.name: _model(bench).chain.find(View.of(each.load())) for each in _hands(bench)}
+    chain = _model(bench).chain
+    found = {each.name: chain.search(chain.sides(View.of(each.load())))[0] for each in _hands(bench)}
     return {name: trace and Trace(*trace[:3], trace.estimates[:1]) for name, trace in found.items()}
 
 

@@ -1,6 +1,6 @@
-"""Measure accuracy and speed on cephalograms and hands, beside dlib and landmarker.
+"""Measure accuracy and speed on cephalograms and hands, beside dlib.
 
-    python benchmarks/radiographs.py [--only PART...] [--landmarker-python PATH] [--quick]
+    python benchmarks/radiographs.py [--only PART...] [--quick]
 
 `--only accuracy` suits a busy machine, and `--only timing` needs a quiet one with two cores, and dlib-bin.
 The parts that train nothing use the bundled models.
@@ -11,7 +11,6 @@ import sys
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache, partial
-from pathlib import Path
 
 import cv2
 import damage
@@ -78,7 +77,7 @@ def bundled(bench: Bench) -> Iterator[Row]:
     yield Row("hand test", error_text(bench.tested("hand")), "0.95 mm", "0.70 mm")
     for name in ("ceph", "hand"):
         yield Row(
-            f"The {name} model", f"{bench.model_path(name).stat().st_size / 1e6:.2f} MB", "10 MB", "3 MB"
+            f"The {name} model", f"{bench.model_path(name).stat().st_size / 1e6:.2f} MB", "5 MB", "3 MB"
         )
 
 
@@ -158,21 +157,6 @@ def locating(bench: Bench) -> Iterator[Row]:
     )
 
 
-def network(bench: Bench) -> Iterator[Row]:
-    figure, python = "`locate` on a ceph array, against landmarker's network", bench.options.landmarker_python
-    if not python:
-        yield Row(figure, "not measured: give --landmarker-python", "500", "1,000")
-        return
-    script, sizes = (
-        Path(__file__).with_name("landmarker_peer.py"),
-        ("128", "1") if bench.quick else ("512", "2"),
-    )
-    with on_cores(1):
-        theirs = float(subprocess.check_output([python, script, bench.clock.__name__, *sizes]))
-    (ours,) = bench.side_by_side((bench.model("ceph").locate, arrays(bench.dataset("ceph", "test"))))
-    yield Row(figure, f"{theirs / ours:.0f} times as fast: {ours:.2f} and {theirs:.0f} ms", "500", "1,000")
-
-
 def training(bench: Bench) -> Iterator[Row]:
     """Every time includes reading the images, and ours include calibration."""
     train, recipe = bench.dataset("ceph", "train"), shapevote.load_recipe("ceph")
@@ -187,7 +171,7 @@ def training(bench: Bench) -> Iterator[Row]:
     (alone, alone_s), (shared, shared_s) = (timed(train, recipe, threads) for threads in (1, 2))
     dlib_s = _dlib(bench)[1]
     measured = f"{dlib_s / alone_s:.1f} times as fast: {alone_s:.1f} and {dlib_s:.1f} s"
-    yield Row("Training ceph on one thread, against dlib", measured, "2", "4")
+    yield Row("Training ceph on one thread, against dlib", measured, "4")
     same = "identical" if model_to_bytes(alone) == model_to_bytes(shared) else "A DIFFERENT"
     measured = (
         f"{alone_s / shared_s:.2f} times as fast: {shared_s:.1f} s, {same} model of {megabytes(alone):.2f} MB"
@@ -251,6 +235,5 @@ if __name__ == "__main__":
     run(
         __doc__,
         accuracy=[bundled, posed, few_labels, no_recipe, few_points, memory],
-        timing=[training, locating, network],
-        add_options=lambda parser: parser.add_argument("--landmarker-python", metavar="PATH"),
+        timing=[training, locating],
     )

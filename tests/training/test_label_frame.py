@@ -42,10 +42,8 @@ def test_labels_in_another_frame_are_refused_with_the_likely_cause(cause):
 
 @pytest.mark.parametrize("name", ["ceph", "hand", "chest"])
 def test_real_films(shared_data, name):
-    films = [
-        replace(each, load=lambda image=each.load(): image)
-        for each in shapevote.read_dataset(shared_data / name / "train").examples[:12]
-    ]
+    examples = shapevote.read_dataset(shared_data / name / "train").examples[:12]
+    films = dataset_of([(each.load(), each.points) for each in examples])
     assert not any(mistake_in(films, numbers) for numbers in (slice(None), [0], [9], [3, 4], slice(10, 16)))
     for cause in ("from the bottom", "percentages"):
         assert cause in mistake_in(films, change=MISTAKES[cause])

@@ -1,7 +1,5 @@
 """The `shapevote` command. Each subcommand is a module that imports the library only when it runs."""
 
-import atexit
-import gc
 import io
 import sys
 from importlib import import_module
@@ -56,6 +54,3 @@ def main() -> None:
     quieten_libraries()
     if isinstance(sys.stdout, io.TextIOWrapper):  # a console may lack a letter of a name or a credit
         sys.stdout.reconfigure(errors="backslashreplace")
-    # Imports make many objects and little garbage, so collecting often, or at the exit, only takes time.
-    gc.set_threshold(50_000)
-    atexit.register(gc.freeze)

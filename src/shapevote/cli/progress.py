@@ -1,11 +1,12 @@
 """A progress bar on the terminal."""
 
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 import click
 
-from shapevote.core.progress import Progress
+from shapevote.core.progress import Progress, ignore_progress
 
 
 def note_compiling(job: str = "search") -> None:
@@ -27,10 +28,13 @@ def note_problems(problems: Iterable[str]) -> None:
 @contextmanager
 def progress_bar() -> Iterator[Progress]:
     """Yield a callback that draws a bar with the time left. It is silent unless stderr is a terminal."""
+    if not sys.stderr.isatty():
+        yield ignore_progress
+        return
     from tqdm import tqdm
 
     layout = "{desc} {percentage:3.0f}%|{bar}| {elapsed} gone, {remaining} left"
-    with tqdm(total=1, disable=None, leave=False, bar_format=layout, smoothing=0.05) as bar:
+    with tqdm(total=1, leave=False, bar_format=layout, smoothing=0.05) as bar:
 
         def show(done: int, total: int, activity: str) -> None:
             bar.total = total

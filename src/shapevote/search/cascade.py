@@ -20,7 +20,7 @@ from shapevote.search.view import View
 MIRROR_COST = 0.25
 """How much stronger the mirror image must be, where the training examples all faced one way."""
 # A mirror image that is this much stronger is chosen, though it may be doubted.
-_MOST_MIRROR_COST = 0.45
+_MOST_MIRROR_COST = 0.33
 # So many rivals are searched further, while their merit is this close to the leader's. The surroundings
 # are vague, so where they have a say the beam is wider.
 _BEAM, _WIDE_BEAM = (3, 0.2), (5, 0.5)
@@ -155,7 +155,9 @@ class Cascade:
         if trace.doubts:
             return trace.doubts
         calibration, strengths = self.calibration, trace.strengths
-        excess = [own - chance for own, chance in zip(strengths, calibration.chance.tolist(), strict=True)]
+        # A look-alike may be stronger than the object usually is, so that earns no trust.
+        stages = zip(strengths, calibration.usual.tolist(), calibration.chance.tolist(), strict=True)
+        excess = [min(own, usual) - chance for own, usual, chance in stages]
         # A whole object is known by its own looks, wherever it lies.
         share = 1.0 if trace.surroundings or self.shape.anchored else 0.3
         place, size = self._placing_doubts(trace)

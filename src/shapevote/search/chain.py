@@ -16,8 +16,8 @@ from shapevote.search.view import View
 MAX_OBJECTS = 200
 # A candidate is worth a fit if it has this share of the strongest one's votes.
 _WORTH_A_FIT = 0.4
-# A region that falls short by this many scatters may be a lost finger, which a better start would mend.
-_LOST_REGION = 7.0
+# A fit is whole if no region falls short by this many scatters, and it has this quality.
+_LOST_REGION, _WHOLE = 3.8, 0.7
 # A fit of this quality needs no other size or angle tried.
 _GOOD = 0.5
 # Fits whose centres are this many sizes apart are of different objects. Thin ones may be nearer.
@@ -54,7 +54,7 @@ class Chain(Cascade):
         return self.is_finished(trace) and self.quality(trace) >= self.calibration.absent
 
     def rounds(
-        self, sides: list[View], give_up: bool = True, wanted: Callable[[Trace], bool] = bool
+        self, sides: list[View], give_up: bool = True, wanted: Callable[[Trace], bool] | None = None
     ) -> Iterator[list[Trace]]:
         """The fits of each round of the search, which tries the likeliest sizes and angles first."""
         most, strongest = self.detector.settings.shortlist, 0.0
@@ -62,7 +62,7 @@ class Chain(Cascade):
             found = distinct(
                 [each for side in views for each in self.detector.sweep(side, zooms, most)], most
             )
-            found = [each for each in found if wanted(self.begin(sides[0], each))]
+            found = [each for each in found if not wanted or wanted(self.begin(sides[0], each))]
             strongest = max([strongest * self.alone, *(each.strength for each in found)])
             starts = [
                 self.begin(sides[0], each) for each in found if each.strength > _WORTH_A_FIT * strongest
@@ -83,28 +83,40 @@ class Chain(Cascade):
             starts = [each for each in others if each is not twin]
 
     def search(
-        self, sides: list[View], wanted: Callable[[Trace], bool] = bool
+        self, sides: list[View], wanted: Callable[[Trace], bool] | None = None
     ) -> tuple[Trace | None, list[Trace]]:
         """The best object, and every trace that was tried. A sure fit ends the search."""
         best, tried = None, []
+        restarted: list[Pose] = []
         for number, traces in enumerate(self.rounds(sides, wanted=wanted)):
             tried += traces
             best = self.winner(tried)
             if best and not self.alone:
                 best = self.winner([each for each in tried if self.same_object(each, best)])
             # Until the mirror image has had its turn, a fit must be better than that could be.
-            sure = (
-                self.calibration.sure
-                if self.alone and number < len(sides) - 1
-                else min(self.calibration.sure, _GOOD)
-            )
-            if best and self.overall_quality(best) >= sure:
+            sure = self.calibration.sure
+            if best and self.overall_quality(best) >= (sure if number < len(sides) - 1 else min(sure, _GOOD)):
                 best = best._replace(doubts=self.doubts(best))
-                if not self.alone or self.doubts(best).weak_region.max() < _LOST_REGION:
+                if self._is_whole(best):
                     break
+                if best.start not in restarted:
+                    pose = self.shape.pose(best.points, best.zoom)
+                    restarted += [best.start, pose]
+                    tried += self.refine(
+                        [Trace(best.view, pose, pose.place(self.shape.mean), backing=best.backing)]
+                    )
+                    best = self.winner(tried)
+                    if best and self._is_whole(best):
+                        break
         if not (best and self.is_object(best)):
             return None, tried
         return best._replace(doubts=self.doubts(best)), tried
+
+    def _is_whole(self, trace: Trace) -> bool:
+        """A fit that is strong overall may have lost a finger or two, which a better start would mend."""
+        if not self.alone or trace.surroundings:
+            return True
+        return self.overall_quality(trace) > _WHOLE and self.doubts(trace).weak_region.max() < _LOST_REGION
 
     def find_all(self, sides: list[View], best: Trace) -> list[Trace]:
         """Every object, best first, given the one that `search` found."""
@@ -154,6 +166,13 @@ class Chain(Cascade):
     def has_company(self, best: Trace) -> bool:
         """Whether a second object of about the same size is clearly in view."""
         view = best.view
+        # Training's images were framed alike and held one object, and this one is framed as they were.
+        if (
+            self.alone
+            and self.calibration.placing.scatter[:2].max() < 0.1
+            and not any(self._placing_doubts(best))
+        ):
+            return False
         width, height = self._footprint(best)
         offset, spare = best.centre - view.centre, (view.size - complex(width, height)) / 2
         if spare.real + abs(offset.real) < width and spare.imag + abs(offset.imag) < height:

@@ -6,6 +6,15 @@ import numpy as np
 
 from shapevote.forest.jit import kernel
 from shapevote.forest.sampling import Level, resample
+from shapevote.forest.vectors import (
+    FLOAT_LANES,
+    evens_and_odds,
+    lane,
+    load_floats,
+    ramp,
+    total,
+    where_greater,
+)
 from shapevote.search.stage import Estimate
 from shapevote.search.view import View
 
@@ -41,35 +50,49 @@ def log_contrast(view: View, estimate: Estimate) -> np.ndarray:
 def measure_contrast(
     level: Level, sign: float, points: np.ndarray, pixel: complex, centre: complex, zoom: complex
 ) -> np.ndarray:
-    side = _BLOCK * _BLOCKS
+    side, step = _BLOCK * _BLOCKS, pixel * _STEP
     patch, logs = np.empty((side, side), np.float32), np.empty((2, len(points)), np.float64)
     resample(level, sign, centre - zoom * (0.5 + 0.5j), zoom * (1 / side), zoom * (1j / side), patch)
-    whole = _deviation(patch, np.int64(0), np.int64(0), np.int64(side))
-    whole, step = whole if whole > 0 else 1.0, pixel * _STEP
-    ranked = np.empty(_BLOCKS**2, np.float64)
+    sums = squares = ramp() * 0
+    for at in range(0, patch.size, FLOAT_LANES):
+        values = load_floats(patch, at) - patch[0, 0]
+        sums, squares = sums + values, squares + values * values
+    whole = total(squares) / patch.size - (total(sums) / patch.size) ** 2
+    whole, variances = whole if whole > 0 else 1.0, np.empty(_BLOCKS**2, np.float32)
     for p in range(len(points)):
         resample(level, sign, points[p] - step * (1 + 1j) * (side - 1) * 0.5, step, step * 1j, patch)
-        for count in range(len(ranked)):
-            at, deviation = (
-                count,
-                _deviation(patch, count // _BLOCKS * _BLOCK, count % _BLOCKS * _BLOCK, np.int64(_BLOCK)),
-            )
-            while at and ranked[at - 1] > deviation:
-                ranked[at], at = ranked[at - 1], at - 1
-            ranked[at] = deviation
-        logs[0, p] = np.log(ranked[_EXCUSED] / whole + _FLAT)
-        logs[1, p] = -np.log(ranked[-1 - _EXCUSED] / whole + _FLAT)
+        _rank_blocks(patch, variances)
+        logs[0, p] = np.log(np.sqrt(variances[_EXCUSED] / whole) + _FLAT)
+        logs[1, p] = -np.log(np.sqrt(variances[-1 - _EXCUSED] / whole) + _FLAT)
     return logs
 
 
 @kernel
-def _deviation(patch: np.ndarray, top: int, left: int, side: int) -> float:
-    base, total, squares = patch[top, left], np.float32(0), np.float32(0)
-    for y in range(side):
-        for x in range(side):
-            value = patch[np.uint64(top + y), np.uint64(left + x)] - base
-            total, squares = total + value, squares + value * value
-    return np.sqrt(max(float(squares / side**2 - (total / side**2) ** 2), 0.0))
+def _rank_blocks(patch: np.ndarray, variances: np.ndarray) -> None:
+    """Write the blocks' variances, least first. A row of blocks is two vectors wide."""
+    side = len(patch)
+    for top in range(0, side, _BLOCK):
+        # Each block's first value is taken from it, since float32 squares of raw ones lose the texture.
+        left_base = where_greater(ramp(), _BLOCK - 1, patch[top, _BLOCK], patch[top, 0])
+        right_base = where_greater(ramp(), _BLOCK - 1, patch[top, 3 * _BLOCK], patch[top, 2 * _BLOCK])
+        left_sums = left_squares = right_sums = right_squares = ramp() * 0
+        for y in range(top, top + _BLOCK):
+            left = load_floats(patch, y * side) - left_base
+            right = load_floats(patch, y * side + FLOAT_LANES) - right_base
+            left_sums, left_squares = left_sums + left, left_squares + left * left
+            right_sums, right_squares = right_sums + right, right_squares + right * right
+        # Two rounds of adding neighbouring lanes leave the four blocks' sums, then their squares.
+        sums, squares = evens_and_odds(left_sums, right_sums), evens_and_odds(left_squares, right_squares)
+        evens, odds = evens_and_odds(sums[0] + sums[1], squares[0] + squares[1])
+        means = (evens + odds) * (1 / _BLOCK**2)
+        for block in range(_BLOCKS):
+            at, variance = (
+                top + block,
+                max(lane(means, _BLOCKS + block) - lane(means, block) ** 2, np.float32(0)),
+            )
+            while at and variances[at - 1] > variance:
+                variances[at], at = variances[at - 1], at - 1
+            variances[at] = variance
 
 
 @kernel

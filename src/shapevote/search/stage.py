@@ -20,7 +20,7 @@ from shapevote.search.voting import Voters, vote
 # How far one search may move and turn the whole shape, as standard deviations in units of its size.
 _POSITION_SD, _ZOOM_SD = 0.5, 0.15
 # A search is not repeated once it moves no point by more than this many frame pixels.
-_SETTLED_MOVE = 1.0
+_SETTLED_MOVE = 0.5
 
 
 @dataclass(frozen=True, eq=False)

@@ -44,7 +44,7 @@ def warm_up() -> None:
     from shapevote.core.shape import ShapeModel
     from shapevote.forest.trees import Forest
     from shapevote.search.detector import Detector
-    from shapevote.search.shortfall import log_contrast
+    from shapevote.search.shortfall import Norms, log_contrast, point_doubts
     from shapevote.search.stage import Searcher, Stage
     from shapevote.search.view import View
 
@@ -64,5 +64,7 @@ def warm_up() -> None:
         StageSettings(), one_leaf, np.zeros((1, 1), np.int32), np.zeros((1, 4, 1), complex), (0, 0), False
     )
     searcher = Searcher(stage, ShapeModel(point, np.zeros((1, 1), complex), 1.0, True))
-    log_contrast(view, searcher.run(view, point, 32 + 0j))
+    texture, calm = log_contrast(view, searcher.run(view, point, 32 + 0j))[:, None]
+    norm = np.zeros(1), np.ones(1)
+    point_doubts(Norms(np.ones((1, 1)), norm, norm, norm, norm), np.zeros((1, 1)), texture, calm)
     note_cached("search")

@@ -11,7 +11,7 @@ from shapevote.search.cascade import placing
 from shapevote.search.shortfall import log_contrast, point_doubts, shortfall
 from shapevote.search.stage import Stage
 from shapevote.search.trace import Trace
-from shapevote.training.misses import STRAY_RADII, fit_radius
+from shapevote.training.misses import fit_radius, have_strayed
 
 _MAX_REGIONS = 48
 # By this many scatters, a good fit's worst point should seldom fall short: in support, in its region, and in
@@ -97,7 +97,7 @@ def _widened(
     always will.
     """
     radii = np.array([calibration.radius(trace.estimates[-1]) for trace in traces])
-    good = np.flatnonzero(~(abs(steps) > STRAY_RADII * radii).any(axis=1))
+    good = np.flatnonzero(~have_strayed(abs(steps), radii))
     rows = good if len(good) > len(traces) / 2 else range(len(traces))
     worst = [point_doubts(calibration.norms, *(each[n : n + 1] for each in values)).max(axis=1) for n in rows]
     by_point, _, by_look = np.maximum(np.percentile(worst, 93, axis=0) / _SELDOM_EXCEEDED, 1)

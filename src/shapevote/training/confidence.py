@@ -10,7 +10,7 @@ from scipy.special import expit
 from shapevote.search.confidence import DEFAULT_CONFIDENCE, Confidence, Doubts
 
 # How far training may move the start and each weight from its default, as a standard deviation.
-_FREEDOM = np.r_[0.25, 0.5, 0.6, 0.6, 0.4, 0.4, 0.1, 0.1, 0.1]
+_FREEDOM = np.r_[0.25, 0.5, 0.5, 0.25, 0.4, 0.4, 0.1, 0.1, 0.1]
 # A wrong fit that is called `ok` is as bad as this many right ones that are sent for review.
 _FAILURE_COST = 6.0
 # Failures that were brought about on purpose weigh, together, this share of the searches.

@@ -188,7 +188,7 @@ def _stages(examples: TrainingSet, group_size: int) -> tuple[StageSettings, ...]
     # Few points cost little, and have no others to make up for a bad vote.
     extra, reach = 4 * min(12 // count, 2), 8 if count <= 12 else 6
     rough = replace(rough, trees=rough.trees + extra)
-    coarse = replace(rough, name="coarse", patch=23, displacement=10, search=6, step=4, scale=0.18, angle=16)
+    coarse = replace(rough, name="coarse", patch=23, displacement=10, search=6, scale=0.18, angle=16)
     stages = [
         replace(coarse, iterations=2, frames=2 * rough.frames),
         *[replace(rough, name="middle", patch=29, displacement=11, search=8, step=4)] * (rungs - 1),

@@ -7,8 +7,6 @@ import numpy as np
 from shapevote.core.residuals import Residuals
 
 COVERAGE = 0.9
-STRAY_RADII = 2.0
-"""A point that is this many radii from its label has strayed."""
 _RESIDUAL_ROWS = 200
 # With this many examples, their residuals count as much as independent ones.
 _FEW = 8
@@ -30,6 +28,11 @@ def steps_to_labels(
             np.arange(len(members)), np.nan_to_num(abs(across), nan=np.inf).argmin(axis=1)
         ]
     return steps
+
+
+def have_strayed(misses: np.ndarray, radii: np.ndarray) -> np.ndarray:
+    """Whether each fit has more points over two radii out than chance gives among so many."""
+    return np.count_nonzero(misses > 2 * radii, axis=-1) > misses.shape[-1] // 40
 
 
 def fit_radius(clues: np.ndarray, errors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

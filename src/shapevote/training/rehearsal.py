@@ -13,14 +13,12 @@ from shapevote.training.confidence import Outcome
 from shapevote.training.damage import hidden
 from shapevote.training.examples import TrainingSet
 from shapevote.training.jobs import Jobs
-from shapevote.training.misses import STRAY_RADII
+from shapevote.training.misses import have_strayed
 from shapevote.training.trials import search_near_labels
 
 MAX_REHEARSALS = 400
 _DAMAGED = 64
 _NEAR_LABELS = 0.7
-# Some stretch of a long outline is always vague, so this share of its points may stray in a good fit.
-_STRAY_SHARE = 0.08
 
 
 def evenly(numbers: np.ndarray, most: int) -> list[int]:
@@ -86,8 +84,7 @@ def _search(
         if is_right
         else None
     )
-    strays = (misses(best) > STRAY_RADII * chain.calibration.radius(best.estimates[-1])).sum()
-    has_stray = bool(strays > _STRAY_SHARE * sum(len(points) for points, _ in examples.sliding))
+    has_stray = bool(have_strayed(misses(best), chain.calibration.radius(best.estimates[-1])))
     return Outcome(number, chain.doubts(best), error(best), is_right, has_stray), [
         chain.doubts(wrong)
     ] if wrong else []
