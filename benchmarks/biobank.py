@@ -25,8 +25,7 @@ from shapevote.simulate.dicom_file import write_dicom
 from shapevote.simulate.films import simulate_film, simulated_dataset
 
 TABLES = ("landmarks.csv", "images.csv", "measurements.csv", "skipped.csv")
-MODELS = ("ceph", "hand")
-ANATOMIES = (*MODELS, "spine-ap")
+ANATOMY_SHARES = {"ceph": 0.8, "hand": 0.1, "spine-ap": 0.1}
 FILMS_IN_A_ZIP = 4
 SHARDS = 3
 
@@ -105,10 +104,12 @@ def memory(options: argparse.Namespace, scratch: Path) -> None:
 
 
 def shards(options: argparse.Namespace, scratch: Path) -> None:
-    """Zipped films of mixed anatomy under two models: one run, against shards that are killed and merged"""
+    """Zipped films of mixed anatomy: one run, against shards that are killed and merged"""
+    models = options.model or ["ceph"]
+    subfolders = models if len(models) > 1 else [""]
     rng, rows = random.Random(0), ["path,participant"]
     photos = [
-        path for name in ANATOMIES for path in sorted((options.data / name / "test").glob("*.jpg"))[:40]
+        path for name in ANATOMY_SHARES for path in sorted((options.data / name / "test").glob("*.jpg"))[:40]
     ]
     images = [(replace(shapevote.read_image(path), spacing=(0.2, 0.2)), path.parts[-3]) for path in photos]
     # A few have a UID, so that there are duplicates to mark across the shards.
@@ -116,11 +117,13 @@ def shards(options: argparse.Namespace, scratch: Path) -> None:
     for number in range(options.films // FILMS_IN_A_ZIP):
         with zipfile.ZipFile(scratch / f"{number}.zip", "w") as archive:
             for turn in range(FILMS_IN_A_ZIP):
-                archive.writestr(f"dicom/{turn}", rng.choice(films))
+                archive.writestr(
+                    f"dicom/{turn}", rng.choices(films, [ANATOMY_SHARES[name] for _, name in images])[0]
+                )
         rows.append(f"{number}.zip,{number:07d}")
     (scratch / "list.csv").write_text("\n".join(rows))
     whole = command("annotate", "--files-from", scratch / "list.csv", "--threads", 1)
-    whole += ["--tags", "Modality,SeriesDescription", *(f"--model={name}" for name in MODELS)]
+    whole += ["--tags", "Modality,SeriesDescription", *(f"--model={name}" for name in models)]
     print(f"  one run: {cpu_seconds([*whole, '-o', str(scratch / 'one')]):.0f} s", flush=True)
 
     folders, kills = [scratch / f"shard-{number}" for number in range(1, SHARDS + 1)], 0
@@ -135,14 +138,14 @@ def shards(options: argparse.Namespace, scratch: Path) -> None:
     print(f"  merge: {cpu_seconds(command('merge', *folders, '-o', scratch / 'merged')):.1f} s")
     pairs = [
         (scratch / "one" / name / table, scratch / "merged" / name / table)
-        for name in MODELS
+        for name in subfolders
         for table in TABLES
     ]
     differing = sum(one.read_bytes() != merged.read_bytes() for one, merged in pairs)
     print(f"  after {kills} kills, tables that differ by even a byte: {differing} of {len(pairs)}")
-    for name in MODELS:
+    for name in subfolders:
         table = shapevote.read_results(scratch / "merged" / name).table("images")
-        print(f"  {name}: {table.groupby(['SeriesDescription', 'status']).size().to_dict()}")
+        print(f"  {name or models[0]}: {table.groupby(['SeriesDescription', 'status']).size().to_dict()}")
 
 
 def main() -> None:
@@ -151,6 +154,7 @@ def main() -> None:
     parser.add_argument("--data", type=Path, default=Path("../shared/data"))
     parser.add_argument("--only", choices=figures, action="append", help="run this figure; repeatable")
     parser.add_argument("--films", type=int, default=2000, help="for the shards; the cost takes a tenth")
+    parser.add_argument("--model", action="append", help="for the shards, by default ceph; repeatable")
     parser.add_argument("--members", type=int, default=100_000, help="compared with a tenth as many")
     parser.add_argument("--kills", type=int, default=4, help="of each shard")
     options = parser.parse_args()

@@ -126,6 +126,7 @@ def test_merged_shards_equal_one_run(bank, tmp_path):
     assert "these are missing: 2" in run("merge", *shards[::2], "-o", tmp_path / "out").output
     for _ in range(2):
         assert run("merge", *shards[::-1], "-o", tmp_path / "out").exit_code == 0
+        assert tables_of(tmp_path / "out" / MODELS[0]) == tables_of(bank.out)
     for model in MODELS:
         merged, whole = tmp_path / "out" / model, bank.top / "out" / model
         assert tables_of(merged) == tables_of(whole)

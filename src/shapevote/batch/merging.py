@@ -160,6 +160,9 @@ def _join(
     store.set_fact("merged", True)
     store.set_fact("finished", False)
     store.forget_files()
+    # Before the results come in, since new options make a store forget its tags.
+    paths = tuple(dict.fromkeys(path for each in shards for path in each.options.paths))
+    store.set_options(msgspec.structs.replace(options, shard=None, paths=paths))
     exclusions = {}
     for number, shard in enumerate(shards):
         progress(number, len(shards), "Merging")
@@ -181,10 +184,8 @@ def _join(
     settings = {
         name: value for name, value in json.loads(first.facts["settings"]).items() if name != "--shard"
     }
-    paths = tuple(dict.fromkeys(path for each in shards for path in each.options.paths))
     store.set_fact("settings", json.dumps(settings))
     store.set_fact("exclusions", json.dumps(exclusions))
-    store.set_options(msgspec.structs.replace(options, shard=None, paths=paths))
     if root and not options.shard:
         store.set_fact("root", folder_digest(root))
     if root and options.keyed:
