@@ -3,7 +3,9 @@ import pytest
 from shapevote.core.errors import ShapevoteError
 from shapevote.core.recipe import Curve, Recipe
 from shapevote.io.recipe_file import load_recipe
+from shapevote.io.table import read_table
 from shapevote.workbench.definition import Definition
+from shapevote.workbench.export import export
 from shapevote.workbench.project import Project
 
 
@@ -97,3 +99,62 @@ def test_a_curve_takes_clicks_on_the_bare_image_and_a_named_point_may_lie_near_a
     definition.finish()
     assert saved(definition).points[3:] == ("close", "point_1")
     assert saved(definition).curves[0].points == ("a", "point_1")
+
+
+def values(definition):
+    return {each.name: each.value for each in definition.editor.measurements()}
+
+
+def combine(definition, tool, *names):
+    definition.choose_tool(tool)
+    for name in names:
+        definition.pick_entry([each[1] for each in definition.entries()].index(name))
+
+
+def test_lines_areas_and_measures_of_measures_follow_a_rename_and_a_removal(definition):
+    pick(definition, "Two lines", 0, 1, 0, 2)
+    pick(definition, "To line", 1, 0, 2)
+    pick(definition, "Distance", 0, 2)
+    pick(definition, "Area", 0, 1, 2, 0)
+    combine(definition, "Ratio", "to_line_1", "distance_1")
+    combine(definition, "Difference", "distance_1", "to_line_1")
+    assert list(values(definition).values()) == pytest.approx([53.13, 24, 50, 600, 0.48, 26], abs=0.01)
+    with pytest.raises(ShapevoteError, match=r"^ratio cannot mix angle with length"):
+        combine(definition, "Ratio", "angle_1", "distance_1")
+    definition.rename(4, "height")
+    definition.rename(1, "apex")
+    assert saved(definition).measures[4].ratio == ("height", "distance_1")
+    definition.choose_tool("Point")
+    definition.click((90, 90), None, "late")
+    definition.remove(1)
+    assert list(values(definition)) == ["distance_1"]
+
+
+def test_a_curve_has_an_area_until_it_is_removed(definition):
+    pick(definition, "Curve", 0, 1, 2, 0)
+    combine(definition, "Area", "curve_1")
+    assert values(definition)["area_1"] == pytest.approx(600)
+    definition.remove(3)
+    assert not saved(definition).measures
+
+
+def test_a_ruler_sizes_the_folder_and_another_overrules_it_for_one_image(definition, tmp_path):
+    pick(definition, "Distance", 0, 2)
+    definition.choose_tool("Ruler")
+    with pytest.raises(ShapevoteError, match="ruler's length"):
+        definition.click((0, 0), None)
+    definition.ruler_mm = 20
+    for xy in ((0, 0), (60, 80)):
+        definition.click(xy, None)
+    assert (definition.project.spacing_mm, values(definition)["distance_1"]) == (0.2, pytest.approx(10))
+
+    editor = definition.editor
+    editor.start_ruler(30)
+    for xy in ((0, 0), (60, 80)):
+        editor.click(xy)
+    export(definition.project.folder, None, tmp_path / "out")
+    (row,) = read_table(tmp_path / "out" / "measurements.csv", ["value"])
+    assert (row.number("value"), row["unit"], row["spacing_source"]) == (pytest.approx(15), "mm", "ruler")
+    editor.undo()
+    definition.undo()
+    assert (definition.project.spacing_mm, values(definition)["distance_1"]) == (None, 50)

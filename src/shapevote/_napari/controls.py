@@ -64,9 +64,18 @@ def text(words: str = "", bold: bool = False) -> QLabel:
 
 def spacing_box(changed: Callable[[float | None], Any]) -> FloatSpinBox:
     """A field for the pixel size in millimetres, where 0 stands for none."""
-    box = FloatSpinBox(min=0, max=100, step=0.001, tooltip="For images that state no pixel size.")
+    box = FloatSpinBox(min=0, max=100, step=0.00001, tooltip="For images that state no pixel size.")
     box.native.setSpecialValueText("as in the files")
+    box.native.setSingleStep(0.001)
     box.native.editingFinished.connect(lambda: attempt(changed, box.value or None))
+    return box
+
+
+def length_box() -> FloatSpinBox:
+    """A field for a ruler's length in millimetres, where 0 stands for none."""
+    box = FloatSpinBox(min=0, max=5000, step=0.1, tooltip="The true length of the ruler or marker.")
+    box.native.setSpecialValueText("its length")
+    box.native.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
     return box
 
 

@@ -134,7 +134,7 @@ class CorrectPanel(QWidget):
 
     def clicked(self, xy: np.ndarray, near: int | None) -> None:
         if editor := self.editor:
-            if near is not None and editor.wanted is None and not editor.tracing:
+            if near is not None and editor.wanted is None and not (editor.tracing or editor.ruler_mm):
                 editor.current = near
             else:
                 editor.click(xy)

@@ -9,8 +9,19 @@ from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QButtonGroup, QFileDialog, QRadioButton, QVBoxLayout
 
 from shapevote._napari.bench import Bench, Step
-from shapevote._napari.controls import Chooser, Rows, attempt, button, fill, spacing_box, text
+from shapevote._napari.controls import (
+    Chooser,
+    Rows,
+    attempt,
+    button,
+    column,
+    fill,
+    length_box,
+    spacing_box,
+    text,
+)
 from shapevote._napari.drawn_layers import drawn_outlines
+from shapevote.analysis.drawing import spelt
 from shapevote.io.model_file import bundled_models
 from shapevote.io.recipe_file import load_recipe, save_recipe
 from shapevote.workbench.definition import SIDES, TOOLS, Definition
@@ -49,7 +60,9 @@ class DefineTab(Step):
         self.name.native.setPlaceholderText("optional; then click the image")
         self.entries = Rows(self._choose_entry, lambda row, name: self._change(lambda d: d.rename(row, name)))
         self.entries.setToolTip("Double-click a name to change it.")
-        self.spacing = spacing_box(self._change_spacing)
+        self.spacing, self.length = spacing_box(self._change_spacing), length_box()
+        self._ruler_row = column(["Ruler, mm", self.length])
+        self._ruler_row.hide()
         self.next_button = button("Next: label the images", lambda: bench.show_step("Label"))
         self.sides = ComboBox(
             choices=list(SIDES), tooltip="Whether an image may show the mirror image, or both."
@@ -65,9 +78,9 @@ class DefineTab(Step):
         fill(
             QVBoxLayout(self),
             ["Start from model", self.models.box],
-            tools[:3],
-            tools[3:],
+            *(tools[start : start + 3] for start in range(0, len(tools), 3)),
             self.prompt,
+            self._ruler_row,
             ["Name", self.name, from_layer],
             self.entries,
             edits,
@@ -113,11 +126,21 @@ class DefineTab(Step):
         self.sides.value = definition.sides
         self.tools[definition.tool].setChecked(True)
         self.prompt.setText(definition.prompt())
+        self._ruler_row.setVisible(definition.tool == "Ruler")
+        if definition.tool == "Ruler":
+            self.spacing.value = self.project.spacing_mm or 0
+        values = {
+            each.name: spelt(each) for each in definition.editor.measurements() if np.isfinite(each.value)
+        }
         rows = [
-            (name, kind, f"{len(used)} points" if kind == "outline" else ", ".join(map(str, used)))
+            (
+                name,
+                values.get(name, kind),
+                f"{len(used)} points" if kind == "outline" else ", ".join(map(str, used)),
+            )
             for kind, name, used in definition.entries()
         ]
-        self.entries.show_rows(("Name", "Kind", "Points"), rows)
+        self.entries.show_rows(("Name", "Kind, value", "Made from"), rows)
         self.next_button.enabled = bool(definition.recipe.points)
 
     def _change(self, action: Callable[[Definition], Any]) -> None:
@@ -133,6 +156,8 @@ class DefineTab(Step):
 
     def clicked(self, xy: np.ndarray, near: int | None) -> None:
         typed = self.name.value
+        if self.definition:
+            self.definition.ruler_mm = self.length.value
         self._change(lambda each: each.click(xy, near, typed))
         if typed and not self.name.value:
             self.name.native.setFocus()  # Whoever names one point will name the next.
@@ -156,9 +181,7 @@ class DefineTab(Step):
             pointer.sketch.activate()
 
     def _choose_entry(self, row: int) -> None:
-        if self.definition and (point := self.definition.point_of(row)) is not None:
-            self.definition.editor.current = point
-            self.refresh()
+        self._change(lambda each: each.pick_entry(row, self.name.value))
 
     def _remove(self) -> None:
         if (row := self.entries.currentIndex().row()) >= 0:

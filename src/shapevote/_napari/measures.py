@@ -6,7 +6,7 @@ from typing import Any
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QComboBox, QVBoxLayout, QWidget
 
-from shapevote._napari.controls import Rows, attempt, button, column, fill, text
+from shapevote._napari.controls import Rows, attempt, button, column, fill, length_box, text
 from shapevote.analysis.choices import options
 from shapevote.workbench.editor import Editor
 from shapevote.workbench.readout import Readout
@@ -38,7 +38,14 @@ class MeasuresTab(QWidget):
         automatic = button("Automatic", lambda: self._act(self._choose), "Take the greatest angle again.")
         self._ends_row = column(["Ends", self.first, "to", self.last, automatic])
         self._grade_row = column(["Your grade", self.grade])
-        fill(QVBoxLayout(self), self.whole, self.parts, self.detail, self._ends_row, self._grade_row)
+        self.length = length_box()
+        ends = button("Click its ends", self._start_ruler, "Take this image's pixel size from a ruler in it.")
+        self.forget = button(
+            "Forget", self._forget_ruler, "Go back to the file's or the folder's pixel size."
+        )
+        self._ruler_row = column(["Ruler, mm", self.length, ends, self.forget])
+        rows = self._ends_row, self._grade_row, self._ruler_row
+        fill(QVBoxLayout(self), self.whole, self.parts, self.detail, *rows)
 
     def open(self, editor: Editor | None) -> None:
         """What was picked stays so from image to image."""
@@ -48,7 +55,7 @@ class MeasuresTab(QWidget):
         if not editor:
             self.whole.show_rows((), ())
             self.detail.setText("")
-            for each in (self.parts, self._ends_row, self._grade_row):
+            for each in (self.parts, self._ends_row, self._grade_row, self._ruler_row):
                 each.hide()
 
     def refresh(self) -> None:
@@ -65,6 +72,8 @@ class MeasuresTab(QWidget):
         self.detail.setText(readout.detail())
         step, editor = readout.choosable, readout.editor
         is_grade = bool(step and step.operation == "grade")
+        self._ruler_row.setVisible(not step and readout.has_lengths)
+        self.forget.visible = bool(editor.ruler)
         self._grade_row.setVisible(is_grade)
         self._ends_row.setVisible(bool(step) and not is_grade)
         if step and is_grade:
@@ -94,6 +103,17 @@ class MeasuresTab(QWidget):
         readout.pick(position)
         self._changed()
         self._picked()
+
+    def _start_ruler(self) -> None:
+        if self.readout:
+            self.readout.editor.start_ruler(self.length.value)
+            self._changed()
+            self._picked()
+
+    def _forget_ruler(self) -> None:
+        if self.readout:
+            self.readout.editor.set_ruler(None)
+            self._changed()
 
     def _choose(self, choice: str = "") -> None:
         if self.readout and (step := self.readout.choosable):

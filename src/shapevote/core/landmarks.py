@@ -149,6 +149,12 @@ class Landmarks:
             raise ShapevoteError(f"spacing must be above zero, not {given_mm}")
         return replace(self, spacing=(row, column), spacing_source="given", pixel_aspect=row / column)
 
+    def with_ruler(self, spacing: tuple[float, float] | None) -> "Landmarks":
+        """Take the spacing that a reader measured on the film, which overrules any other."""
+        if spacing is None:
+            return self
+        return replace(self, spacing=spacing, spacing_source="ruler", pixel_aspect=spacing[0] / spacing[1])
+
     def emptied(self, status: str) -> "Landmarks":
         """The same object with no points."""
         points = np.full_like(self.points, np.nan)

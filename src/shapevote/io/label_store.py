@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 from urllib.parse import quote
 
 import msgspec
@@ -31,6 +31,7 @@ DECIDED = ("placed", "accepted", "missing")
 MAX_READER_BYTES = 60
 _LOCK_WAIT_S = 5
 _SAMPLE_BYTES = 4096
+_Size = Annotated[float, msgspec.Meta(gt=0)]
 
 
 class Mark(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -49,6 +50,7 @@ class ObjectLabel(msgspec.Struct, omit_defaults=True):
 
     `suggested` is the middle of the model's points at the last edit, and tells a later model's apart.
     `choices` are the reader's own end vertebrae and grades. An empty one asks for the computed result.
+    `ruler` is the (row, column) spacing in millimetres that they took from a ruler in the film.
     """
 
     marks: dict[str, Mark] = {}
@@ -56,6 +58,7 @@ class ObjectLabel(msgspec.Struct, omit_defaults=True):
     box: tuple[float, float, float, float] | None = None
     suggested: tuple[float, float] | None = None
     choices: dict[str, str] = {}
+    ruler: tuple[_Size, _Size] | None = None
 
 
 class Sighting(msgspec.Struct, frozen=True):
@@ -242,7 +245,8 @@ class LabelStore:
                         break
                     path = path.with_name(f"{stem}+{number}.json")
                 is_blank = not any(
-                    label.marks or label.rejection or label.choices for label in labels.objects.values()
+                    label.marks or label.rejection or label.choices or label.ruler
+                    for label in labels.objects.values()
                 )
                 labels.started_s = time.time() if is_blank else labels.start_s()
                 labels.point_keys, labels.renamed = labels.keys_for(point_names), self.read_settings().renamed

@@ -25,10 +25,11 @@ class Reading(NamedTuple):
     started_s: float = 0.0
     blind: bool = False
     choices: Mapping[str, str] = MappingProxyType({})
+    ruler: tuple[float, float] | None = None
 
     @property
     def is_empty(self) -> bool:
-        return not (self.marks or self.rejection or any(self.choices.values()))
+        return not (self.marks or self.rejection or self.ruler or any(self.choices.values()))
 
 
 def merge(
@@ -66,7 +67,9 @@ def reading_of(labels: Labels, label: ObjectLabel, point_names: Sequence[str]) -
     # Release 0.1.0 kept every set of points in one file, and named only the latest.
     marks = marks if is_about or 2 * len(marks) > len(keys) else {}
     choices = dict(label.choices) if is_about else {}
-    return Reading(labels.reader, marks, label.rejection * is_about, labels.start_s(), labels.blind, choices)
+    return Reading(
+        labels.reader, marks, label.rejection * is_about, labels.start_s(), labels.blind, choices, label.ruler
+    )
 
 
 def ranked(base: Landmarks, readings: Sequence[Reading], primary: str) -> list[Reading]:
@@ -96,6 +99,7 @@ def lay_over(base: Landmarks, readings: Sequence[Reading]) -> Landmarks:
                 points[number] = mark.xy or np.nan
     choices = {name: choice for name, choice in choices.items() if choice}
     laid = replace(base, points=points, origins=tuple(origins), choices=choices)
+    laid = laid.with_ruler(next((each.ruler for each in readings if each.ruler), None))
     return replace(laid, radius=np.where(laid.by_person, np.nan, base.radius))
 
 

@@ -1,6 +1,7 @@
 """Making a recipe by clicking on the first image."""
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import count, pairwise
 from typing import Any
@@ -16,10 +17,12 @@ from shapevote.core.outline import Outline
 from shapevote.core.recipe import Curve, Recipe
 from shapevote.io.label_store import STORE_NAME
 from shapevote.outlines.editing import extended_template, new_curve, sliding_curve_of, traced
+from shapevote.workbench import ruler
 from shapevote.workbench.editor import Editor
 from shapevote.workbench.page import Page
 from shapevote.workbench.project import Project
 from shapevote.workbench.proposal import Proposal
+from shapevote.workbench.references import references, with_name, without
 
 TOOLS = {
     "Point": "Click each landmark on the image. Drag one to move it.",
@@ -28,13 +31,30 @@ TOOLS = {
     "Mirror pair": "Click a point, then its partner on the other side of the body.",
     "Distance": "Click the two points to measure between.",
     "Angle": "Click three points. The angle is at the second.",
+    "Two lines": "Click two points on one line, then two on the other, both running the same way.",
+    "To line": "Click the point, then two points on the line.",
+    "Area": "Click an outline, or click the points round a region and press Enter.",
+    "Ratio": "Click two measurements in the list. The first is divided by the second.",
+    "Difference": "Click two measurements in the list. The second is taken from the first.",
+    "Ruler": f"Type its length. {ruler.PROMPT}",
 }
 SIDES: dict[str, dict[str, Any]] = {
     "either side": {"symmetry": "auto", "paired": False},
     "never mirror": {"symmetry": "symmetric", "paired": False},
     "both sides": {"symmetry": "asymmetric", "paired": True},
 }
-_CLICKS = {"Mirror pair": 2, "Distance": 2, "Angle": 3}
+# For each tool that ends by itself: how many things it picks, and the measure's operation.
+_PICKS = {
+    "Mirror pair": (2, ""),
+    "Distance": (2, "distance"),
+    "Angle": (3, "angle"),
+    "Two lines": (4, "angle"),
+    "To line": (3, "to_line"),
+    "Ratio": (2, "ratio"),
+    "Difference": (2, "difference"),
+}
+_SPACING_DECIMALS = 5  # as many as the window shows
+_ON_MEASURES = ("Ratio", "Difference")
 
 
 class Definition:
@@ -47,7 +67,7 @@ class Definition:
         self.project, self.page, self._given = project, page, given
         self.tool = "Point"
         self.picked: list[str] = []
-        self._hint = ""
+        self._hint, self.ruler_mm = "", 0.0
         self.clicks: list[np.ndarray] = []
         self._history: list[Callable[[], None]] = []
         self._open_editor()
@@ -73,7 +93,7 @@ class Definition:
             *(("point", name, ()) for name in self._single_points()),
             *(("outline" if each.sliding else "curve", each.name, each.points) for each in recipe.curves),
             *(("mirror pair", "", pair) for pair in recipe.mirror_pairs),
-            *(("measure", each.name, each.distance + each.angle) for each in recipe.measures),
+            *(("measure", each.name, references(each)) for each in recipe.measures),
         ]
 
     def _single_points(self) -> list[str]:
@@ -116,6 +136,8 @@ class Definition:
     def prompt(self) -> str:
         if self.project.read_only:
             return "Nothing can be defined in a folder that cannot be written to."
+        if self.tool == "Ruler":
+            return self._hint or TOOLS[self.tool]
         if self.recipe.parts:
             return f"A recipe with levels is changed in a text editor: {STORE_NAME}/recipe.toml."
         if self.editor.unplaced and (curve := self.editor.tracing):
@@ -131,15 +153,24 @@ class Definition:
 
     def click(self, xy: Iterable[float], near: int | None, name: str = "") -> None:
         """Act on a click with the current tool. `near` is the point that was clicked on, if any."""
-        if self.recipe.parts:
-            raise ShapevoteError(self.prompt())
         self._hint = ""
-        if self.editor.unplaced and self.editor.tracing:
+        if self.tool == "Ruler":
+            self._click_ruler(xy)
+        elif self.recipe.parts or self.tool in _ON_MEASURES:
+            raise ShapevoteError(self.prompt())
+        elif self.editor.unplaced and self.editor.tracing:
             self.editor.click(xy)
         elif self.editor.unplaced:
             self.drop(self.editor.unplaced[0], xy)
         elif self.tool == "Outline":
             self.clicks.append(np.array(tuple(xy), float))
+        elif (
+            self.tool == "Area"
+            and near is not None
+            and not self.picked
+            and (curve := sliding_curve_of(self.recipe, near))
+        ):
+            self._add_measure("area", (curve.name,), name)
         elif self.tool != "Point" and near is not None:
             self._pick(self.recipe.points[near], name)
         elif self.tool == "Point" and near is not None and not name.strip():
@@ -152,6 +183,40 @@ class Definition:
             self._add_point(xy, "")
             self.picked = picked
             self._pick(self.recipe.points[-1], name)
+
+    def pick_entry(self, entry: int, name: str = "") -> None:
+        """Act on a click in the list, where measurements and curves are picked."""
+        kind, picked, _ = self.entries()[entry]
+        if self.tool in _ON_MEASURES and kind == "measure":
+            self._pick(picked, name)
+        elif self.tool == "Area" and kind in ("curve", "outline") and picked:
+            self._add_measure("area", (picked,), name)
+        elif (point := self.point_of(entry)) is not None:
+            self.editor.current = point
+
+    def _click_ruler(self, xy: Iterable[float]) -> None:
+        ruler.check_length(self.ruler_mm)
+        self.clicks.append(np.array(tuple(xy), float))
+        if len(ends := self.clicks) < 2:
+            return
+        self.clicks, image, before = [], self.page.image, self.project.spacing_mm
+        spacing = ruler.spacing_by_ruler(ends, self.ruler_mm, image.pixel_aspect)
+        if image.spacing and image.spacing_source != "given":
+            raise ShapevoteError(
+                "this file states a pixel size; to overrule it, use the ruler under Label, Measurements"
+            )
+        self._set_spacing(width_mm := round(spacing[1], _SPACING_DECIMALS))
+        self._history.append(partial(self._set_spacing, before))
+        self._hint = (
+            f"Pixels are now {width_mm:g} mm in every image that states no size. "
+            "If films differ in scale, use each one's ruler under Label, Measurements."
+        )
+
+    def _set_spacing(self, width_mm: float | None) -> None:
+        self.project.set_spacing(width_mm)
+        image, self._hint = self.page.image, ""
+        spacing = (width_mm * image.pixel_aspect, width_mm) if width_mm else None
+        self.page.image = replace(image, spacing=spacing, spacing_source="given" if spacing else None)
 
     def _add_point(self, xy: Iterable[float], name: str) -> None:
         objects = [
@@ -195,31 +260,37 @@ class Definition:
         self.editor.place(dict(enumerate(places, first)))
 
     def _pick(self, point: str, name: str) -> None:
-        if point in self.picked:
-            if self.tool == "Curve":
+        # Two lines may share a point.
+        if point in (self.picked[len(self.picked) // 2 * 2 :] if self.tool == "Two lines" else self.picked):
+            if self.tool in ("Curve", "Area"):
                 self.finish(name, closed=point == self.picked[0] and len(self.picked) > 2)
             return
         self.picked.append(point)
-        if len(self.picked) != _CLICKS.get(self.tool):
+        wanted, operation = _PICKS.get(self.tool, (0, ""))
+        if len(self.picked) != wanted:
             return
         points, self.picked = tuple(self.picked), []
         if self.tool == "Mirror pair":
             self._change(mirror_pairs=(*self.recipe.mirror_pairs, points))
         else:
-            operation: dict[str, Any] = {self.tool.lower(): points}
-            added = Measure(self._new_name(name, self.tool.lower()), **operation)
-            self._change(measures=(*self.recipe.measures, added))
+            self._add_measure(operation, points, name)
+
+    def _add_measure(self, operation: str, operands: tuple[str, ...], name: str) -> None:
+        keys: dict[str, Any] = {operation: operands}
+        self._change(measures=(*self.recipe.measures, Measure(self._new_name(name, operation), **keys)))
 
     def finish(self, name: str = "", closed: bool = False) -> None:
         """End the curve being picked or the outline being traced, and forget any other picks."""
         points, self.picked = tuple(self.picked), []
         if self.editor.clicks:
             self.editor.finish_trace()
-        elif self.clicks:
+        elif self.clicks and self.tool == "Outline":
             self.take_outlines([traced(name.strip(), self.clicks, closed, self.page.image)])
             self.clicks = []
         if self.tool == "Curve" and len(points) > 1:
             self._change(curves=(*self.recipe.curves, Curve(points, self._new_name(name, "curve"), closed)))
+        if self.tool == "Area" and len(points) > 2:
+            self._add_measure("area", points, name)
 
     def _new_name(self, typed: str, kind: str, avoid: Iterable[str] = ()) -> str:
         taken = {*self.recipe.points, *(name for _, name, _ in self.entries())}
@@ -239,16 +310,16 @@ class Definition:
         def swap(names: tuple) -> tuple:
             return tuple(new if name == old else name for name in names)
 
-        replace, recipe = msgspec.structs.replace, self.recipe
+        recipe = self.recipe
         self._change(
             (old, new) if kind == "point" else None,
             points=swap(recipe.points),
             mirror_pairs=tuple(map(swap, recipe.mirror_pairs)),
-            curves=tuple(replace(c, name=swap((c.name,))[0], points=swap(c.points)) for c in recipe.curves),
-            measures=tuple(
-                replace(m, name=swap((m.name,))[0], distance=swap(m.distance), angle=swap(m.angle))
-                for m in recipe.measures
+            curves=tuple(
+                msgspec.structs.replace(c, name=swap((c.name,))[0], points=swap(c.points))
+                for c in recipe.curves
             ),
+            measures=tuple(with_name(each, old, new) for each in recipe.measures),
         )
 
     def remove(self, entry: int) -> None:
@@ -258,13 +329,16 @@ class Definition:
         going = {"point": {name}, "outline": set(entries[entry][2])}.get(kind, set())
         rows = list(enumerate(entries))[len(self._single_points()) :]
         keep = iter([row != entry and going.isdisjoint(used) for row, (_, _, used) in rows])
-        groups = ("curves", "mirror_pairs", "measures")
+        curves = tuple(each for each in recipe.curves if next(keep))
+        lost = {name, *(each.name for each in recipe.curves if each not in curves)}
         self._change(
             points=tuple(point for point in recipe.points if point not in going),
             template=tuple(
                 xy for xy, at in zip(recipe.template, recipe.points, strict=False) if at not in going
             ),
-            **{key: tuple(each for each in getattr(recipe, key) if next(keep)) for key in groups},
+            curves=curves,
+            mirror_pairs=tuple(each for each in recipe.mirror_pairs if next(keep)),
+            measures=without(recipe.measures, going | lost),
         )
 
     def drop(self, number: int, xy: Iterable[float], whole: bool = False) -> None:
@@ -293,11 +367,11 @@ class Definition:
     def _points_are_fixed(self) -> bool:
         """Whether anything may know the points by number, and would slide if one came or went."""
         recipe = self.recipe
-        made_by_clicks = all(each.distance or each.angle for each in recipe.measures)
-        named = all(point in recipe.points for _, _, points in self.entries() for point in points)
-        return bool(
-            self._given is not None or recipe.stages or recipe.reference or not (made_by_clicks and named)
+        names = {*recipe.points, *(name for _, name, _ in self.entries())}
+        named = all(
+            each in names or isinstance(each, float) for _, _, used in self.entries() for each in used
         )
+        return bool(self._given is not None or recipe.stages or recipe.reference or not named)
 
     def _change(self, renamed: tuple[str, str] | None = None, **changes: Any) -> None:
         before = self.recipe
@@ -310,6 +384,6 @@ class Definition:
         try:
             recipe = Recipe(**msgspec.structs.asdict(before) | changes)
         except ValueError as error:
-            raise ShapevoteError(str(error)) from error
+            raise ShapevoteError(str(error).rpartition("): ")[2].replace("`", "")) from error
         self._set_recipe(recipe, renamed)
         self._history.append(partial(self._set_recipe, before, renamed and (renamed[1], renamed[0])))

@@ -20,6 +20,7 @@ from shapevote.outlines.editing import (
 from shapevote.workbench.journal import new_mark
 from shapevote.workbench.point_editor import PointEditor
 from shapevote.workbench.proposal import Pins
+from shapevote.workbench.ruler import check_length, spacing_by_ruler
 
 _UNMOVED_PX = 0.05
 # A new search is believed if it comes this share of the way to where the curve was pulled.
@@ -27,11 +28,12 @@ _AGREES = 0.6
 
 
 class Editor(PointEditor):
-    """`clicks` are those of the outline being traced. They are saved when it is finished."""
+    """`clicks` are those of the outline being traced, or of a ruler while `ruler_mm` gives its length."""
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
         self.clicks: list[np.ndarray] = []
         self._retraced: SlidingCurve | None = None
+        self.ruler_mm = 0.0
         super().__init__(*arguments, **options)
 
     @property
@@ -50,18 +52,28 @@ class Editor(PointEditor):
         return bool((self.proposal.fit or self.proposal.found).mirrored if shown is None else shown)
 
     def click(self, xy: Iterable[float]) -> None:
-        if self.tracing:
+        if self.ruler_mm:
+            self.clicks.append(np.array(tuple(xy), float))
+            if len(ends := self.clicks) == 2:
+                length_mm, self.ruler_mm, self.clicks = self.ruler_mm, 0.0, []
+                self.set_ruler(spacing_by_ruler(ends, length_mm, self.page.image.pixel_aspect))
+        elif self.tracing:
             self._check_writable()
             self.clicks.append(np.array(tuple(xy), float))
         else:
             super().click(xy)
+
+    def start_ruler(self, length_mm: float) -> None:
+        """Take the next two clicks as the ends of a ruler."""
+        check_length(length_mm)
+        self.ruler_mm, self._retraced, self.clicks = length_mm, None, []
 
     def trace_again(self) -> None:
         """Take the next clicks as a new tracing of the current outline, or stop doing so."""
         self._retraced, self.clicks = None if self._retraced else self._current_curve(), []
 
     def finish_trace(self) -> None:
-        if curve := self.tracing:
+        if (curve := self.tracing) and not self.ruler_mm:
             self.take_outlines([traced(curve.name, self.clicks, curve.encloses, self.page.image)])
 
     def take_outlines(self, outlines: Sequence[Outline]) -> None:
@@ -131,13 +143,13 @@ class Editor(PointEditor):
 
     @property
     def can_undo(self) -> bool:
-        return bool(self.clicks or self._retraced) or super().can_undo
+        return bool(self.clicks or self._retraced or self.ruler_mm) or super().can_undo
 
     def undo(self) -> None:
         if self.clicks:
             self.clicks.pop()
-        elif self._retraced:
-            self._retraced = None
+        elif self._retraced or self.ruler_mm:
+            self._retraced, self.ruler_mm = None, 0.0
         else:
             super().undo()
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from shapevote.analysis.measurement import Spacing
 from shapevote.core.landmarks import Landmarks
 from shapevote.io.label_store import DECIDED, Labels, Mark, ObjectLabel, same_reader
 from shapevote.study.merge import matching_object, reading_of
@@ -26,17 +27,22 @@ def new_mark(how: Any, xy: np.ndarray | None = None) -> Mark:
 
 @dataclass(frozen=True)
 class _Edit:
-    """The marks of the points that changed, the (old, new) rejection if that did, and likewise choices."""
+    """The marks of the points that changed, the (old, new) rejection if that did, and likewise the rest."""
 
     before: Marks
     after: Marks
     rejections: tuple[str, str] | None = None
     choices: dict[str, tuple[str | None, str | None]] = field(default_factory=dict)
+    rulers: tuple[Spacing | None, Spacing | None] | None = None
 
     def reversed(self) -> "_Edit":
         choices = {name: (new, old) for name, (old, new) in self.choices.items()}
         return _Edit(
-            self.after, self.before, self.rejections and (self.rejections[1], self.rejections[0]), choices
+            self.after,
+            self.before,
+            self.rejections and (self.rejections[1], self.rejections[0]),
+            choices,
+            self.rulers and (self.rulers[1], self.rulers[0]),
         )
 
 
@@ -91,6 +97,10 @@ class Journal:
             self._undo.append(self._save(_Edit(before, marks, rejections, changed), points))
             self._redo.clear()
 
+    def record_ruler(self, spacing: Spacing | None, points: np.ndarray) -> None:
+        self._undo.append(self._save(_Edit({}, {}, rulers=(self.reading.ruler, spacing)), points))
+        self._redo.clear()
+
     @property
     def can_undo(self) -> bool:
         return bool(self._undo)
@@ -113,7 +123,7 @@ class Journal:
         point overrules it.
         """
         fresh = points is not None
-        made = _Edit({}, {}, edit.rejections, edit.choices)
+        made = _Edit({}, {}, edit.rejections, edit.choices, edit.rulers)
         with self._page.edit(self.reading.reader, self._point_names) as labels:
             labels.blind = labels.blind if labels.objects else self._blind
             label = self._current(labels)
@@ -132,6 +142,8 @@ class Journal:
                 if fresh or label.choices.get(name) == old:
                     label.choices.pop(name, None)
                     label.choices |= {} if new is None else {name: new}
+            if edit.rulers:
+                label.ruler = edit.rulers[1]
             if points is not None and np.isfinite(points).any():
                 label.box = (*np.nanmin(points, 0).tolist(), *np.nanmax(points, 0).tolist())
         self._take(labels)

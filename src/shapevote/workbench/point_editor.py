@@ -33,6 +33,7 @@ class PointEditor:
     points : (N, 2) as shown: this reader's marks, over other readers', over the proposal
     origins : for each point a `Mark.how`, "theirs" (another reader's or a landmark file's), or "model"
     choices : the end vertebrae and grades as shown: this reader's, over other readers'
+    ruler : the spacing that a reader took from a ruler in the film, or None
     current : the point that keys act on
     other_points : each other reader's points, which a blind reader does not get
     """
@@ -69,6 +70,9 @@ class PointEditor:
         self.points, self._held_by_others = beneath.points, beneath.by_person
         choices = {**beneath.choices, **self._journal.reading.choices}
         self.choices = {name: choice for name, choice in choices.items() if choice}
+        self.ruler = self._journal.reading.ruler or (
+            beneath.spacing if beneath.spacing_source == "ruler" else None
+        )
         self.origins = ["theirs" if held else "model" for held in self._held_by_others]
         for number, mark in self._journal.reading.marks.items():
             if mark.how in DECIDED or not (self.blind or self.origins[number] == "theirs"):
@@ -150,7 +154,7 @@ class PointEditor:
             status=status,
             choices=self.choices,
         )
-        return shown.on(self.page.image)
+        return shown.on(self.page.image).with_ruler(self.ruler)
 
     def measurements(self) -> list[Value]:
         return next(measure_objects([self.shown], self.recipe, self.proposal.residuals))[1]
@@ -158,6 +162,11 @@ class PointEditor:
     def choose(self, choices: Mapping[str, str]) -> None:
         """Overrule computed results, by their names. An empty choice goes back to the computed one."""
         self._do({}, choices=choices)
+
+    def set_ruler(self, spacing: tuple[float, float] | None) -> None:
+        self._check_writable()
+        self._journal.record_ruler(spacing, self.points)
+        self._compose()
 
     def step(self, by: int) -> None:
         self.current = (self.current + by) % len(self.names)

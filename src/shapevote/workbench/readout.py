@@ -11,7 +11,7 @@ from shapevote.analysis.drawing import Drawing, drawings, spelt
 from shapevote.analysis.measurement import sheet_of
 from shapevote.analysis.sheet import Value, measured_steps, plan_for
 from shapevote.core.errors import ShapevoteError
-from shapevote.core.measures import Step
+from shapevote.core.measures import AREA, LENGTH, Step
 from shapevote.workbench.editor import Editor
 
 Table = tuple[Sequence[str], Sequence[Sequence[Any]]]
@@ -39,6 +39,7 @@ class Readout:
             (step for step in self.steps if step.part is not None), key=lambda s: s.operation != "grade"
         )
         self.columns = list(dict.fromkeys(step.measure.name for step in own))
+        self.has_lengths = any(step.kind in (LENGTH, AREA) for step in self.steps)
         self.picked: int | None = None
         self.values: list[Value] = []
 
@@ -91,6 +92,8 @@ class Readout:
         return ("", *(name.replace("_", "\n", 1) for name in self.columns)), rows
 
     def detail(self) -> str:
+        if self.picked is None and (ruler := self.editor.ruler):
+            return f"By its ruler, this image's pixels are {ruler[1]:.4g} mm wide."
         if self.picked is None:
             return (
                 "Click a value to see how it was taken." if self.steps else "The recipe has no measurements."

@@ -5,6 +5,7 @@ from collections import Counter
 import numpy as np
 
 from shapevote.io.label_store import same_reader
+from shapevote.workbench import ruler
 from shapevote.workbench.editor import Editor
 from shapevote.workbench.readout import Table
 from shapevote.workbench.walk import LabelWalk, ReviewWalk
@@ -59,6 +60,8 @@ def next_action(editor: Editor, more_to_do: bool) -> str:
         return editor.rejected_by_other
     if editor.rejection:
         return f"Rejected: {editor.rejection}. Accept or undo to take it back."
+    if editor.ruler_mm:
+        return ruler.PROMPT
     if curve := editor.tracing:
         way = "round" if curve.encloses else "along"
         return f"Click a few places {way} {curve.name}, more where it bends. Then press Enter."
@@ -76,7 +79,7 @@ def next_action(editor: Editor, more_to_do: bool) -> str:
 
 
 def point_rows(editor: Editor) -> Table:
-    spacing = editor.page.image.spacing
+    spacing = editor.ruler or editor.page.image.spacing
     radius = editor.radius * (spacing[1] if spacing else 1)
     empty = np.isnan(editor.points[:, 0])
     rows = [
