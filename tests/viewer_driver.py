@@ -37,9 +37,9 @@ class Driver:
         self.canvas = self.window.findChild(QOpenGLWidget)
         self.dock = None
 
-    def open(self, name):
+    def open(self, name, wait=True):
         self.dock = open_widget(self.viewer, name)
-        self.settle()
+        self.until(lambda: not (wait and self.dock.waiting()))
         return self.dock
 
     def clear(self):

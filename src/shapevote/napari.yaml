@@ -12,6 +12,9 @@ contributions:
     - id: shapevote.shape
       title: Analyse a cohort's shapes
       python_name: shapevote._napari.shape:Shape
+    - id: shapevote.agreement
+      title: Compare readers, repeats and the model
+      python_name: shapevote._napari.agreement:AgreementWidget
     - id: shapevote.get_reader
       title: Open an image or a landmark file
       python_name: shapevote._napari.files:get_reader
@@ -31,6 +34,7 @@ contributions:
     - { command: shapevote.workbench, display_name: Workbench }
     - { command: shapevote.locate, display_name: Locate }
     - { command: shapevote.shape, display_name: Shape }
+    - { command: shapevote.agreement, display_name: Agreement }
   readers:
     - command: shapevote.get_reader
       accepts_directories: true
@@ -54,3 +58,4 @@ contributions:
       - command: shapevote.locate
     napari/layers/measure:
       - command: shapevote.shape
+      - command: shapevote.agreement

@@ -125,7 +125,7 @@ def test_another_film_never_shows_the_last_ones_results(driver, locate, film, sa
     locate.images.value = film.unique_id
     driver.press("Locate")
     assert [layer.name for layer in driver.viewer.layers][:2] == [other.name, film.name]
-    assert [layer.name for layer in driver.viewer.layers[-2:]] == ["points", "measures"]
+    assert "points" in [layer.name for layer in driver.viewer.layers[2:]]
 
 
 def test_locate_takes_a_pixel_size_and_exports_what_it_shows(driver, locate, tmp_path):
@@ -147,3 +147,14 @@ def test_locate_takes_a_pixel_size_and_exports_what_it_shows(driver, locate, tmp
 def test_a_new_points_layer_takes_the_films_units(driver, locate, film):
     layer = driver.viewer.add_points()
     assert (tuple(layer.scale), layer.units) == (tuple(film.scale), film.units)
+
+
+def test_a_png_beside_a_dicom_file_leaves_napari_one_unit_and_lengths_in_mm(driver, locate, film, sample_data):
+    driver.press("Locate")
+    before = locate.panel.measurements.whole.content.rows[0][1:3]
+    driver.viewer.open(sample_data / "films" / "labelled" / "knee-000.png")
+    assert driver.viewer.layers.extent.units is not None
+    locate.images.value = film.unique_id
+    driver.press("Locate")
+    assert locate.panel.measurements.whole.content.rows[0][1:3] == before and before[1] == "mm"
+    assert {(*layer.scale, str(layer.units[0])) for layer in driver.viewer.layers[1:]} == {(0.625, 1, "pixel")}

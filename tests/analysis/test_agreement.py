@@ -28,3 +28,19 @@ def test_too_few_or_equal_values_leave_figures_undefined():
     assert np.isnan(agreement(np.array([np.nan]), np.ones(1)).bias)
     assert np.isnan(agreement(np.zeros(1), np.ones(1)).lower_limit)
     assert np.isnan(agreement(np.zeros(4), np.zeros(4)).icc)
+
+
+def test_the_interval_holds_the_true_icc_about_nineteen_times_in_twenty():
+    rng = np.random.default_rng(0)
+    tables = (
+        rng.normal(0, 3, (1000, 30, 1)) + rng.normal(0, 0.2, (1000, 1, 2)) + rng.normal(0, 1, (1000, 30, 2))
+    )
+    results = [agreement(*table.T) for table in tables]
+    assert 0.93 < np.mean([each.icc_low < 9 / 10.04 < each.icc_high for each in results]) < 0.97
+
+
+def test_the_icc_and_its_interval_are_those_of_pingouin():
+    """The figures are its ICC(A,1) for this table."""
+    rng = np.random.default_rng(1)
+    table = rng.normal(0, 3, (6, 1)) + rng.normal(0, 1, (6, 2)) + (0, 2)
+    assert agreement(*table.T)[-3:] == pytest.approx((0.68171481, -0.02269568, 0.95458577), abs=1e-7)

@@ -10,7 +10,7 @@ from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QTabWidget, QVBoxLayout, QWidget
 
 from shapevote._napari.controls import ask_folder, attempt, button, fill, release_keyboard, text
-from shapevote._napari.dock import Dock, JobBar
+from shapevote._napari.dock import Dock, JobBar, open_widget
 from shapevote._napari.images import OWN, image_layer_data
 from shapevote._napari.pointer import Handler, Pointer
 from shapevote._napari.sketch import Sketch
@@ -43,6 +43,10 @@ class Step(QWidget):
     @property
     def in_view(self) -> bool:
         return self.bench.tabs.currentWidget() is self
+
+    def open_beside(self, widget: str) -> None:
+        """Open the folder, or its results, in another of the plugin's widgets."""
+        open_widget(self.bench.viewer, widget).open(self.project.results or self.project.folder)
 
     def enter(self) -> None:
         """Come into view."""

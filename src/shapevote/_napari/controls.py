@@ -101,6 +101,8 @@ def fill(layout: QBoxLayout, *parts: Any) -> None:
 def column(*parts: Any) -> QWidget:
     holder = QWidget()
     fill(QVBoxLayout(holder), *parts)
+    if any(isinstance(part, Rows) for part in parts):
+        holder.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
     return holder
 
 

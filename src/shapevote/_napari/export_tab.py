@@ -64,6 +64,14 @@ class ExportTab(Step):
             self.folder,
             *parts,
             None,
+            [
+                button(
+                    "Agreement",
+                    lambda: self.open_beside("Agreement"),
+                    "Between readers, repeats and the model",
+                ),
+                button("Shape statistics", lambda: self.open_beside("Shape")),
+            ],
         )
 
     def reset(self) -> None:

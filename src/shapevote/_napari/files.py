@@ -9,6 +9,7 @@ import numpy as np
 
 from shapevote._napari.images import image_layer_data, image_under, placement
 from shapevote._napari.overlays import COLOURS
+from shapevote._napari.units import watch_units
 from shapevote.core.errors import ShapevoteError
 from shapevote.core.landmarks import by_image
 from shapevote.io.image import image_format, read_frames, read_image
@@ -30,6 +31,7 @@ def get_reader(path: str | list[str]) -> Callable[[Any], list] | None:
         each.is_file() and (_holds_landmarks(each) or _is_video(each) or image_format(each)) for each in paths
     ):
         return None
+    watch_units()
     if len(paths) == 1 or not all(map(image_format, paths)):
         return lambda _: [layer for each in paths for layer in read(each)]
     return lambda _: [

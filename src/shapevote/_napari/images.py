@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from napari import layers
 
+from shapevote._napari.units import spacing_of
 from shapevote.core.errors import ShapevoteError
 from shapevote.core.image import Image
 from shapevote.io.image import read_image
@@ -60,12 +61,8 @@ class LayerFrames:
         source = origin.get("path") or layer.source.path
         self._path, self._frame = Path(source) if source else None, origin.get("frame")
         steps = np.abs(layer.scale[-2:]).tolist()
-        self._spacing, self._aspect, self._spacing_source = None, steps[0] / steps[1], None
-        if all(unit.is_compatible_with("mm") for unit in layer.units[-2:]):
-            row, column = (
-                float((1 * u).to("mm").magnitude) * s for u, s in zip(layer.units[-2:], steps, strict=True)
-            )
-            self._spacing, self._spacing_source = (row, column), "layer"
+        self._spacing, self._aspect = spacing_of(layer), steps[0] / steps[1]
+        self._spacing_source = "layer" if self._spacing else None
         if spacing_mm:  # It serves unless the file has a spacing of its own.
             self._spacing, self._spacing_source = (spacing_mm * self._aspect, spacing_mm), "given"
 

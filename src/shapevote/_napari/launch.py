@@ -9,6 +9,7 @@ from qtpy.QtWidgets import QApplication
 
 from shapevote._napari.dock import open_widget
 from shapevote._napari.files import read
+from shapevote._napari.units import watch_units
 from shapevote.workbench.project import Choices
 
 _ROOMY_WINDOW = (1366, 768)
@@ -18,6 +19,7 @@ def open_paths(viewer: Any, paths: Sequence[Path], choices: Choices) -> None:
     """A folder, or nothing, opens in the workbench. Files open as layers, beside Locate."""
     files = [path for path in paths if not path.is_dir()]
     folders = [path for path in paths if path.is_dir()]
+    watch_units(viewer)
     for path in files:
         for data, settings, kind in read(path, choices.spacing_mm, choices.pts_convention):
             viewer.add_layer(napari.layers.Layer.create(data, settings, kind))

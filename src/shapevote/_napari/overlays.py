@@ -7,6 +7,7 @@ import numpy as np
 from napari import layers
 
 from shapevote._napari.images import OWN
+from shapevote._napari.units import keep_units_alike
 
 COLOURS = {
     "model": "#ff9d1c",
@@ -28,13 +29,13 @@ _STYLES: dict[str, tuple[type, dict[str, Any]]] = {
         layers.Points,
         {"face_color": "transparent", "border_color": "#ff9d1c90", "border_width_is_relative": False},
     ),
-    "name plates": (layers.Vectors, {"vector_style": "line", "edge_color": "black", "opacity": 0.55}),
     "others": (layers.Points, {"symbol": "x", "face_color": COLOURS["theirs"], "border_width": 0}),
     "stage": (layers.Points, {"symbol": "diamond", "face_color": "#ffee33", "border_color": "black"}),
     "clicks": (layers.Points, {"symbol": "square", "face_color": COLOURS["placed"], "border_width": 0}),
-    "names": (layers.Points, {"face_color": "transparent", "border_width": 0.1}),
     "points": (layers.Points, {"border_color": "black", "border_width": 0.12}),
     "measures": (layers.Vectors, {"vector_style": "line", "opacity": 1}),
+    "name plates": (layers.Vectors, {"vector_style": "line", "edge_color": "black", "opacity": 0.65}),
+    "names": (layers.Points, {"face_color": "transparent", "border_width": 0.1}),
 }
 _WIDTHS = {"outlines": "edge_width", "measures": "edge_width", "90% radius": "border_width"}
 _SCREEN_SIZES_PX = {
@@ -117,6 +118,7 @@ class Overlays:
             layer.scale = settings["scale"]
         if (str(layer.units[0]) == "pixel") != (settings["units"][0] == "pixel"):
             layer.units = settings["units"]
+        keep_units_alike(self.viewer.layers)
         sizes = [np.maximum(np.ptp(extent, axis=0), 1e-6) for extent in (before, layer.extent.world)]
         canvas = np.array(self.viewer.canvas.size)
         self._camera.center = tuple(layer.extent.world[0] + (centre[-2:] - before[0]) * sizes[1] / sizes[0])

@@ -7,7 +7,6 @@ from qtpy.QtWidgets import QPlainTextEdit, QVBoxLayout
 
 from shapevote._napari.bench import Bench, Step
 from shapevote._napari.controls import Chooser, Rows, button, column, fill, text
-from shapevote._napari.dock import open_widget
 from shapevote.io.recipe_file import bundled_recipes
 from shapevote.workbench.tasks import Trained, Training, cross_validate_folder, train_folder
 
@@ -61,7 +60,11 @@ class TrainTab(Step):
             None,
             self.advanced,
             options,
-            [button("Shape statistics", self._open_shape), self.label_button, self.next_button],
+            [
+                button("Shape statistics", lambda: self.open_beside("Shape")),
+                self.label_button,
+                self.next_button,
+            ],
         )
 
     def reset(self) -> None:
@@ -106,7 +109,3 @@ class TrainTab(Step):
         self.accuracy.setText(texts[0])
         self.report.setPlainText(texts[1])
         self.report_button.enabled = True
-
-    def _open_shape(self) -> None:
-        project = self.project
-        open_widget(self.bench.viewer, "Shape").open(project.results or project.folder)

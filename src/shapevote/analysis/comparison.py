@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from shapevote.analysis.agreement import agreement
+from shapevote.analysis.agreement import Series, agreement
 from shapevote.analysis.curves import point_to_curve
 from shapevote.analysis.geometry import physical
 from shapevote.analysis.measurement import measure_objects
@@ -153,7 +153,10 @@ class Evaluation:
             ),
             "points": _by_name(list(names), self.errors.T, thresholds),
             "outlines": self._outlines(),
-            "measurements": self._measurements(),
+            "measurements": [
+                {"name": name, "unit": unit, **agreement(*pair)._asdict()}
+                for name, unit, *pair in self.series
+            ],
             "worst_images": images[:_WORST_COUNT],
             "all_images": images,
         }
@@ -201,7 +204,9 @@ class Evaluation:
             by_name.setdefault(each.name, []).append(each)
         return [{"name": name, **overlap_statistics(own)} for name, own in by_name.items()]
 
-    def _measurements(self) -> list[dict[str, Any]]:
+    @cached_property
+    def series(self) -> list[Series]:
+        """Each measurement of the found points, beside that of the labels."""
         found = (
             replace(label, points=each.points, choices=each.choices)
             for label, each in zip(self._labelled, self._objects, strict=True)
@@ -212,8 +217,7 @@ class Evaluation:
         )
         _, first = next(measure_objects(self._labelled[:1], self.recipe))
         return [
-            {"name": each.name, "unit": each.unit, **agreement(*series)._asdict()}
-            for each, *series in zip(first, values, references, strict=True)
+            Series(each.name, each.unit, *pair) for each, *pair in zip(first, values, references, strict=True)
         ]
 
 

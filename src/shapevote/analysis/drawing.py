@@ -16,8 +16,9 @@ from shapevote.core.recipe import Recipe
 
 Rgb = tuple[int, int, int]
 
-PLAIN_COLOUR = (110, 255, 220)
-GRADE_COLOURS = ((90, 220, 120), (255, 235, 60), (255, 140, 0), (255, 50, 90))
+# Dark enough to show on bone, and bright enough to show on air.
+PLAIN_COLOUR = (0, 170, 165)
+GRADE_COLOURS = ((30, 190, 70), (235, 200, 0), (255, 120, 0), (255, 30, 70))
 _COMBINING = ("sum", "difference", "ratio", "grade")
 _CHOOSING = ("least", "greatest")
 _MOST_CAPTIONS = 12

@@ -118,13 +118,13 @@ def _measurements(summary: Summary) -> Iterator[str]:
             str(each["pairs"]),
             str(each["missed"]),
             *(_number(each[key], 3 if each["unit"] == "ratio" else 2) for key in keys),
-            _number(each["icc"], 3),
+            *(_number(each[key], 3) for key in ("icc", "icc_low", "icc_high")),
         ]
         for each in summary["measurements"]
     ]
     if rows:
         headings = ["Measurement", "unit", "pairs", "missed", "bias", "95% from", "to", "mean abs", "ICC"]
-        yield from _table(headings, rows)
+        yield from _table([*headings, "95% from", "to"], rows)
 
 
 def _worst(summary: Summary) -> Iterator[str]:

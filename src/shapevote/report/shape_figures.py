@@ -7,9 +7,9 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from shapevote.analysis.morphometry import ShapeStatistics
+from shapevote.report.figures import COLOURS, plain
 
-# Okabe and Ito's colours, which stay apart under colour blindness. Marker shapes keep them apart in grey.
-_COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
+# Marker shapes keep the groups apart in grey.
 _MARKERS = "os^Dv"
 _WIDTH_IN = 6.8
 _MODES_DRAWN, _SCREE_BARS = 6, 15
@@ -29,11 +29,6 @@ def _figure(height_in: float) -> Figure:
     return Figure(figsize=(_WIDTH_IN, height_in), layout="constrained")
 
 
-def _plain(text: str) -> str:
-    """Keep a group's name from being read as mathematics, or hidden as a private label."""
-    return " " * text.startswith("_") + text.replace("$", r"\$")
-
-
 def _title(statistics: ShapeStatistics, mode: int) -> str:
     return f"PC{mode + 1} ({statistics.shares[mode]:.1%})"
 
@@ -45,7 +40,7 @@ def _draw_shape(
     for points, closed in statistics.outlines:
         axes.plot(*shape[points + points[:closed]].T, style, color=colour, linewidth=1)
     dots = shape if len(shape) <= _MOST_DOTS else np.delete(shape, on_outline, axis=0)
-    axes.plot(*dots.T, "o", color=colour, markersize=2.5, label=_plain(label))
+    axes.plot(*dots.T, "o", color=colour, markersize=2.5, label=plain(label))
     axes.set_aspect("equal")
     axes.yaxis.set_inverted(True)
     axes.set_axis_off()
@@ -65,8 +60,8 @@ def _modes(statistics: ShapeStatistics) -> Figure:
         low, high = (statistics.shape_at(np.eye(count)[mode] * sd) for sd in (-_MODE_SD, _MODE_SD))
         if not statistics.outlines:  # With nothing to join them, show which dots are the same point.
             axes.plot(*np.stack([low, high]).transpose(2, 0, 1), color="grey", linewidth=0.6)
-        _draw_shape(axes, statistics, low, f"\N{MINUS SIGN}{_MODE_SD} SD", _COLOURS[0], "--")
-        _draw_shape(axes, statistics, high, f"+{_MODE_SD} SD", _COLOURS[1])
+        _draw_shape(axes, statistics, low, f"\N{MINUS SIGN}{_MODE_SD} SD", COLOURS[0], "--")
+        _draw_shape(axes, statistics, high, f"+{_MODE_SD} SD", COLOURS[1])
     figure.legend(
         *axes.get_legend_handles_labels(), loc="outside lower center", ncols=2, frameon=False, markerscale=2
     )
@@ -76,8 +71,8 @@ def _modes(statistics: ShapeStatistics) -> Figure:
 def _scree(statistics: ShapeStatistics) -> Figure:
     figure, shares = _figure(3), 100 * statistics.shares[:_SCREE_BARS]
     axes, numbers = figure.subplots(), np.arange(1, len(shares) + 1)
-    axes.bar(numbers, shares, color=_COLOURS[0], label="Each")
-    axes.plot(numbers, shares.cumsum(), "o-", color=_COLOURS[1], markersize=4, label="Together")
+    axes.bar(numbers, shares, color=COLOURS[0], label="Each")
+    axes.plot(numbers, shares.cumsum(), "o-", color=COLOURS[1], markersize=4, label="Together")
     axes.set(xticks=numbers, ylim=(0, 103), xlabel="Principal component", ylabel="Shape variance (%)")
     axes.legend(frameon=False, loc="center right")
     return figure
@@ -93,8 +88,8 @@ def _scatter(statistics: ShapeStatistics) -> Figure:
         axes = figure.add_subplot(1, len(plots), position, xlabel=across, ylabel=up)
         for number, group in enumerate([*statistics.group_names, ""]):
             if (own := statistics.groups == group).any():
-                colour = _COLOURS[number % len(_COLOURS)] if group or not number else "grey"
-                label = _plain(group or ("no group" if number else "object"))
+                colour = COLOURS[number % len(COLOURS)] if group or not number else "grey"
+                label = plain(group or ("no group" if number else "object"))
                 axes.scatter(
                     x[own],
                     y[own],
@@ -126,7 +121,7 @@ def _group_means(statistics: ShapeStatistics) -> Figure:
                 statistics,
                 statistics.mean + times * difference,
                 group,
-                _COLOURS[number % len(_COLOURS)],
+                COLOURS[number % len(COLOURS)],
                 "--" if number % 2 else "-",
             )
     figure.legend(

@@ -10,8 +10,9 @@ import numpy as np
 
 from shapevote import __version__
 from shapevote.analysis.morphometry import PERMUTATIONS, ShapeStatistics
-from shapevote.io.atomic import atomic_path, check_replaceable, write_file
+from shapevote.io.atomic import check_replaceable, write_file
 from shapevote.io.table import write_numbers, write_table
+from shapevote.report.figures import save_figure
 from shapevote.report.pages import page_template
 from shapevote.report.shape_figures import shape_figures
 
@@ -26,7 +27,7 @@ _HEADERS = {
 _FIGURES = [
     f"{name}.{suffix}" for name in ("modes", "scree", "scatter", "groups") for suffix in ("pdf", "png")
 ]
-_PRINT_DPI, _SCREEN_DPI = 300, 130
+_SCREEN_DPI = 130
 _MOST_OUTLIERS = 20
 
 
@@ -69,9 +70,7 @@ def write_shape_report(folder: Path, statistics: ShapeStatistics) -> None:
         (folder / name).unlink(missing_ok=True)
     pictures = {}
     for name, figure in shape_figures(statistics):
-        for suffix in ("pdf", "png"):
-            with atomic_path(folder / f"{name}.{suffix}") as temporary:
-                figure.savefig(temporary, dpi=_PRINT_DPI, metadata={"Title": _TITLE})
+        save_figure(figure, [folder / f"{name}.pdf", folder / f"{name}.png"], _TITLE)
         figure.savefig(picture := BytesIO(), dpi=_SCREEN_DPI)
         pictures[name] = base64.b64encode(picture.getvalue()).decode()
     farthest = np.argsort(-statistics.distances)[: min(statistics.outliers.sum(), _MOST_OUTLIERS)]

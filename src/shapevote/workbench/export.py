@@ -14,9 +14,8 @@ from shapevote.core.landmarks import Landmarks
 from shapevote.core.progress import Progress, ignore_progress
 from shapevote.io.table import write_table
 from shapevote.study.folders import remember_image_folder
-from shapevote.study.merge import lay_over, readings_of
 from shapevote.study.tables import LANDMARK_COLUMNS, has_both_units, landmark_rows, write_tables
-from shapevote.workbench.objects import BatchObjects, FolderObjects, open_objects
+from shapevote.workbench.objects import BatchObjects, FolderObjects, open_objects, own_readings
 
 if TYPE_CHECKING:
     from shapevote.search.model import Model
@@ -32,9 +31,7 @@ def export(
 ) -> str:
     """Write the tables into a new or empty folder, and say in one line what they hold."""
     source = open_objects(folder, results)
-    if output.resolve().is_relative_to(source.project.folder):
-        raise ShapevoteError(f"{output}: is among the images, where its tables would be taken for labels")
-    _check_empty(output)
+    check_output(output, source.project.folder)
     counts: Counter[str] = Counter()
     touched: dict[str, Landmarks] = {}
 
@@ -64,23 +61,22 @@ def export(
 
 def export_objects(output: Path, objects: Sequence[Landmarks], model: "Model") -> None:
     """Write the tables of a few objects, such as those of the image in view."""
-    _check_empty(output)
+    check_output(output)
     write_tables(output, measure_objects(objects, model.recipe, model.residuals), model.recipe)
 
 
 def _by_reader(source: FolderObjects | BatchObjects, images: dict[str, Landmarks]) -> dict[str, list[Any]]:
     """Each reader's own points as rows of a landmark table, for studies of agreement."""
     names, rows = source.recipe.point_names, dict[str, list[Any]]()
-    for image, sized in images.items():
-        labels = source.study.labels(image) if sized.status != "error" else []
-        for name, readings in readings_of(labels, source.on_image(image), names).items():
-            for reading in (each for each in readings if not each.rejection):
-                own = lay_over(Landmarks.blank(image, len(names), name).on(sized), [reading])
-                rows.setdefault(reading.reader.casefold(), []).extend(landmark_rows(own, names))
+    for sized in images.values():
+        for own in own_readings(source, sized):
+            rows.setdefault(own.reader.casefold(), []).extend(landmark_rows(own, names))
     return rows
 
 
-def _check_empty(output: Path) -> None:
+def check_output(output: Path, images: Path | None = None) -> None:
+    if images and output.resolve().is_relative_to(images):
+        raise ShapevoteError(f"{output}: is among the images, where its tables would be taken for labels")
     with suppress(FileNotFoundError):
         if output.is_file() or any(output.iterdir()):
             raise ShapevoteError(f"{output}: is not an empty folder, and an export overwrites nothing")

@@ -8,6 +8,7 @@ from pathlib import Path
 from shapevote.batch.results import Row
 from shapevote.core.landmarks import Landmarks
 from shapevote.io.image_finder import ImageFinder
+from shapevote.study.merge import lay_over, readings_of
 from shapevote.study.objects import with_image_geometry
 from shapevote.study.study import Study
 from shapevote.workbench.project import Project
@@ -55,6 +56,9 @@ class BatchObjects:
     def on_image(self, image: str) -> list[Landmarks]:
         return [self._standing(each) for each in self.results.objects(self._rows[image])]
 
+    def as_found(self, image: str) -> list[Landmarks]:
+        return list(self.results.objects(self._rows[image]))
+
     def _standing(self, found: Landmarks) -> Landmarks:
         # A run's object numbers mean nothing to a landmark file.
         for each in () if found.object.isdigit() else self.given.get(found.image, ()):
@@ -65,6 +69,24 @@ class BatchObjects:
     def __iter__(self) -> Iterator[Landmarks]:
         """Every object, under people's labels."""
         return self.study.merged(map(self._standing, self.results.objects()), self.recipe.point_names)
+
+
+def own_readings(
+    source: FolderObjects | BatchObjects, sized: Landmarks, over_files: bool = False
+) -> Iterator[Landmarks]:
+    """Each reader's own points on the image of `sized`, unless they rejected the object.
+
+    With `over_files`, one who corrected a landmark file has its other points too, as accepted ones.
+    """
+    image, names = sized.image, source.recipe.point_names
+    labels = source.study.labels(image) if sized.status != "error" else []
+    given = {each.object: each for each in source.given.get(image, ())} if over_files else {}
+    for name, readings in readings_of(labels, source.on_image(image), names).items():
+        for reading in (each for each in readings if not each.rejection):
+            base = Landmarks.blank(image, len(names), name)
+            if name in given and not reading.blind:
+                base = replace(base, points=given[name].points, origins=("accepted",) * len(names))
+            yield replace(lay_over(base.on(sized), [reading]), reader=reading.reader)
 
 
 def open_objects(folder: Path, results: Path | None) -> FolderObjects | BatchObjects:
