@@ -149,7 +149,9 @@ def test_a_new_points_layer_takes_the_films_units(driver, locate, film):
     assert (tuple(layer.scale), layer.units) == (tuple(film.scale), film.units)
 
 
-def test_a_png_beside_a_dicom_file_leaves_napari_one_unit_and_lengths_in_mm(driver, locate, film, sample_data):
+def test_a_png_beside_a_dicom_file_leaves_napari_one_unit_and_lengths_in_mm(
+    driver, locate, film, sample_data
+):
     driver.press("Locate")
     before = locate.panel.measurements.whole.content.rows[0][1:3]
     driver.viewer.open(sample_data / "films" / "labelled" / "knee-000.png")
@@ -157,4 +159,6 @@ def test_a_png_beside_a_dicom_file_leaves_napari_one_unit_and_lengths_in_mm(driv
     locate.images.value = film.unique_id
     driver.press("Locate")
     assert locate.panel.measurements.whole.content.rows[0][1:3] == before and before[1] == "mm"
-    assert {(*layer.scale, str(layer.units[0])) for layer in driver.viewer.layers[1:]} == {(0.625, 1, "pixel")}
+    assert {(*layer.scale, str(layer.units[0])) for layer in driver.viewer.layers[1:]} == {
+        (0.625, 1, "pixel")
+    }

@@ -8,7 +8,7 @@ from napari import layers
 
 
 def watch_units(viewer: Any = None) -> None:
-    """From now on, call `keep_units_alike` whenever a layer is added to a viewer, by default the current one."""
+    """From now on, call `keep_units_alike` when a layer is added to a viewer, by default the current one."""
     if viewer := viewer or napari.current_viewer():
         viewer.layers.events.inserted.connect(_on_insert)
 
