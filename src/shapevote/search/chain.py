@@ -20,6 +20,7 @@ _WORTH_A_FIT = 0.4
 _LOST_REGION, _WHOLE = 3.8, 0.7
 # A fit of this quality needs no other size or angle tried.
 _GOOD = 0.5
+_PROMISING = 0.3
 # Fits whose centres are this many sizes apart are of different objects. Thin ones may be nearer.
 _APART, _LEAST_APART = 0.5, 0.1
 
@@ -192,6 +193,13 @@ class Chain(Cascade):
     def overall_quality(self, trace: Trace) -> float:
         """As `quality`, by all the stages."""
         return self.calibration.quality(trace.strengths, len(self.stages))
+
+    def shows_promise(self, sides: list[View]) -> bool:
+        """Whether the best candidate of the usual sizes is worth a whole search, by the first two stages."""
+        sizes = self.detector.sweep_sizes(sides[0], self.detector.usual_sizes).tolist()
+        found = distinct([each for side in sides for each in self.detector.sweep(side, sizes, 2)], 2)
+        traces = (self.begin(sides[0], each).through(*self.searchers[:2]) for each in found)
+        return any(self.quality(trace) > _PROMISING for trace in traces)
 
     def likelier_views(self, view: View, mirror: bool | None = None) -> Iterator[View]:
         """The negative or turned copies of an image in which the detector sees more than in the image."""

@@ -198,6 +198,8 @@ class Model:
         """Search the image as it is stored and then, unless that is sure, as a negative or turned."""
         best = self._search(view, mirror)
         for other in () if best.is_sure else self.chain.likelier_views(view, mirror):
+            if not (self.sequence or self.chain.shows_promise(self.chain.sides(other, mirror))):
+                continue
             found = self._search(other, mirror)
             if found.quality > max(best.quality + _REORIENTING_COST, _LEAST_REORIENTED):
                 best = found
