@@ -52,7 +52,9 @@ class Chain(Cascade):
         )
 
     def is_object(self, trace: Trace) -> bool:
-        return self.is_finished(trace) and self.quality(trace) >= self.calibration.absent
+        # The finest stages can find likenesses by chance, where the coarser ones see nothing.
+        quality = min(self.quality(trace), (self.quality(trace) + self.overall_quality(trace)) / 2)
+        return self.is_finished(trace) and quality >= self.calibration.absent
 
     def rounds(
         self, sides: list[View], give_up: bool = True, wanted: Callable[[Trace], bool] | None = None
