@@ -215,8 +215,9 @@ def _keyed_paths(keys: Sequence[Path], root: Path) -> Iterator[tuple[str, str]]:
 
 def _key_rows(target: OutputFolder, keys: Sequence[Path]) -> Iterator[list[str]]:
     with open_spool() as rows:
-        for row in (row for key in keys for row in read_table(key, KEY_COLUMNS[:2])):
-            rows.add(row["image"], [row[column.lower()] for column in KEY_COLUMNS])
+        for key in keys:
+            table = read_table(key, KEY_COLUMNS[:2])
+            rows.extend((row["image"], [row[column.lower()] for column in KEY_COLUMNS]) for row in table)
         for image in target.store.images():
             yield from rows[frame_name(image.file, image.frame)][:1]
 

@@ -2,8 +2,10 @@
 
 import pickle
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
+from itertools import groupby, islice
+from operator import itemgetter
 from typing import Any
 
 from shapevote.core.errors import ShapevoteError
@@ -13,6 +15,12 @@ _SCHEMA = """
     CREATE TABLE items (key, value);
     CREATE INDEX items_by_key ON items (key);
 """
+_IN_ORDER = """
+    SELECT key, value FROM (SELECT key, min(rowid) AS first FROM items GROUP BY key) JOIN items USING (key)
+    ORDER BY first, items.rowid
+"""
+# Python runs one step on many values in a row far faster than many steps on each value in turn.
+_AT_ONCE = 64
 
 
 class Spool:
@@ -21,17 +29,25 @@ class Spool:
     def __init__(self, database: sqlite3.Connection) -> None:
         self._database = database
 
-    def add(self, key: str, value: Any) -> None:
-        self._database.execute("INSERT INTO items VALUES (?, ?)", (key, pickle.dumps(value)))
+    def extend(self, pairs: Iterable[tuple[str, Any]]) -> None:
+        """Add (key, value) pairs."""
+        pairs = iter(pairs)
+        while some := list(islice(pairs, _AT_ONCE)):
+            rows = [(key, pickle.dumps(value, pickle.HIGHEST_PROTOCOL)) for key, value in some]
+            self._database.executemany("INSERT INTO items VALUES (?, ?)", rows)
 
     def __getitem__(self, key: str) -> list[Any]:
         rows = self._database.execute("SELECT value FROM items WHERE key = ? ORDER BY rowid", (key,))
         return [pickle.loads(value) for (value,) in rows]
 
-    def __iter__(self) -> Iterator[str]:
-        return (
-            key for (key,) in self._database.execute("SELECT key FROM items GROUP BY key ORDER BY min(rowid)")
-        )
+    def items(self) -> Iterator[tuple[str, list[Any]]]:
+        for key, pairs in groupby(self._pairs(), itemgetter(0)):
+            yield key, [value for _, value in pairs]
+
+    def _pairs(self) -> Iterator[tuple[str, Any]]:
+        cursor = self._database.execute(_IN_ORDER)
+        while some := cursor.fetchmany(_AT_ONCE):
+            yield from [(key, pickle.loads(value)) for key, value in some]
 
     def __len__(self) -> int:
         return self._database.execute("SELECT count(DISTINCT key) FROM items").fetchone()[0]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
@@ -81,13 +82,11 @@ def with_image_geometry(each: Landmarks, images: ImageFinder) -> Landmarks:
 def _joined(objects: Iterator[Landmarks], image_table: Path, count: int) -> Iterator[Landmarks]:
     unlisted = pointless = ""
     with open_spool() as images:
-        for each in read_image_table(image_table):
-            images.add(each.image, each)
-        for each in objects:
-            images.add(each.image, each)
-            count = len(each.points)
-        for image in images:
-            both = images[image]
+        images.extend((each.image, each) for each in read_image_table(image_table))
+        for first in islice(objects, 1):
+            count = len(first.points)
+            images.extend((each.image, each) for each in chain([first], objects))
+        for image, both in images.items():
             listed = [each for each in both if not len(each.points)]
             rows = {each.object: each for each in listed}
             if len(rows) < len(listed):

@@ -55,16 +55,21 @@ def read(table: Table, context: Context) -> Iterator[Landmarks]:
     """
     image_column = first_of(IMAGE_COLUMNS, table.columns)
     numbering, row_count = Numbering(first_of(_POINT_COLUMNS, table.columns)), 0
-    with open_spool() as images:
+
+    def runs_by_image() -> Iterator[tuple[str, _Run]]:
+        nonlocal row_count
         for rows in table.blocks(image_column, "object", MAX_POINTS + 1):
             if image := image_name(rows[0], image_column, context.find):
-                images.add(image, _run(rows, numbering, context.person_column))
                 row_count += len(rows)
+                yield image, _run(rows, numbering, context.person_column)
+
+    with open_spool() as images:
+        images.extend(runs_by_image())
         names, count, padded = numbering.names() if row_count else (), len(images), 0
-        for done, image in enumerate(images):
+        for done, (image, own) in enumerate(images.items()):
             context.progress(done, count, "working through the images")
             objects: dict[str, list[_Run]] = {}
-            for run in images[image]:
+            for run in own:
                 objects.setdefault(run.object, []).append(run)
             padded += len(objects) * len(names)
             if padded > _MAX_PADDING_RATIO * row_count + _FREE_PADDING:
