@@ -77,6 +77,8 @@ def test_scoliosis_with_a_changed_end_vertebra(driver, tmp_path):
     driver.choose(measures.first, "T5")
     driver.key("Right")
     driver.choose(measures.last, "L2")
+    driver.look("scoliosis-second")
+    assert driver.window.height() <= 768
     driver.press("Automatic")
     driver.key("Left")
     assert measures.first.currentText() == "T5"
@@ -149,7 +151,15 @@ def test_two_readers_from_defining_the_measurements_to_their_agreement(driver, t
             driver.click(image, xy)
         driver.key("Return")
     driver.tab("Measurements", bench.label.panel.tables)
+    measures = bench.label.panel.measurements
+    width = measures.whole.content.rows[2][1]
+    driver.type(measures.length, "200")
+    driver.press("Click its ends")
+    for xy in ((20, 20), (20, 220)):
+        driver.click(image, xy)
     driver.look("readers-label")
+    assert measures.whole.content.rows[2][1] == pytest.approx(2 * width, rel=0.01)
+    driver.press("Forget")
 
     driver.tab("Export")
     driver.press("Agreement")
@@ -161,7 +171,7 @@ def test_two_readers_from_defining_the_measurements_to_their_agreement(driver, t
     ]
     assert abs(widget.comparison.agreements[2].bias) == pytest.approx(2.5 * 0.5, abs=0.2)
     assert not widget.plot.pixmap().isNull() and driver.window.height() <= 768
-    monkeypatch.setattr("shapevote._napari.agreement.ask_folder", lambda *_: tmp_path / "paper")
+    monkeypatch.setattr("shapevote._napari.cohort.ask_folder", lambda *_: tmp_path / "paper")
     driver.press("Export…")
     assert (tmp_path / "paper" / "3-width.pdf").is_file()
     assert float(column(tmp_path / "paper" / "agreement.csv", "icc", measure="width")[0]) > 0.8
@@ -204,7 +214,7 @@ def test_from_traced_outlines_to_a_figure_of_modes_by_group(driver, tmp_path, mo
     driver.look("outlines-shape")
     statistics = shape.shown.statistics
     assert len(set(zip(statistics.groups, statistics.scores[:, 0] > 0, strict=True))) == 2
-    monkeypatch.setattr("shapevote._napari.shape.ask_folder", lambda *_: tmp_path / "paper")
+    monkeypatch.setattr("shapevote._napari.cohort.ask_folder", lambda *_: tmp_path / "paper")
     driver.press("Export…")
     assert {"modes.pdf", "groups.pdf", "scatter.pdf"} <= {
         each.name for each in (tmp_path / "paper").iterdir()

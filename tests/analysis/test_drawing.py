@@ -1,6 +1,8 @@
 from dataclasses import replace
+from io import BytesIO
 
 import numpy as np
+import pydicom
 import pytest
 
 import shapevote
@@ -8,6 +10,7 @@ from shapevote.analysis.choices import shifted_choices
 from shapevote.analysis.drawing import GRADE_COLOURS, drawings
 from shapevote.analysis.measurement import measure
 from shapevote.core.landmarks import Landmarks
+from shapevote.io.dicom_export import presentation_state
 from shapevote.io.landmarks import read_landmarks
 
 
@@ -68,3 +71,14 @@ def test_choices_stay_with_their_bones_when_the_levels_are_renamed():
     choices = {"cobb": "a to b", "other": "a to c", "a.grade": "1", "c.grade": "2"}
     shifted = {name: choice for name, choice in shifted_choices(choices, "abc", 1).items() if choice}
     assert shifted == {"cobb": "b to c", "b.grade": "1"}
+
+
+def test_a_presentation_state_colours_grades_and_cuts_lines_at_the_edge(sample_data):
+    each = read_landmarks(sample_data / "spines" / "landmarks.csv")[0]
+    each = replace(each, points=each.points - (np.nanmean(each.points[:, 0]), 0), choices={"L3.grade": "2"})
+    source = sample_data / "spines" / each.image
+    state = pydicom.dcmread(BytesIO(presentation_state(source, [each], shapevote.load_recipe("spine-dxa"))))
+    layers = {one.GraphicLayer: one for one in state.GraphicAnnotationSequence}
+    assert len(layers["GRADE_MIDDLE"].GraphicObjectSequence) == 3
+    assert layers["GRADE_MIDDLE"].TextObjectSequence[0].UnformattedTextValue == "L3.grade 2"
+    assert min(min(line.GraphicData) for line in layers["GRADE_NONE"].GraphicObjectSequence) == 0

@@ -8,8 +8,8 @@ from qtpy.QtCore import Qt
 from qtpy.QtGui import QPixmap
 from qtpy.QtWidgets import QComboBox, QLabel, QVBoxLayout
 
-from shapevote._napari.controls import Rows, ask_folder, button, column, fill, text
-from shapevote._napari.dock import Dock, JobBar, open_widget
+from shapevote._napari.cohort import CohortDock
+from shapevote._napari.controls import Rows, button, column, fill, text
 from shapevote.analysis.agreement import ICC_FORM
 from shapevote.core.errors import ShapevoteError
 from shapevote.workbench.jobs import in_thread
@@ -29,11 +29,11 @@ _HOW = (
 )
 
 
-class AgreementWidget(Dock):
+class AgreementWidget(CohortDock):
     def __init__(self, napari_viewer: napari.Viewer) -> None:
         super().__init__(napari_viewer)
         self.comparison: Comparison | None = None
-        self._folder, self._row = Path(), 0
+        self._row = 0
         self.first, self.second = QComboBox(), QComboBox()
         self.accepted = CheckBox(
             text="Count accepted points",
@@ -43,7 +43,7 @@ class AgreementWidget(Dock):
             box.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
             box.activated.connect(lambda _: self._clear())
         self.accepted.changed.connect(lambda: self._clear())
-        self.summary, self.jobs = text(_HOW), JobBar(self)
+        self.summary = text(_HOW)
         self.measurements = Rows(self._plot, least_width=30)
         self.plot = QLabel(alignment=Qt.AlignmentFlag.AlignCenter)
         self.plot.setMinimumHeight(_PLOT_HEIGHT_PX)
@@ -51,27 +51,23 @@ class AgreementWidget(Dock):
             button(
                 "Open farthest apart", self._open_image, "The image on which this measurement differs most"
             ),
-            button("Export…", self._ask_where, "Tables, and each plot for print"),
+            self.export_button,
         ]
         self._results = column(self.measurements, text(f"{ICC_FORM}."), self.plot, actions)
         self._results.hide()
         fill(
             QVBoxLayout(self),
             [self.first, "minus", self.second],
-            [self.accepted, button("Open folder…", self._ask_for_folder), button("Compare", self.compare)],
+            [self.accepted, self.open_button, button("Compare", self.compare)],
             self.summary,
             self._results,
             None,
             self.jobs,
         )
 
-    def _ask_for_folder(self) -> None:
-        if folder := ask_folder(self, "Open labelled images, or the results of a batch"):
-            self.open(folder)
-
     def open(self, folder: Path) -> None:
         self._clear()
-        self._folder = folder
+        self.folder = folder
         for box in (self.first, self.second):
             box.clear()
         self.wait("readings", in_thread(list_readings, folder), self._take_readings)
@@ -96,7 +92,7 @@ class AgreementWidget(Dock):
             raise ShapevoteError("open a folder first")
         self._clear()
         chosen = self.first.currentText(), self.second.currentText(), self.accepted.value
-        self.jobs.run(self._take, compare, self._folder, *chosen)
+        self.jobs.run(self._take, compare, self.folder, *chosen)
 
     def _take(self, comparison: Comparison) -> None:
         self.comparison = comparison
@@ -126,14 +122,11 @@ class AgreementWidget(Dock):
 
     def _open_image(self) -> None:
         assert self.comparison
-        bench = open_widget(self.viewer, "Workbench")
-        bench.suspect = (*self.comparison.farthest_apart(self._row), "")
-        bench.open_folder(self._folder)
+        self.show_in_workbench(*self.comparison.farthest_apart(self._row))
 
-    def _ask_where(self) -> None:
-        if output := ask_folder(self, "Export into a new or empty folder"):
-            assert self.comparison
-            said = f"{self.comparison.summary} Wrote {output.name}."
-            self.jobs.run(
-                lambda _: self.summary.setText(said), export_comparison, self.comparison, self._folder, output
-            )
+    def export(self, output: Path) -> None:
+        assert self.comparison
+        said = f"{self.comparison.summary} Wrote {output.name}."
+        self.jobs.run(
+            lambda _: self.summary.setText(said), export_comparison, self.comparison, self.folder, output
+        )

@@ -9,8 +9,8 @@ from qtpy.QtCore import Qt
 from qtpy.QtGui import QPixmap
 from qtpy.QtWidgets import QLabel, QTabWidget, QVBoxLayout
 
-from shapevote._napari.controls import Chooser, Rows, ask_folder, attempt, button, column, fill, pixmap, text
-from shapevote._napari.dock import Dock, JobBar, open_widget
+from shapevote._napari.cohort import CohortDock
+from shapevote._napari.controls import Chooser, Rows, attempt, button, column, fill, pixmap, text
 from shapevote.core.errors import ShapevoteError
 from shapevote.study.groups import BY_FOLDER
 from shapevote.workbench.shapes import Shown, analyse_folder, draw_shape, export_shapes
@@ -19,11 +19,10 @@ _SLIDERS, _LIMIT_SD = 4, 3.0
 _PICTURE_PX = (330, 190)
 
 
-class Shape(Dock):
+class Shape(CohortDock):
     def __init__(self, napari_viewer: napari.Viewer) -> None:
         super().__init__(napari_viewer)
         self.shown: Shown | None = None
-        self._folder: Path | None = None
         self._farthest_first: list[int] = []
         self.summary = text("Open labelled images, or the results of a batch.", bold=True)
         self.groups = Chooser([], self.analyse, first="none")
@@ -42,7 +41,7 @@ class Shape(Dock):
             slider.changed.connect(lambda: self._draw())
             slider.tooltip = "In standard deviations"
             caption.setFixedWidth(80)
-        self.objects, self.jobs = Rows(self._show_row), JobBar(self)
+        self.objects = Rows(self._show_row)
         self.objects.doubleClicked.connect(lambda: attempt(self._open_image))
         self.figures = QTabWidget(self)
         self.figures.setWindowTitle("Shape figures")
@@ -51,13 +50,13 @@ class Shape(Dock):
         self._actions = [
             button("Figures", self.figures.show),
             button("Open image", self._open_image, "The chosen row's, in the workbench"),
-            button("Export…", self._ask_where, "Tables, a report, and figures for print"),
+            self.export_button,
         ]
         sliders = ([caption, slider] for caption, slider in zip(self._captions, self.sliders, strict=True))
         self._results = column(self.picture, *sliders, self.objects, self._actions)
         self._results.hide()
         starts = [
-            button("Open folder…", self._ask_for_folder),
+            self.open_button,
             button("Analyse again", self.analyse, "After corrections"),
         ]
         fill(
@@ -71,22 +70,18 @@ class Shape(Dock):
         )
 
     def open(self, folder: Path) -> None:
-        self._folder = folder
+        self.folder = folder
         self.analyse()
 
-    def _ask_for_folder(self) -> None:
-        if folder := ask_folder(self, "Open labelled images, or the results of a batch"):
-            self.open(folder)
-
     def analyse(self) -> None:
-        if not self._folder:
+        if not self.folder:
             raise ShapevoteError("open a folder first")
         self.jobs.cancel()
         self.shown = None
         for each in (self._results, self.figures):
             each.hide()
-        self.summary.setText(self._folder.name)
-        self.jobs.run(self._take, analyse_folder, self._folder, self.groups.value, self.ok_only.value)
+        self.summary.setText(self.folder.name)
+        self.jobs.run(self._take, analyse_folder, self.folder, self.groups.value, self.ok_only.value)
 
     def _take(self, shown: Shown) -> None:
         self.shown, statistics = shown, shown.statistics
@@ -136,17 +131,8 @@ class Shape(Dock):
         if not self.shown or (row := self.objects.currentIndex().row()) < 0:
             raise ShapevoteError("click a row first")
         statistics, number = self.shown.statistics, self._farthest_first[row]
-        each, bench = statistics.objects[number], open_widget(self.viewer, "Workbench")
-        bench.suspect = (
-            each.image,
-            each.object,
-            "its shape is far from the others" * bool(statistics.outliers[number]),
-        )
-        bench.open_folder(self._folder)
-
-    def _ask_where(self) -> None:
-        if folder := ask_folder(self, "Export into a new or empty folder"):
-            self.export(folder)
+        each, fault = statistics.objects[number], "its shape is far from the others"
+        self.show_in_workbench(each.image, each.object, fault if statistics.outliers[number] else "")
 
     def export(self, folder: Path) -> None:
         assert self.shown

@@ -66,7 +66,8 @@ def build_presentation(image: Dataset, measured: Sequence[Measured], recipe: Rec
             lines = [
                 pr.GraphicObject("POLYLINE", line, "PIXEL") for one in own for line in _inside(image, one)
             ]
-            texts = [_label(image, one) for one in own if one.caption]
+            # A viewer does not keep texts apart, so only those that name a level go beside their lines.
+            texts = [_label(image, one) for one in own if one.caption and recipe.parts]
             if lines or texts:
                 layers[name] = pr.GraphicLayer(name, order, display_color=CIELabColor.from_rgb(*colour))
                 annotations.append(
@@ -209,7 +210,7 @@ def _label(image: Dataset, drawing: Drawing) -> pr.TextObject:
 def _caption(
     image: Dataset, each: Landmarks, values: Sequence[Value], objects: list[Landmarks]
 ) -> pr.TextObject:
-    lines = [f"{each.object} {each.status}".strip()]
+    lines = [f"{each.object} {each.status or each.review}".strip()]
     values = [value for value in values if math.isfinite(value.value)]
     if len(values) <= _MAX_CAPTION_VALUES:
         lines += [long_string(f"{value.name}: {value.value:.4g} {value.unit}") for value in values]

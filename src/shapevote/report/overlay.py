@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import cv2
 import numpy as np
 
-from shapevote.analysis.drawing import Drawing, drawings
+from shapevote.analysis.drawing import GRADE_COLOURS, Drawing, drawings
 from shapevote.core.image import Image, as_image
 from shapevote.core.landmarks import Landmarks
 from shapevote.core.recipe import Recipe
@@ -49,11 +49,11 @@ def draw_overlay(
     strips = []
     for fit in fits:
         drawn = drawings(Landmarks.from_fit("", fit).on(image), recipe)
-        _draw_measurements(canvas, drawn, scale)
         strips.append(_caption(fit, drawn, canvas.shape[1]))
         points = (fit.points + 0.5) * scale - 0.5
         colour = STATUS_COLOURS[fit.status]
         draw_points(canvas, points, recipe, colour, np.where(fit.sure, 0, fit.radius * scale[0]))
+        _draw_measurements(canvas, drawn, scale)
         _name_parts(canvas, points, recipe.parts, colour)
         if fit.object and np.isfinite(points).any():
             write_text(canvas, fit.object, np.nanmin(points, 0) - (0, 10), colour)
@@ -65,8 +65,8 @@ def _draw_measurements(canvas: np.ndarray, drawn: Sequence[Drawing], scale: np.n
     for each in drawn:
         lines = [((line + 0.5) * scale - 0.5).clip(-_FARTHEST_PX, _FARTHEST_PX) for line in each.lines]
         fixed = [np.rint(line * 2**_SHIFT).astype(np.int32) for line in lines]
-        cv2.polylines(canvas, [line + 2**_SHIFT for line in fixed], False, _SHADOW, 1, cv2.LINE_AA, _SHIFT)
-        cv2.polylines(canvas, fixed, False, each.colour[::-1], 1, cv2.LINE_AA, _SHIFT)
+        width = 2 if each.colour in GRADE_COLOURS[1:] else 1
+        cv2.polylines(canvas, fixed, False, each.colour[::-1], width, cv2.LINE_AA, _SHIFT)
 
 
 def encode_overlay(image: Image, fits: Sequence["Fit"], recipe: Recipe) -> bytes:

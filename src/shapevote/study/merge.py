@@ -66,10 +66,9 @@ def reading_of(labels: Labels, label: ObjectLabel, point_names: Sequence[str]) -
     marks = {number: label.marks[key] for number, key in enumerate(keys) if key in label.marks}
     # Release 0.1.0 kept every set of points in one file, and named only the latest.
     marks = marks if is_about or 2 * len(marks) > len(keys) else {}
-    choices = dict(label.choices) if is_about else {}
-    return Reading(
-        labels.reader, marks, label.rejection * is_about, labels.start_s(), labels.blind, choices, label.ruler
-    )
+    reading = Reading(labels.reader, marks, started_s=labels.start_s(), blind=labels.blind)
+    own = reading._replace(rejection=label.rejection, choices=dict(label.choices), ruler=label.ruler)
+    return own if is_about else reading
 
 
 def ranked(base: Landmarks, readings: Sequence[Reading], primary: str) -> list[Reading]:
