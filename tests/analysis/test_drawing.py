@@ -79,6 +79,6 @@ def test_a_presentation_state_colours_grades_and_cuts_lines_at_the_edge(sample_d
     source = sample_data / "spines" / each.image
     state = pydicom.dcmread(BytesIO(presentation_state(source, [each], shapevote.load_recipe("spine-dxa"))))
     layers = {one.GraphicLayer: one for one in state.GraphicAnnotationSequence}
-    assert len(layers["GRADE_MIDDLE"].GraphicObjectSequence) == 3
+    assert len(layers["GRADE_MIDDLE"].GraphicObjectSequence) == 2  # The third height is off the image.
     assert layers["GRADE_MIDDLE"].TextObjectSequence[0].UnformattedTextValue == "L3.grade 2"
     assert min(min(line.GraphicData) for line in layers["GRADE_NONE"].GraphicObjectSequence) == 0
