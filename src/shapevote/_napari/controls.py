@@ -75,6 +75,7 @@ def length_box() -> FloatSpinBox:
     """A field for a ruler's length in millimetres, where 0 stands for none."""
     box = FloatSpinBox(min=0, max=5000, step=0.1, tooltip="The true length of the ruler or marker.")
     box.native.setSpecialValueText("its length")
+    box.native.setButtonSymbols(box.native.ButtonSymbols.NoButtons)
     box.native.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
     return box
 
