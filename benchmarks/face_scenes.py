@@ -13,7 +13,8 @@ NEVER = 30
 
 
 def pupil_distance(points: np.ndarray) -> np.ndarray:
-    return np.linalg.norm(points[..., 0, :] - points[..., 1, :], axis=-1)
+    left, right = (slice(36, 42), slice(42, 48)) if points.shape[-2] == 68 else (slice(0, 1), slice(1, 2))
+    return np.linalg.norm(points[..., left, :].mean(axis=-2) - points[..., right, :].mean(axis=-2), axis=-1)
 
 
 def placed(

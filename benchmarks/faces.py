@@ -26,7 +26,7 @@ from face_scenes import pupil_distance
 
 import shapevote
 from shapevote.io.model_file import model_to_bytes
-from shapevote.video.sources import VideoFile
+from shapevote.io.video_file import VideoFile
 
 ROOT = Path(__file__).parent.parent
 sys.path.insert(0, str(ROOT / "scripts"))
@@ -34,6 +34,11 @@ from face_data import face_dataset, stand_ins  # noqa: E402
 
 CLIPS = ("talking-face.mp4", "webcam-motion.mp4", "webcam-occlusion.mp4", "two-faces.gif")
 MISSING = np.full((17, 2), np.nan)
+_TURN_FRAMES = 100
+
+
+def as_17(points: np.ndarray) -> np.ndarray:
+    return stand_ins(points) if len(points) == 68 else points
 
 
 def me17(found: np.ndarray, labels: np.ndarray, aligned: bool) -> np.ndarray:
@@ -69,10 +74,12 @@ class Benchmark:
         ]
         self.images = [example.load().pixels for example in examples]
         self.labels = np.array([example.points for example in examples])
-        shapevote.Tracker(self.model).update(self.images[0])
+        tracker = shapevote.Tracker(self.model)
+        for _ in range(20):
+            tracker.update(self.images[0])
 
     def stills(self) -> None:
-        self._score_model("face", self.model)
+        self._score_model(self.model.recipe.name, self.model)
         found, dlib_ms = timed(lambda image: self._dlib_points(image, self._dlib_box(image)), self.images)
         self._score("dlib, HOG and 68 points", np.array(found), dlib_ms)
         if self.options.mediapipe_python:
@@ -80,7 +87,7 @@ class Benchmark:
 
     def paper(self) -> None:
         model = shapevote.train(
-            face_dataset(self.options.data), shapevote.load_recipe("face-2015"), threads=1
+            face_dataset(self.options.data, copies=0), shapevote.load_recipe("face-2015"), threads=1
         )
         self._score_model("face-2015", model)
 
@@ -88,16 +95,19 @@ class Benchmark:
         for name in CLIPS:
             frames = self._clip(name)
             tracker = shapevote.Tracker(self.model)
-            seen, ours_ms = timed(
-                lambda frame, update=tracker.update: update(frame.pixels, frame.time_s), frames
-            )
             greys = [cv2.cvtColor(frame.pixels, cv2.COLOR_BGR2GRAY) for frame in frames]
-            # dlib's detector misses small faces unless it enlarges the frame.
-            boxes = [self._dlib_box(grey) or self._dlib_box(grey, 1) for grey in greys]
-            _, dlib_ms = timed(
-                lambda pair: self.predictor(*pair),
-                [pair for pair in zip(greys, boxes, strict=True) if pair[1]],
-            )
+            boxes = self._dlib_boxes(greys)
+            # The two take turns, so that both meet the same load on the machine.
+            seen, ours, theirs = [], [], []
+            for first in range(0, len(frames), _TURN_FRAMES):
+                part = slice(first, first + _TURN_FRAMES)
+                faces, mean_ms = timed(
+                    lambda frame, t=tracker: t.update(frame.pixels, frame.time_s), frames[part]
+                )
+                seen, ours = seen + faces, ours + [mean_ms] * len(faces)
+                if pairs := [pair for pair in zip(greys[part], boxes[part], strict=True) if pair[1]]:
+                    theirs += [timed(lambda pair: self.predictor(*pair), pairs)[1]] * len(faces)
+            ours_ms, dlib_ms = np.mean(ours), np.mean(theirs)
             count = np.mean([len(faces) for faces in seen])
             print(
                 f"{name}, {len(frames)} frames: {np.mean([bool(faces) for faces in seen]):.2%} tracked, "
@@ -107,7 +117,7 @@ class Benchmark:
             )
             if name == CLIPS[0]:
                 smooth, raw = (
-                    np.array([getattr(faces[0], key) if faces else MISSING for faces in seen])
+                    np.array([as_17(getattr(faces[0], key)) if faces else MISSING for faces in seen])
                     for key in ("points", "raw_points")
                 )
                 theirs = np.array([self._dlib_points(*pair) for pair in zip(greys, boxes, strict=True)])
@@ -182,7 +192,7 @@ class Benchmark:
 
     def _score_model(self, name: str, model: shapevote.Model) -> None:
         model.locate(self.images[0])
-        found, mean_ms = timed(lambda image: model.locate(image).points, self.images)
+        found, mean_ms = timed(lambda image: as_17(model.locate(image).points), self.images)
         self._score(f"{name} ({len(model_to_bytes(model)) / 1e6:.1f} MB)", np.array(found), mean_ms)
 
     def _score(self, name: str, found: np.ndarray, mean_ms: float) -> None:
@@ -205,6 +215,12 @@ class Benchmark:
     def _clip(self, name: str, most: int | None = None) -> list:
         with closing(VideoFile(self.options.data / "video" / name)) as video:
             return list(islice(video, most or (200 if self.options.quick else None)))
+
+    def _dlib_boxes(self, greys: Sequence[np.ndarray]) -> list[dlib.rectangle | None]:
+        """Its detector misses small faces unless it enlarges the frame. A quick run seldom asks it."""
+        every = 20 if self.options.quick else 1
+        boxes = [self._dlib_box(grey) or self._dlib_box(grey, 1) for grey in greys[::every]]
+        return [boxes[number // every] for number in range(len(greys))]
 
     def _dlib_box(self, grey: np.ndarray, enlargements: int = 0) -> dlib.rectangle | None:
         return max(self.detector(grey, enlargements), key=dlib.rectangle.area, default=None)

@@ -17,9 +17,9 @@ import shapevote
 from shapevote.io.convert import convert
 from shapevote.io.landmarks import Landmarks, write_landmarks
 from shapevote.io.measurement_table import measure_table
+from shapevote.io.video_file import VideoFile
 from shapevote.simulate.dicom_file import write_dicom
 from shapevote.simulate.films import simulate_film
-from shapevote.video.sources import VideoFile
 
 
 class Job(NamedTuple):

@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from face_data import face_dataset
+from face_data import face68_dataset, face_dataset
 
 import shapevote
 from shapevote.core.dataset import Dataset
@@ -18,7 +18,7 @@ from shapevote.core.image import Image
 from shapevote.simulate.spines import ScanOptions, read_outlines, spine_dataset
 
 ROOT = Path(__file__).resolve().parent.parent
-NAMES = ("hand", "ceph", "spine-ap", "spine-dxa", "face", "chest", "leg")
+NAMES = ("hand", "ceph", "spine-ap", "spine-dxa", "face", "face68", "chest", "leg")
 SPACINGS_MM = {"ceph": 0.2}
 
 
@@ -56,6 +56,8 @@ def leg_dataset(data_folder: Path) -> Dataset:
 def training_set(name: str, data_folder: Path) -> Dataset:
     if name == "face":
         return face_dataset(data_folder)
+    if name == "face68":
+        return face68_dataset(data_folder)
     if name == "leg":
         return leg_dataset(data_folder)
     if name == "chest":

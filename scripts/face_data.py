@@ -1,4 +1,4 @@
-"""The face model's training set: MUCT, and wild68 with its labels moved to MUCT's convention.
+"""The face models' training sets: wild68 and warped copies of it, and for `face` MUCT, in MUCT's convention.
 
 Run this file to measure `OFFSETS` again.
 """
@@ -9,11 +9,13 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+from face_warps import warped_copies
 from msgspec.structs import replace as amend
 
 import shapevote
 from shapevote.core.dataset import Dataset, Example
 
+COPIES = 3000
 EYES = (slice(36, 42), slice(42, 48))
 STAND_INS = [48, 54, 17, 21, 22, 26, 36, 39, 42, 45, 30, 32, 34, 51, 57]
 """iBUG's nearest points to ours from 2 on. The pupils have none, and start from the eyes' centroids."""
@@ -30,10 +32,22 @@ _SAMPLES = 40
 _GAZE_SHARE = 0.5
 
 
-def face_dataset(data_folder: str | Path) -> Dataset:
-    """Read muct/train and wild68/train as one data set of 17 points."""
-    studio, wild = _read(Path(data_folder))
-    return Dataset((*studio, *map(reconciled, wild)), source="muct and wild68")
+def face68_dataset(data_folder: str | Path, copies: int = COPIES) -> Dataset:
+    """Read wild68/train, and add warped copies."""
+    wild = shapevote.read_dataset(Path(data_folder, "wild68", "train"))
+    faces = [replace(each, person=_photograph(each.name)) for each in wild]
+    return Dataset((*faces, *warped_copies(faces, copies)), source="wild68")
+
+
+def face_dataset(data_folder: str | Path, copies: int = COPIES) -> Dataset:
+    """The same as 17 points, after muct/train."""
+    studio = shapevote.read_dataset(Path(data_folder, "muct", "train"))
+    return Dataset((*studio, *map(reconciled, face68_dataset(data_folder, copies))), source="muct and wild68")
+
+
+def _photograph(name: str) -> str:
+    """A name is a photograph's, then the number of the face in it."""
+    return name if name.startswith("lfpw") else name.rpartition("_")[0]
 
 
 def reconciled(example: Example) -> Example:
@@ -42,17 +56,12 @@ def reconciled(example: Example) -> Example:
     points += OFFSETS @ _face_axes(points)
     widths = points[[9, 11]] - points[[8, 10]]
     points[:2] += _GAZE_SHARE * _gaze(example.load().pixels, points[:2], widths) * widths
-    # A name is a photograph's, then the number of the face in it.
-    photograph = example.name if example.name.startswith("lfpw") else example.name.rpartition("_")[0]
-    return replace(example, points=points, person=photograph)
+    accepted = None if example.accepted is None else np.ones(len(points), bool)
+    return replace(example, points=points, accepted=accepted)
 
 
 def stand_ins(points: np.ndarray) -> np.ndarray:
     return np.vstack([*(points[eye].mean(axis=0) for eye in EYES), points[STAND_INS]])
-
-
-def _read(data_folder: Path) -> list[Dataset]:
-    return [shapevote.read_dataset(data_folder / name / "train") for name in ("muct", "wild68")]
 
 
 def _face_axes(points: np.ndarray) -> np.ndarray:
@@ -78,7 +87,7 @@ def _gaze(pixels: np.ndarray, centres: np.ndarray, widths: np.ndarray) -> float:
 
 def measure_offsets(data_folder: Path) -> np.ndarray:
     """Train on the stand-ins, and take the median way from that model's points to MUCT's labels."""
-    studio, wild = _read(data_folder)
+    studio, wild = (shapevote.read_dataset(data_folder / name / "train") for name in ("muct", "wild68"))
     recipe = shapevote.load_recipe("face")
     recipe = amend(recipe, stages=tuple(amend(stage, frames=1000, samples=6000) for stage in recipe.stages))
     model = shapevote.train(

@@ -16,7 +16,9 @@ def test_the_api_pages_examples_run(sample_data, tmp_path, monkeypatch):
     assert outcome.attempted and not outcome.failed
 
 
-@pytest.mark.parametrize("module", ["analysis.measurement", "outlines.masks", "search.model"])
+@pytest.mark.parametrize(
+    "module", ["analysis.measurement", "outlines.masks", "search.model", "tracking.tracker"]
+)
 def test_a_docstrings_example_runs(sample_data, monkeypatch, module):
     monkeypatch.chdir(sample_data.parent)
     outcome = doctest.testmod(import_module(f"shapevote.{module}"))

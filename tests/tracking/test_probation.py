@@ -8,8 +8,8 @@ from shapevote.tracking.probation import Probation
 
 
 def sighting(evidence, centre=0j):
-    trace = SimpleNamespace(points=None, view=SimpleNamespace(mirrored=False))
-    return Sighting(trace, Pose(40 + 0j, centre), None, evidence, 0.5)
+    view = SimpleNamespace(mirrored=False)
+    return Sighting(view, None, Pose(40 + 0j, centre), None, None, None, evidence, 0.5)
 
 
 def watching(first, *later):

@@ -10,8 +10,8 @@ from face_footage import face_model, frame_with, pupils_at
 
 import shapevote
 from shapevote import Fit, ShapevoteError, Tracker
+from shapevote.io.video_file import VideoFile
 from shapevote.simulate.films import simulate_film
-from shapevote.video.sources import VideoFile
 
 HERE = ((240, 150),)
 
@@ -149,7 +149,7 @@ def test_memory_is_flat_and_kept_faces_hold_no_pixels(tracker):
     for frame in lap * 5:
         tracker.update(frame)
     tracemalloc.start()
-    kept = [tracker.update(frame, 4.0 * number) for number, frame in enumerate(lap * 15)]
+    kept = [tracker.update(frame, 4.0 * number, check_time=False) for number, frame in enumerate(lap * 15)]
     gc.collect()
     used = tracemalloc.get_traced_memory()[0]
     tracemalloc.stop()
@@ -188,3 +188,23 @@ def test_a_face_that_changes_as_it_tilts_is_still_followed(shared_data):
     with closing(VideoFile(shared_data / "video" / "two-faces.gif")) as video:
         counts = [len(tracker.update(frame.pixels, frame.time_s)) for frame in video]
     assert counts.count(2) > 0.9 * len(counts)
+
+
+def test_one_subject_keeps_one_id_however_long_lost():
+    tracker = Tracker(face_model(), max_faces=1)
+    assert ids(tracker.update(frame_with(((110, 150),), ((370, 160),)), 0.0)) == [0]
+    tracker.update(frame_with(), 10.0)
+    elsewhere = frame_with(((240, 200), 10, 0.7))
+    assert frames_until(tracker, elsewhere, 1) < 30 and ids(tracker.update(elsewhere)) == [0]
+
+
+def test_milliseconds_are_refused(tracker):
+    with pytest.raises(ShapevoteError, match="in seconds, but frames are 40 apart"):
+        for number in range(3):
+            tracker.update(frame_with(HERE), 40.0 * number)
+
+
+@pytest.mark.parametrize("settings", [{"max_faces": 0}, {"max_faces": 1.5}, {"smoothing": np.nan}])
+def test_refuses_bad_settings(settings):
+    with pytest.raises(ShapevoteError, match="must be"):
+        Tracker(face_model(), **settings)

@@ -30,6 +30,9 @@ def camera(monkeypatch, clip):
                 self.capture.release,
             )
 
+        def set(self, key, value):
+            return False
+
         def read(self):
             time.sleep(1 / 25)
             read = self.capture.read()

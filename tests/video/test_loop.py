@@ -3,6 +3,9 @@ import os
 import signal
 import subprocess
 import sys
+import threading
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import cv2
 import numpy as np
@@ -13,7 +16,8 @@ from face_footage import face_model, frame_with, pupils_at, read_clip, write_cli
 import shapevote
 from shapevote import ShapevoteError
 from shapevote.cli import main
-from shapevote.video.recording import TrackTable
+
+LEFT_ARROW = chr(0xFF51)
 
 
 def rows_of(path):
@@ -30,7 +34,7 @@ def test_the_command_writes_a_table_and_a_video(clip, tmp_path):
     result = CliRunner().invoke(main, ["track", str(clip), "--no-window", "--csv", table, "--output", video])
     assert result.exit_code == 0 and "30 frames, 20 with a face" in result.output
     rows = rows_of(table)
-    assert ",".join(rows[0]) == "frame,time_s,face,point,name,x,y,x_raw,y_raw,score,yaw,pitch,roll"
+    assert ",".join(rows[0]) == "frame,time_s,face,point,name,x,y,x_raw,y_raw,score,yaw,pitch,roll,radius"
     assert len(rows) == 20 * 17 + 10
     pupil = rows[10 * 17]
     assert (pupil["frame"], pupil["time_s"], pupil["face"], pupil["name"]) == ("10", "0.4", "0", "left_pupil")
@@ -54,7 +58,7 @@ def test_unwritable_outputs(clip, tmp_path):
     for options in ({"csv": clip / "a.csv"}, {"output": clip / "a.mp4"}):
         with pytest.raises(ShapevoteError, match="cannot be written"):
             track(clip, **options)
-    with pytest.raises(ShapevoteError, match=r"must end in one of \.mp4"):
+    with pytest.raises(ShapevoteError, match=r"must end in one of \.webm"):
         track(clip, output=tmp_path / "a.txt")
 
 
@@ -104,12 +108,12 @@ def test_a_camera_that_stops_leaves_its_recording_at_true_speed(camera, tmp_path
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_ends_the_command_between_frames(clip, tmp_path, monkeypatch, number):
-    def add_then_signal(table, frame, faces, add=TrackTable.add):
-        add(table, frame, faces)
-        if frame.number == 4:
+    def signal_then_update(tracker, pixels, time_s, update=shapevote.Tracker.update, **options):
+        if time_s > 3.5 / 25:
             signal.raise_signal(number)
+        return update(tracker, pixels, time_s, **options)
 
-    monkeypatch.setattr(TrackTable, "add", add_then_signal)
+    monkeypatch.setattr(shapevote.Tracker, "update", signal_then_update)
     earlier = signal.signal(number, signal.default_int_handler)
     outputs = ["--csv", str(tmp_path / "a.csv"), "-o", str(tmp_path / "a.mp4")]
     result = CliRunner().invoke(main, ["track", str(clip), "--no-window", *outputs])
@@ -145,15 +149,15 @@ def test_no_display_gets_one_line(clip, tmp_path):
 
 
 def test_the_keys_show_votes_pause_and_quit(clip, monkeypatch):
-    keys, shown = iter([" ", None, "V", "v", " ", "q"]), []
+    keys, shown = iter([" ", None, LEFT_ARROW, "V", "v", " ", "q"]), []
     monkeypatch.setattr(subprocess, "run", lambda *_, **__: subprocess.CompletedProcess([], 0))
-    for name in ("namedWindow", "destroyWindow", "getWindowProperty"):
+    for name in ("namedWindow", "destroyWindow", "getWindowProperty", "waitKey"):
         monkeypatch.setattr(cv2, name, lambda *_: 1)
     monkeypatch.setattr(cv2, "imshow", lambda _, picture: shown.append(picture))
-    monkeypatch.setattr(cv2, "waitKey", lambda _: ord(key) if (key := next(keys, None)) else -1)
+    monkeypatch.setattr(cv2, "waitKeyEx", lambda _: ord(key) if (key := next(keys, None)) else -1)
     summary = shapevote.track(clip, face_model())
     assert summary.frames <= 2 and not summary.interrupted
-    playing, paused, with_votes, without = shown[:4]
+    playing, paused, _, with_votes, without = shown[:5]
     assert np.array_equal(paused, without) and (paused != playing).any()
     assert (with_votes != paused).any(axis=2).sum() > 500
 
@@ -165,3 +169,49 @@ def test_a_real_window_plays_to_the_end(clip):
         [sys.executable, "-m", "shapevote", "track", clip], capture_output=True, text=True, timeout=120
     )
     assert result.returncode == 0 and "30 frames, 20 with a face" in result.stdout
+
+
+def test_a_start_and_an_end_keep_the_files_own_numbers(clip, tmp_path):
+    options = ["--no-window", "--start", "0:00.4", "--end", "0.6", "--measures", tmp_path / "a.csv"]
+    assert CliRunner().invoke(main, ["track", str(clip), *options]).exit_code == 0
+    rows = rows_of(tmp_path / "a.csv")
+    assert [(row["frame"], row["face"]) for row in rows] == [(str(number), "0") for number in range(10, 15)]
+    assert rows[0]["time_s"] == "0.4"
+    with pytest.raises(
+        ShapevoteError, match=r"lasts 1.2 s, so it has no frame at 400 s; times are in seconds"
+    ):
+        track(clip, start_s=400)
+
+
+def test_a_folder_gives_one_table_and_goes_on_past_a_damaged_video(clip, tmp_path):
+    (tmp_path / "in" / "day 2").mkdir(parents=True)
+    for name, data in {"a.MP4": clip.read_bytes(), "b.mp4": b"cut", "day 2/c.mp4": clip.read_bytes()}.items():
+        (tmp_path / "in" / name).write_bytes(data)
+    options = ["--no-window", "--end", "0.2", "--measures", tmp_path / "a.csv", "-o", tmp_path / "out"]
+    result = CliRunner().invoke(main, ["track", str(tmp_path / "in"), *options])
+    assert result.exit_code == 1 and "b.mp4: is damaged" in result.output and "10 frames" in result.output
+    assert [row["video"] for row in rows_of(tmp_path / "a.csv")] == ["a.MP4"] * 5 + ["day 2/c.mp4"] * 5
+    assert len(read_clip(tmp_path / "out" / "day 2" / "c.mp4.webm")) == 5
+
+
+def test_a_stream_on_loopback(tmp_path):
+    write_clip(tmp_path / "live.mkv", [frame_with(((200, 150),))] * 8)
+    with ThreadingHTTPServer(
+        ("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path)
+    ) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        host = f"127.0.0.1:{server.server_port}"
+        try:
+            assert track(f"http://{host}/live.mkv").frames_with_faces == 8
+            with pytest.raises(ShapevoteError, match=f"^http://{host}: does not answer"):
+                track(f"http://name:secret@{host}/none?key=secret")
+        finally:
+            server.shutdown()
+
+
+def test_a_camera_without_the_resolution_says_what_it_has(camera, clip):
+    with pytest.raises(ShapevoteError, match="its nearest is 480x320"):
+        track(0, resolution=(1280, 720))
+    assert track(0, resolution=(480, 320), end_s=0.2).frames > 0
+    with pytest.raises(ShapevoteError, match="only a camera's"):
+        track(clip, resolution=(480, 320))

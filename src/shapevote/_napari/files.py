@@ -12,11 +12,11 @@ from shapevote._napari.overlays import COLOURS
 from shapevote._napari.units import watch_units
 from shapevote.core.errors import ShapevoteError
 from shapevote.core.landmarks import by_image
-from shapevote.io.image import image_format, read_frames, read_image
+from shapevote.io.image import image_format, is_video, read_frames, read_image
 from shapevote.io.image_finder import ImageFinder
 from shapevote.io.landmarks import LANDMARK_SUFFIXES, Landmarks, read_landmarks, write_landmarks
 from shapevote.study.folders import image_folder
-from shapevote.workbench.stacks import VIDEO_SUFFIXES, VideoArray
+from shapevote.workbench.stacks import VideoArray
 
 _MOST_IMAGES = 12
 _MOST_NAMES = 100
@@ -28,7 +28,7 @@ def get_reader(path: str | list[str]) -> Callable[[Any], list] | None:
     if len(paths) == 1 and paths[0].is_dir():
         return _open_in_workbench
     if not all(
-        each.is_file() and (_holds_landmarks(each) or _is_video(each) or image_format(each)) for each in paths
+        each.is_file() and (_holds_landmarks(each) or is_video(each) or image_format(each)) for each in paths
     ):
         return None
     watch_units()
@@ -50,16 +50,13 @@ def _holds_landmarks(path: Path) -> bool:
     return path.name.lower().endswith(LANDMARK_SUFFIXES)
 
 
-def _is_video(path: Path) -> bool:
-    return path.name.lower().endswith(VIDEO_SUFFIXES)
-
-
 def read(
     path: Path, spacing_mm: float | None = None, pts_convention: str | None = None
 ) -> list[tuple[Any, dict, str]]:
     """The layers of a file. A landmark file brings its images with it."""
-    if _is_video(path):
-        return [(VideoArray(path), {"name": path.name, "rgb": True, "multiscale": False}, "image")]
+    if is_video(path):
+        settings = {"name": path.name, "rgb": True, "multiscale": False}
+        return [(VideoArray(path), settings | {"metadata": {"shapevote": {"path": path}}}, "image")]
     if not _holds_landmarks(path):
         return [image_layer_data([image for _, image in read_frames(path, spacing_mm)], path.name, path)]
     images = ImageFinder(image_folder(path))

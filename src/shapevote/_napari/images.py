@@ -14,6 +14,7 @@ from shapevote.core.image import Image
 from shapevote.io.image import read_image
 from shapevote.workbench.guide import display_range
 from shapevote.workbench.page import Page
+from shapevote.workbench.stacks import VideoArray
 
 OWN = {"managed_by_shapevote": True}
 """The metadata of image layers that a widget keeps changing, and that are not for Locate to search."""
@@ -75,6 +76,8 @@ class LayerFrames:
     def page(self, frame: int) -> Page:
         """Prefer the file as shapevote reads it: another reader may have lost its polarity and spacing."""
         shown = self.image(frame)
+        if self._path and isinstance(self._data, VideoArray):
+            return Page(shown, self._path, frame)
         with suppress(ShapevoteError):
             if self._path and self._path.is_file():
                 number = frame if self.stacked else self._frame

@@ -39,7 +39,7 @@ def annotate_file(context: Context, work: Work) -> list[Outcome]:
         _check_ordinary(path)
         if job.filters and (reason := _filtered_out(path, job)):
             return [Outcome(skipped=reason)] * len(work.models)
-        source = open_image(path)
+        source = open_image(path, videos=False)
     except NotAnImage as error:
         return [Outcome(skipped=cause_of(error, path))] * len(work.models)
     except ShapevoteError as error:
@@ -151,5 +151,6 @@ def _filtered_out(path: Path, job: Job) -> str | None:
     header = read_header(path)
     reason = mismatch(header, job.filters)
     if reason and (header is None or "Rows" not in header):
-        open_image(path)  # An empty or cut file may be one of those wanted: it must give an error row.
+        # An empty or cut file may be one of those wanted: it must give an error row.
+        open_image(path, videos=False)
     return reason

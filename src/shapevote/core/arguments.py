@@ -55,7 +55,7 @@ _KINDS: tuple[tuple[str, Callable[[Any], bool], str], ...] = (
         "a path",
         _is_path,
         "name_or_path folder_or_table folder landmarks first second output key export_dicom csv groups"
-        " files_from exclude",
+        " files_from exclude measures",
     ),
     ("a path or a pydicom Dataset", lambda v: _is_path(v) or hasattr(v, "save_as"), "path"),
     ("a path or several", lambda v: _is_several(v, _is_path), "paths folders shard_keys"),

@@ -7,17 +7,21 @@ from typing import Annotated, Literal
 from msgspec import Meta
 
 from shapevote.core.errors import RecipeError
-from shapevote.core.measures import CurvePoints, Measure, check_measures
+from shapevote.core.measures import POINT, CurvePoints, Measure, check_measures, plan_measures
 from shapevote.core.settings import (
     Augmentation,
     DetectorSettings,
     PointRef,
+    PolishSettings,
+    ScreenSettings,
     SequenceSettings,
     Settings,
     StageSettings,
 )
 
 MAX_POINTS = 5000
+SHAPE_VARIANCE = 0.98
+"""The share of the labelled shapes' variance that a shape model keeps, unless its recipe asks for another."""
 PIECE_MARK = "#"
 """Numbers the curves of a region that is in several pieces, as in `lungs#2`."""
 
@@ -59,6 +63,15 @@ class Reference(Settings, frozen=True):
     length_mm: Annotated[float, Meta(gt=0)] | None = None
 
 
+class Event(Settings, frozen=True):
+    """In a video, a brief fall of a measure to `under` its usual value for that object, such as a blink."""
+
+    name: Annotated[str, Meta(min_length=1)]
+    measure: str
+    under: Annotated[float, Meta(gt=0, lt=1)]
+    longest_s: Annotated[float, Meta(gt=0, le=10)]
+
+
 class Recipe(Settings, frozen=True):
     """Everything that is particular to one anatomy. Training chooses whatever is left out.
 
@@ -81,11 +94,15 @@ class Recipe(Settings, frozen=True):
     reference: Reference | None = None
     curves: tuple[Curve, ...] = ()
     template: tuple[tuple[float, float], ...] = ()
+    shape_variance: Annotated[float, Meta(ge=0.5, le=0.9999)] = SHAPE_VARIANCE
     augmentation: Augmentation | None = None
     detector: DetectorSettings | None = None
     sequence: SequenceSettings | None = None
     stages: tuple[StageSettings, ...] = ()
+    screen: ScreenSettings | None = None
+    polish: PolishSettings | None = None
     measures: tuple[Measure, ...] = ()
+    events: tuple[Event, ...] = ()
 
     def __post_init__(self) -> None:
         try:
@@ -106,6 +123,8 @@ class Recipe(Settings, frozen=True):
             raise ValueError("`mirror_pairs` is for symmetric objects, but `symmetry` is asymmetric")
         if self.size_mm and not self.size_mm[0] < self.size_mm[1]:
             raise ValueError("`size_mm` must be the least and then the greatest")
+        if (self.polish or self.screen) and self.parts:
+            raise ValueError("`polish` and `screen` cannot go with `parts`")
         if self.sequence and not self.parts:
             raise ValueError("`sequence` needs `parts`")
         if self.sequence:
@@ -123,6 +142,13 @@ class Recipe(Settings, frozen=True):
             self.indices(curve.points, f"curves[{number}].points")
         self._check_stages(self.stages, "stages")
         check_measures(self.measures, self.points, self.parts, self.curve_points)
+        for number, event in enumerate(self.events):
+            if event.measure not in self._shown_measures():
+                raise ValueError(f"`events[{number}].measure` names {event.measure!r}, which is not reported")
+
+    def _shown_measures(self) -> list[str]:
+        steps = plan_measures(self.measures, self.points, self.parts, self.curve_points)
+        return [step.name for step in steps if step.kind != POINT and not step.measure.hidden]
 
     def _check_stages(self, stages: tuple[StageSettings, ...], key: str) -> None:
         for number, stage in enumerate(stages):

@@ -52,6 +52,23 @@ class ForestSettings(Settings, frozen=True):
     surroundings: bool = False
 
 
+class ScreenSettings(Settings, frozen=True):
+    """Linear templates that judge the detector's candidates, one for each of the object's `aspects`."""
+
+    frame_size: Annotated[int, Meta(ge=8, le=200)] = 30
+    aspects: Annotated[int, Meta(ge=1, le=12)] = 3
+    samples: Annotated[int, Meta(ge=100, le=100_000)] = 15_000
+
+
+class PolishSettings(Settings, frozen=True):
+    """Linear corrections after the last stage, one in each of `frame_sizes`."""
+
+    frame_sizes: Annotated[tuple[Annotated[int, Meta(ge=8, le=2000)], ...], Meta(min_length=1, max_length=8)]
+    side: Annotated[int, Meta(ge=2, le=9)] = 3
+    samples: Annotated[int, Meta(ge=20, le=100_000)] = 16_000
+    ridge: Annotated[float, Meta(ge=1, le=1e6)] = 200.0
+
+
 class StageSettings(ForestSettings, frozen=True):
     """One RFRV-CLM in the chain. With no `points`, it votes for all of them."""
 

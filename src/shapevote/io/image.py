@@ -10,7 +10,7 @@ from shapevote.core.errors import ShapevoteError
 from shapevote.core.image import Image
 from shapevote.io.archive import opener
 from shapevote.io.dicom_header import first_bytes, looks_like_dicom
-from shapevote.io.image_source import ImageSource, Spacing
+from shapevote.io.image_source import VIDEO_SUFFIXES, ImageSource, Spacing
 from shapevote.io.reading import NotAnImage, naming
 
 if TYPE_CHECKING:
@@ -20,6 +20,7 @@ __all__ = [
     "NotAnImage",
     "describe_image",
     "image_format",
+    "is_video",
     "open_image",
     "read_frame",
     "read_frames",
@@ -105,9 +106,21 @@ def _format_of(start: bytes, name: str) -> str | None:
     return formats[0] if formats and start else None
 
 
-def open_image(path: str | Path) -> ImageSource:
-    """Read a file's size, frame count and spacing, and none of its pixels."""
+def is_video(path: str | Path) -> bool:
+    return str(path).lower().endswith(VIDEO_SUFFIXES)
+
+
+def open_image(path: str | Path, videos: bool = True) -> ImageSource:
+    """Read a file's size, frame count and spacing, and none of its pixels.
+
+    A video is a file of many frames, or without `videos` is no image.
+    """
     path = Path(path)
+    if videos and is_video(path):
+        from shapevote.io.video_file import open_video
+
+        with naming(path):
+            return open_video(path)
     with naming(path, third_party=True):
         start = first_bytes(path)
         found = _format_of(start, path.name.lower())

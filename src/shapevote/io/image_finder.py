@@ -12,7 +12,7 @@ from pathlib import Path, PurePosixPath, PureWindowsPath
 
 from shapevote.core.errors import ShapevoteError
 from shapevote.io.archive import is_file, is_member
-from shapevote.io.image import IMAGE_SUFFIXES, image_format
+from shapevote.io.image import IMAGE_SUFFIXES, image_format, is_video
 
 LANDMARK_SUFFIXES = (".pts", ".mrk.json", ".csv", ".tsv", ".json", ".fcsv", ".tps", ".txt", ".xml")
 SIDE_TAGS = {"left": "_L", "right": "_R"}
@@ -143,7 +143,7 @@ class ImageFinder:
                 each
                 for each in names
                 if each.lower().endswith(IMAGE_SUFFIXES) or image_format(directory / each)
-            ]
+            ] or list(filter(is_video, names))
             if len(names) > 1:
                 raise ShapevoteError(f"{name!r} could mean {names[0]} or {names[1]}; add the image's suffix")
             if names:
@@ -160,7 +160,7 @@ class ImageFinder:
             for path in paths:
                 if not path.name.lower().endswith(LANDMARK_SUFFIXES) and path.is_file():
                     stem = without_suffix(path.name, IMAGE_SUFFIXES)
-                    if stem == path.name and path.suffix[1:].isalpha():
+                    if stem == path.name and (path.suffix[1:].isalpha() or is_video(path)):
                         stem = path.stem
                     for key in {loosely(path.name), loosely(stem)}:
                         listing[key].append(path.name)

@@ -12,6 +12,8 @@ from shapevote.core.image import check_size
 from shapevote.io.photo_turn import AS_STORED, Turn
 
 MAX_FRAMES = 10_000
+VIDEO = "video"
+VIDEO_SUFFIXES = (".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".mts", ".wmv")
 
 Window = tuple[float, float]
 Spacing = tuple[float, float]
@@ -55,5 +57,5 @@ class ImageSource:
 
     def __post_init__(self) -> None:
         check_size(self.rows, self.columns)
-        if not 1 <= self.frames <= MAX_FRAMES:
+        if self.format != VIDEO and not 1 <= self.frames <= MAX_FRAMES:
             raise ShapevoteError(f"{self.frames} frames is outside the limits of 1 to {MAX_FRAMES}")

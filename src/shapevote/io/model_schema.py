@@ -36,6 +36,14 @@ class ShapeTable(Struct):
     anchored: bool
 
 
+class PolishTable(Struct):
+    frame_size: int
+    probes: Array
+    weights: Array
+    units: Array
+    bias: Array
+
+
 class StageTable(Struct):
     settings: StageSettings
     forest: ForestTable
@@ -43,6 +51,14 @@ class StageTable(Struct):
     modes: Array
     span: tuple[int, int]
     tiled: bool
+    polish: tuple[PolishTable, ...] = ()
+
+
+class ScreenTable(Struct):
+    frame_size: int
+    probes: Array
+    weights: Array
+    shapes: Array
 
 
 class DetectorTable(Struct):
@@ -50,6 +66,7 @@ class DetectorTable(Struct):
     forest: ForestTable
     sizes: tuple[float, float]
     usual_sizes: tuple[float, float]
+    screen: ScreenTable | None = None
 
 
 class NormTable(Struct):
@@ -145,6 +162,8 @@ def _engine_classes() -> dict[type, type]:
         detector,
         levels,
         model,
+        polish,
+        screen,
         sequence,
         stage,
     )
@@ -152,7 +171,9 @@ def _engine_classes() -> dict[type, type]:
     return {
         ForestTable: Forest,
         ShapeTable: ShapeModel,
+        PolishTable: polish.Polish,
         StageTable: stage.Stage,
+        ScreenTable: screen.Screen,
         DetectorTable: detector.Detector,
         NormTable: calibration.Norm,
         CalibrationTable: calibration.Calibration,

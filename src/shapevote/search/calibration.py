@@ -95,8 +95,14 @@ class Calibration:
 
     def radius(self, estimate: Estimate) -> np.ndarray:
         """The distance, in the view's units, within which each point lies nine times in ten."""
-        return np.exp(self.radius_terms + self.radius_slopes.dot(radius_clues(estimate))) * abs(
-            estimate.frame.zoom
+        return self.radius_from(estimate.log_support, estimate.spread, abs(estimate.frame.zoom))
+
+    def radius_from(self, log_support: np.ndarray, spread: np.ndarray, pixel: float) -> np.ndarray:
+        by_spread, by_support = self.radius_slopes.tolist()
+        return (
+            np.exp(self.radius_terms + by_support * log_support)
+            * spread**by_spread
+            * pixel ** (1 - by_spread)
         )
 
 

@@ -39,6 +39,11 @@ class Chain(Cascade):
     mirrors: bool
     alone: bool
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.detector.screen and self.detector.screen.shapes.shape[1] != len(self.shape.mean):
+            raise ValueError("the screen and the shape model have different points")
+
     def sides(self, view: View, mirror: bool | None = None) -> list[View]:
         """The view, its mirror image, or by default both where the object has two sides."""
         if mirror is None:
@@ -47,9 +52,9 @@ class Chain(Cascade):
 
     def begin(self, view: View, candidate: Candidate) -> Trace:
         side = view if view.mirrored == candidate.mirrored else view.flipped()
-        return Trace(
-            side, candidate.pose, candidate.pose.place(self.shape.mean), backing=math.log(candidate.strength)
-        )
+        screen, aspect = self.detector.screen, candidate.aspect
+        shape = self.shape.mean if screen is None or aspect is None else screen.shapes[aspect]
+        return Trace(side, candidate.pose, candidate.pose.place(shape), backing=math.log(candidate.strength))
 
     def is_object(self, trace: Trace) -> bool:
         # The finest stages can find likenesses by chance, where the coarser ones see nothing.

@@ -14,6 +14,7 @@ from shapevote.core.settings import DetectorSettings
 from shapevote.forest.planes import PLANE_COUNT, fill_planes, whole_blocks
 from shapevote.forest.trees import Forest, Trees
 from shapevote.forest.vote import strongest_peaks, sweep
+from shapevote.search.screen import Screen, judge
 from shapevote.search.view import View
 
 TILE = 256
@@ -25,11 +26,12 @@ _COVER = 0.8
 
 
 class Candidate(NamedTuple):
-    """A place where the object may be."""
+    """A place where the object may be. A screen also says which `aspect` it shows."""
 
     strength: float
     pose: Pose
     mirrored: bool
+    aspect: int | None = None
 
 
 class Tile(NamedTuple):
@@ -49,6 +51,7 @@ class Detector:
     forest: Forest
     sizes: tuple[float, float]
     usual_sizes: tuple[float, float]
+    screen: Screen | None = None
 
     def __post_init__(self) -> None:
         if len(self.forest.sizes) != 1 or self.forest.leaves.shape[1] != 1 or len(self.forest.units) != 4:
@@ -116,11 +119,23 @@ class Detector:
             centre = tile.first + complex(column, row) * settings.step * pixel
             zoom = tile.zoom * cmath.exp(complex(growth, turn) * unit / ZOOM_UNITS)
             found.append(Candidate(weight / full, Pose(complex(zoom), centre), view.mirrored))
-        return found
+        return _screened(self.screen, view, found) if self.screen else found
 
     @cached_property
     def _margin(self) -> int:
         return max(self.forest.reach, self.settings.patch // 2)
+
+
+def _screened(screen: Screen, view: View, candidates: list[Candidate]) -> list[Candidate]:
+    kept = []
+    for each in candidates:
+        level = view.level(abs(each.pose.zoom) / screen.frame_size)
+        strength, zoom, centre, aspect = judge(
+            screen.probes, screen.weights, screen.frame_size, level, view.sign, *each.pose
+        )
+        if strength:
+            kept.append(Candidate(strength, Pose(zoom, centre), each.mirrored, aspect))
+    return distinct(kept, len(kept))
 
 
 def distinct(candidates: list[Candidate], most: int) -> list[Candidate]:

@@ -14,6 +14,7 @@ from shapevote.forest.planes import whole_blocks
 from shapevote.forest.trees import Forest
 from shapevote.search.accumulator import mean_support
 from shapevote.search.match import Prior, match
+from shapevote.search.polish import Polish, polish
 from shapevote.search.view import View
 from shapevote.search.voting import Voters, vote
 
@@ -33,6 +34,7 @@ class Stage:
     modes : (voters, D, K) complex: how each of a leaf's outputs moves each member
     span : the greatest width and height, in frame pixels, that the points of one tile cover
     tiled : whether each voter reads a small tile of its own; otherwise all share one
+    polish : corrections that follow the fit
     """
 
     settings: StageSettings
@@ -41,6 +43,7 @@ class Stage:
     modes: np.ndarray
     span: tuple[int, int]
     tiled: bool
+    polish: tuple[Polish, ...] = ()
 
     def __post_init__(self) -> None:
         check_array("voter members", self.members, np.int32, (len(self.forest.sizes), None), (-1, np.inf))
@@ -54,6 +57,9 @@ class Stage:
             raise ValueError("a voter's members are out of order")
         if not all(0 <= length <= 6000 for length in self.span):
             raise ValueError("a stage's frame is too large")
+        for each in self.polish:
+            if len(each.units) != 2 * len(self.voted) or each.probes.shape != self.polish[0].probes.shape:
+                raise ValueError("a stage and its polish do not match")
 
     @cached_property
     def voted(self) -> np.ndarray:
@@ -164,15 +170,30 @@ class Searcher:
             votes, corners = vote(self.voters, view.level(abs(frame.zoom)), view.sign, points, *frame)
             estimate = self._match(votes, corners, frame, points, before, spread, not left)
             if left and abs(estimate.points - points).max() < _SETTLED_MOVE * abs(frame.zoom):
-                return self._match(votes, corners, frame, points, before, spread, True)
+                estimate = self._match(votes, corners, frame, points, before, spread, True)
+                break
             points, zoom = estimate.points, estimate.zoom
-        return estimate
+        return self._polished(view, estimate) if self.stage.polish else estimate
+
+    def _polished(self, view: View, estimate: Estimate) -> Estimate:
+        points = estimate.points
+        for each in self.stage.polish:
+            zoom, centre = self.shape.pose(points, estimate.zoom)
+            pixel = zoom / each.frame_size or 1e-3 + 0j
+            points = polish(each.regression, view.level(abs(pixel)), view.sign, points, pixel, centre)
+        return estimate._replace(points=points)
 
     def refit(self, estimate: Estimate, pins: np.ndarray) -> Estimate:
         """Fit again to the votes already cast, holding those of `pins` that are not NaN."""
         free = np.isnan(pins)
         held = np.where(free, estimate.earlier, pins), np.where(free, estimate.earlier_spread, -1)
-        return self._match(estimate.votes, estimate.corners, estimate.frame, estimate.points, *held, True)
+        cast = estimate.votes, estimate.corners, estimate.frame, estimate.points
+        fitted = self._match(*cast, *held, True)
+        if not self.stage.polish:
+            return fitted
+        # The pixels are gone, so the polished points move as far as the pins move the unpolished ones.
+        unheld = self._match(*cast, estimate.earlier, estimate.earlier_spread, True)
+        return fitted._replace(points=estimate.points + fitted.points - unheld.points)
 
     def support_if_moved(self, estimate: Estimate, shifts: np.ndarray) -> np.ndarray:
         """The voted points' mean support, had they all been moved by each of the shifts."""

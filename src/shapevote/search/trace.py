@@ -78,6 +78,10 @@ class Trace(NamedTuple):
         log_support = last.log_support + gain * (last.spread > 0)
         return shorter.then(last._replace(points=last.points + shift, log_support=log_support))
 
+    def ending_at(self, points: np.ndarray) -> "Trace":
+        """The same votes, with other final points."""
+        return self._replace(estimates=(*self.estimates[:-1], self.estimates[-1]._replace(points=points)))
+
     def distance_to(self, other: "Trace") -> float:
         """The distance between two fits' centres, in object sizes."""
         second = other.centre if self.view.mirrored == other.view.mirrored else -other.centre.conjugate()

@@ -1,5 +1,7 @@
 """Fitting one object in one frame, from a good guess."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -7,6 +9,7 @@ import numpy as np
 from shapevote.core.pose import Pose
 from shapevote.search.chain import Chain
 from shapevote.search.detector import Candidate
+from shapevote.search.polish import Polish
 from shapevote.search.stage import Estimate, Stage
 from shapevote.search.trace import Trace
 from shapevote.search.view import View
@@ -25,17 +28,21 @@ class Sighting(NamedTuple):
     """A fit that passed for the object.
 
     `evidence` is 0 where a still would only just count it as found, and 1 where it may begin a track alone.
+    `whole` gives the fit with each stage's votes, which few frames need.
     """
 
-    trace: Trace
+    view: View
+    points: np.ndarray
     pose: Pose
+    radius: np.ndarray
+    whole: Callable[[], Trace]
     thumbnail: np.ndarray
     evidence: float
     score: float
 
     @property
     def mirrored(self) -> bool:
-        return self.trace.view.mirrored
+        return self.view.mirrored
 
     @property
     def frame_pose(self) -> Pose:
@@ -61,11 +68,12 @@ class Follower:
             chain.calibration.pooling,
             chain.shape.pose_weights,
             chain.calibration.norms,
+            _stacked(chain.stages[-1].polish),
         )
         self._sizes, self._unfused = [each.frame_size for each in settings], np.zeros(len(chain.shape.mean))
         self._absent = max(chain.calibration.absent, _KEEP)
         self._clear = max(_BEGIN, self._absent + 0.1)
-        self._finest = max(self._sizes)
+        self._finest = max(self._sizes + [each.frame_size for each in chain.stages[-1].polish])
         self._reach = max(
             float(abs(chain.shape.mean[stage.voted]).max()) + stage.margin / stage.settings.frame_size
             for stage in chain.stages
@@ -74,27 +82,27 @@ class Follower:
     def follow(self, frame: np.ndarray, points: np.ndarray, pose: Pose, mirrored: bool) -> Sighting | None:
         """Search once, narrowly, with each stage."""
         view = self._view(frame, pose, mirrored)
-        stages, zoom, centre, picture, at_points = follow(
-            self._plan, view.levels[0], view.sign, points, pose.zoom
+        fitted, zoom, centre, strengths, evidence, pixel, picture, worst, _ = follow(
+            self._plan, view.levels[0], view.sign, points, pose.zoom, False
         )
-        estimates = tuple(
-            Estimate(
-                fitted,
-                pixel * size,
-                evidence[0],
-                evidence[1],
-                votes,
-                corners,
-                Pose(pixel, origin),
-                fitted,
-                self._unfused,
-            )
-            for size, (fitted, evidence, votes, corners, pixel, origin) in zip(
-                self._sizes, stages, strict=True
-            )
+        result = Trace(view, Pose(zoom, centre), fitted, (), tuple(strengths.tolist()))
+        radius = self._chain.calibration.radius_from(evidence[0], evidence[1], pixel)
+        return self._judged(
+            result, result.start, radius, partial(self._whole, view, points, pose), picture, worst
         )
-        trace = Trace(view, pose, points, estimates, tuple(each.strength for each in estimates))
-        return self._judged(trace, Pose(zoom, centre), picture, at_points)
+
+    def _whole(self, view: View, points: np.ndarray, pose: Pose) -> Trace:
+        """The same search again, keeping its votes."""
+        trace, stages = (
+            Trace(view, pose, points),
+            follow(self._plan, view.levels[0], view.sign, points, pose.zoom, True)[-1],
+        )
+        for size, (fitted, evidence, votes, corners, pixel, origin) in zip(self._sizes, stages, strict=True):
+            cast = votes, corners, Pose(pixel, origin)
+            trace = trace.then(
+                Estimate(fitted, pixel * size, evidence[0], evidence[1], *cast, fitted, self._unfused)
+            )
+        return trace
 
     def confirm(self, frame: np.ndarray, candidate: Candidate) -> Sighting | None:
         """Search from one of the detector's candidates, as on a still."""
@@ -111,14 +119,21 @@ class Follower:
             return None
         pose = self._chain.shape.pose(best.points, best.zoom)
         picture = thumbnail(view.level(abs(pose.zoom) * THUMBNAIL_STEP), best.view.sign, *pose)
-        return self._judged(best, pose, picture)
+        radius = self._chain.calibration.radius(best.estimates[-1])
+        return self._judged(best, pose, radius, lambda: best, picture)
 
     def _view(self, frame: np.ndarray, pose: Pose, mirrored: bool, room: float = 1.0) -> View:
         size = abs(pose.zoom)
         return region_view(frame, pose.centre, room * self._reach * size, size / self._finest, mirrored)
 
     def _judged(
-        self, trace: Trace, pose: Pose, picture: np.ndarray, at_points: np.ndarray | None = None
+        self,
+        trace: Trace,
+        pose: Pose,
+        radius: np.ndarray,
+        whole: Callable[[], Trace],
+        picture: np.ndarray,
+        at_points: np.ndarray | None = None,
     ) -> Sighting | None:
         quality = self._chain.quality(trace)
         if quality < _KEEP:
@@ -128,7 +143,15 @@ class Follower:
             return None
         evidence = (quality - self._absent) / (self._clear - self._absent)
         score = self._chain.confidence.score(self._chain.doubts(trace, at_points))
-        return Sighting(trace, pose, picture, evidence, score)
+        return Sighting(trace.view, trace.points, pose, radius, whole, picture, evidence, score)
+
+
+def _stacked(polish: tuple[Polish, ...]) -> tuple[np.ndarray, ...]:
+    kinds = (1, np.float64), (3, np.int8), (3, np.int8), (2, np.float32), (2, np.float32)
+    return tuple(
+        np.array([each.regression[field] for each in polish], kind, ndmin=axes)
+        for field, (axes, kind) in enumerate(kinds)
+    )
 
 
 def _sparse_voters(stage: Stage) -> Voters:

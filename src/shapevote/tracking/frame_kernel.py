@@ -7,6 +7,7 @@ import numpy as np
 from shapevote.forest.jit import kernel
 from shapevote.forest.sampling import Level, halve, is_too_fine
 from shapevote.search.match import Prior, match
+from shapevote.search.polish import Regression, polish
 from shapevote.search.shortfall import Norms, measure_contrast, point_doubts
 from shapevote.search.voting import Voters, vote
 from shapevote.tracking.likeness import THUMBNAIL_STEP, thumbnail
@@ -15,8 +16,9 @@ from shapevote.tracking.likeness import THUMBNAIL_STEP, thumbnail
 class Plan(NamedTuple):
     """A chain as the kernel reads it, made once for a video. The first five have an entry for each stage.
 
-    The two rows of `pose_weights` turn points into their zoom and centre. A first row of zeros
-    keeps the zoom.
+    The two rows of `pose_weights` turn points into their zoom and centre. A first row of zeros keeps the
+    zoom. `polish` holds the fields of the last stage's regressions, each stacked, so that one compiled kernel
+    serves any number of them.
     """
 
     voters: tuple[Voters, ...]
@@ -26,16 +28,18 @@ class Plan(NamedTuple):
     pooling: np.ndarray
     pose_weights: np.ndarray
     norms: Norms
+    polish: tuple[np.ndarray, ...]
 
 
 @kernel
-def follow(plan: Plan, finest: Level, sign: float, points: np.ndarray, zoom: complex) -> tuple:
+def follow(plan: Plan, finest: Level, sign: float, points: np.ndarray, zoom: complex, keep: bool) -> tuple:
     """Search once with each stage.
 
-    Returns each stage's points, evidence, votes, corners, pixel and origin; then the final zoom and centre,
-    the thumbnail, and the doubts at each point.
+    Returns the points, with their zoom and centre; the stages' strengths; the last one's evidence and pixel;
+    the thumbnail; and the doubts at the worst points. Handing arrays to Python is slow, so only with `keep`
+    does a last list hold each stage's points, evidence, votes, corners, pixel and origin.
     """
-    levels, stages = [finest], []
+    levels, stages, strengths = [finest], [], np.zeros(len(plan.frame_sizes), np.float64)
     unfused = spread = np.zeros(len(points), np.float64)
     support = np.zeros((1, len(points)), np.float64)
     for number in range(len(plan.frame_sizes)):
@@ -50,17 +54,39 @@ def follow(plan: Plan, finest: Level, sign: float, points: np.ndarray, zoom: com
         move = 0j
         for p in prior.voted:
             move += (fitted[p] - points[p]) * (1 / len(prior.voted))
+            strengths[number] += evidence[0, p] / len(prior.voted)
             support[0, p] += plan.pooling[number] * evidence[0, p]
-        if len(prior.voted) < len(points):
+        if len(prior.voted) < len(points) and number == 0:
             # A few points say where the object went, but the last frame knows its shape better.
             for p in range(len(points)):
                 fitted[p] = points[p] + move
         points, spread = fitted, evidence[1]
-        stages.append((points, evidence, votes, corners, pixel, origin))
+        if number == len(plan.frame_sizes) - 1:
+            points = _polished(plan, levels, sign, points, zoom)
+        if keep:
+            stages.append((points, evidence, votes, corners, pixel, origin))
     contrast = measure_contrast(level, sign, points, pixel, origin, zoom)
     zoom, centre = _pose(plan.pose_weights, points, zoom)
     picture = thumbnail(_level_for(levels, abs(zoom) * THUMBNAIL_STEP), sign, zoom, centre)
-    return stages, zoom, centre, picture, point_doubts(plan.norms, support, contrast[:1], contrast[1:])
+    doubts, worst = (
+        point_doubts(plan.norms, support, contrast[:1], contrast[1:]),
+        np.zeros((3, 1), np.float64),
+    )
+    for kind in range(3):
+        for p in range(len(points)):
+            worst[kind, 0] = max(worst[kind, 0], doubts[kind, p])
+    return points, zoom, centre, strengths, evidence, abs(pixel), picture, worst, stages
+
+
+@kernel
+def _polished(plan: Plan, levels: list[Level], sign: float, points: np.ndarray, zoom: complex) -> np.ndarray:
+    frame_sizes, probes, weights, units, biases = plan.polish
+    for n in range(len(frame_sizes)):
+        zoom, origin = _pose(plan.pose_weights, points, zoom)
+        regression = Regression(frame_sizes[n], probes[n], weights[n], units[n], biases[n])
+        pixel = zoom * (1 / frame_sizes[n])
+        points = polish(regression, _level_for(levels, abs(pixel)), sign, points, pixel, origin)
+    return points
 
 
 @kernel

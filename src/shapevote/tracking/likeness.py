@@ -6,11 +6,11 @@ import numpy as np
 from shapevote.forest.jit import kernel
 from shapevote.forest.sampling import Level, resample
 
-SAME = 0.75
+SAME = 0.72
 """Successive frames of one face nearly always pass this likeness, and different people hardly ever do."""
 _SIDE, _LIGHT_REACH = 24, 2
-THUMBNAIL_STEP = 1.3 / _SIDE
-"""A thumbnail's pixel, in object sizes."""
+THUMBNAIL_STEP = 1.9 / _SIDE
+"""A thumbnail's pixel, in object sizes. It takes in the hair and ears, beside which a blink is slight."""
 _PLAIN = 0.9
 
 

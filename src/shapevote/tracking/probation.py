@@ -23,7 +23,7 @@ class Probation:
         """Follow each into this frame, and hand over those whose evidence has now reached 1."""
         watched, self._watched, proven = self._watched, [], []
         for last, frames_left in watched:
-            sighting = self._follower.follow(frame, last.trace.points, last.pose, last.mirrored)
+            sighting = self._follower.follow(frame, last.points, last.pose, last.mirrored)
             if sighting:
                 sighting = sighting._replace(evidence=sighting.evidence + last.evidence)
                 if sighting.evidence >= 1:

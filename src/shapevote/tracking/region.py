@@ -29,7 +29,7 @@ def region_view(frame: np.ndarray, centre: complex, reach_px: float, step_px: fl
     else:
         pixels = pixels[:, ::stride]
     is_bgr = pixels.dtype == np.uint8 and pixels.shape[2:] == (3,)
-    grey = cv2.cvtColor(pixels, cv2.COLOR_BGR2GRAY) if is_bgr else grey_pixels(pixels)
+    grey = cv2.cvtColor(pixels, cv2.COLOR_BGR2GRAY) if is_bgr else grey_pixels(pixels).copy()
     level = Level.of(grey, NO_LIMITS, complex(left, top), stride, stride)
     return frame_view(rows, columns, {0: level}, mirrored)
 

@@ -12,6 +12,7 @@ from shapevote.search.cascade import MIRROR_COST, Cascade
 from shapevote.search.chain import Chain
 from shapevote.search.confidence import DEFAULT_CONFIDENCE
 from shapevote.search.detector import Detector
+from shapevote.search.polish import Polish
 from shapevote.search.stage import Searcher, Stage
 from shapevote.search.trace import Trace
 from shapevote.training import trials
@@ -19,6 +20,8 @@ from shapevote.training.calibrate import calibrate, with_leeway
 from shapevote.training.detector import DetectorTrainer
 from shapevote.training.examples import FOLDS, TrainingSet
 from shapevote.training.jobs import Jobs, Trainer
+from shapevote.training.polish import train_polish
+from shapevote.training.screen import train_screen
 from shapevote.training.stage import StageTrainer
 
 
@@ -47,7 +50,7 @@ def train_chain(
 ) -> Trained:
     """Grow the recipe's stages, and its detector if it has one, and calibrate them near the labels."""
     stages, detector = _grow(recipe, examples, seed, jobs, 0.9 * share)
-    folds = [trials.held_out(stages, examples, fold) for fold in range(FOLDS)]
+    folds = [trials.held_out(stages, examples, fold, recipe.shape_variance) for fold in range(FOLDS)]
     unseen = [[Searcher(stage, shape) for stage in own] for shape, own in folds]
     whole = [Searcher(stage, examples.shape) for stage in stages]
     mirrors, turns = recipe.symmetry == "asymmetric", range(0, trials.BACKGROUND_SEARCHES, 2)
@@ -67,6 +70,17 @@ def train_chain(
     twice = [partial(trials.search_twice, whole, unseen[n // 2 % FOLDS], examples, n) for n in turns]
     # Trees overlearn their own examples, which would overstate this with very few.
     flattery = np.median(calibrating(twice), axis=0).clip(0, 0.2)
+    if recipe.screen and detector:
+        detector = replace(detector, screen=train_screen(recipe.screen, detector, examples, jobs))
+    if recipe.polish:
+        found = np.array([trace.points for trace in traces])
+        polished = train_polish(recipe.polish, examples, numbers, found, jobs)
+        stages = _with_polish(stages, polished.whole)
+        folds = [
+            (shape, _with_polish(own, each))
+            for (shape, own), each in zip(folds, polished.unseen, strict=True)
+        ]
+        traces = [trace.ending_at(points) for trace, points in zip(traces, polished.points, strict=True)]
     steps = np.array(
         [examples.steps_to_labels(n, trace.points) for n, trace in zip(numbers, traces, strict=True)]
     )
@@ -121,6 +135,10 @@ def _grow(
         )
     grown = jobs.grow(share, trainers)
     return tuple(grown[: len(recipe.stages)]), grown[-1] if recipe.detector else None
+
+
+def _with_polish(stages: tuple[Stage, ...], polish: tuple[Polish, ...]) -> tuple[Stage, ...]:
+    return (*stages[:-1], replace(stages[-1], polish=polish))
 
 
 def _with_unseen_detector(chain: Any, detector: Detector, fold: int) -> Chain:

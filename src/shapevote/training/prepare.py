@@ -228,7 +228,7 @@ def align_examples(
     shapes, views = shapes[kept], [views[whole] for whole in wholes]
     zooms = np.array([complex(_CONTEXT * view.longer_side) for view in views]) if anchored else None
     people = len({example.person or example.name for example in dataset})
-    shape_model, points, poses = model_shapes(shapes, zooms)
+    shape_model, points, poses = model_shapes(shapes, zooms, recipe.shape_variance)
     if recipe.symmetry == "auto":
         symmetric = bool(recipe.mirror_pairs) or (
             not (recipe.paired or both_ways) and mirror_order(shape_model.mean) is not None

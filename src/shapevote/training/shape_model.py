@@ -4,6 +4,7 @@ import numpy as np
 
 from shapevote.core.errors import ShapevoteError
 from shapevote.core.pose import Pose, align, extent, to_pairs
+from shapevote.core.recipe import SHAPE_VARIANCE
 from shapevote.core.shape import ShapeModel
 
 MAX_MODES = 48
@@ -47,7 +48,9 @@ def _pieced_together(shapes: np.ndarray, zooms: np.ndarray | None) -> np.ndarray
     return whole
 
 
-def build_shape_model(mean: np.ndarray, aligned: np.ndarray, anchored: bool) -> ShapeModel:
+def build_shape_model(
+    mean: np.ndarray, aligned: np.ndarray, anchored: bool, kept_variance: float = SHAPE_VARIANCE
+) -> ShapeModel:
     """Find the modes of whole aligned shapes, with smooth synthetic ones that matter more the fewer
     they are.
     """
@@ -71,20 +74,20 @@ def build_shape_model(mean: np.ndarray, aligned: np.ndarray, anchored: bool) -> 
     )
     _, deviations, directions = np.linalg.svd(rows, full_matrices=False)
     explained = np.cumsum(deviations**2) / (deviations**2).sum()
-    kept = min(int(np.searchsorted(explained, 0.98)) + 1, MAX_MODES)
+    kept = min(int(np.searchsorted(explained, kept_variance)) + 1, MAX_MODES)
     modes = np.ascontiguousarray(directions[:kept] * deviations[:kept, None]).view(np.complex128)
     left_out = float((deviations[kept:] ** 2).sum()) / (2 * points)
     return ShapeModel(mean, modes, 2 * left_out + 0.1 * looseness, anchored)
 
 
 def model_shapes(
-    shapes: np.ndarray, zooms: np.ndarray | None = None
+    shapes: np.ndarray, zooms: np.ndarray | None = None, kept_variance: float = SHAPE_VARIANCE
 ) -> tuple[ShapeModel, np.ndarray, list[Pose]]:
     """Model (S, N) shapes that may have NaN points. Also returns the shapes filled in, and their poses."""
     anchored, known = zooms is not None, ~np.isnan(shapes)
     given = [None] * len(shapes) if zooms is None else zooms.tolist()
     mean, aligned = procrustes(shapes, zooms)
-    model, filled = build_shape_model(mean, np.where(known, aligned, mean), anchored), shapes
+    model, filled = build_shape_model(mean, np.where(known, aligned, mean), anchored, kept_variance), shapes
     for _ in range(0 if known.all() else 2):
         filled = np.array(
             [
@@ -92,5 +95,5 @@ def model_shapes(
                 for shape, zoom, whole in zip(shapes, given, known.all(axis=1), strict=True)
             ]
         )
-        model = build_shape_model(*procrustes(filled, zooms), anchored)
+        model = build_shape_model(*procrustes(filled, zooms), anchored, kept_variance)
     return model, filled, [align(model.mean, shape, zoom) for shape, zoom in zip(filled, given, strict=True)]

@@ -63,6 +63,7 @@ def find_suspects(dataset: Dataset, recipe: Recipe, examples: TrainingSet, train
             )
         )
         for origin, (number, found, radius) in fits.items()
+        if examples.judged[number].any() or recipe.parts
     }
     # Among many points one is often far by chance, so the limit follows the usual worst.
     limit = max(_RADII, 1.8 * float(np.percentile(list(worst.values()), 60)))

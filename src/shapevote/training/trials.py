@@ -25,13 +25,13 @@ def unseen_trees(forest: Forest, fold: int) -> Forest:
 
 
 def held_out(
-    stages: tuple[Stage, ...], examples: TrainingSet, fold: int
+    stages: tuple[Stage, ...], examples: TrainingSet, fold: int, shape_variance: float
 ) -> tuple[ShapeModel, tuple[Stage, ...]]:
     """The shape model and the stages, with only the modes and the trees that never saw this fold."""
     others = examples.aligned[examples.folds != fold]
     shape = examples.shape
     if len(others):
-        shape = build_shape_model(shape.mean, others, shape.anchored)
+        shape = build_shape_model(shape.mean, others, shape.anchored, shape_variance)
     # A denser grid makes up for the fewer trees, so that the votes are about as smooth as the whole forest's.
     dense = (amend(stage.settings, step=(stage.settings.step + 1) // 2) for stage in stages)
     return shape, tuple(

@@ -1,38 +1,36 @@
-"""The table and the annotated video. Both grow frame by frame, and neither replaces an earlier file."""
+"""Tables and the annotated video. They grow frame by frame, and none replaces an earlier file."""
 
 import io
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
 
-from shapevote.io.reading import file_error
+from shapevote.core.errors import ShapevoteError
 from shapevote.io.table import row_writer
-from shapevote.tracking.tracker import Face
-from shapevote.video.sources import Frame
 
-COLUMNS = (
-    "frame",
-    "time_s",
-    "face",
-    "point",
-    "name",
-    "x",
-    "y",
-    "x_raw",
-    "y_raw",
-    "score",
-    "yaw",
-    "pitch",
-    "roll",
-)
-_CODECS = {".mp4": "mp4v", ".mov": "mp4v", ".mkv": "mp4v", ".avi": "MJPG"}
+_CODECS = {".webm": "VP80", ".mp4": "mp4v", ".mov": "mp4v", ".mkv": "mp4v", ".avi": "MJPG"}
 # A longer gap between a camera's frames is a pause, which the video leaves out.
 _LONGEST_GAP_S = 1.0
 # In a file, a longer one is a jump in its clock.
 _LONGEST_STILL_S = 600.0
+_TAKEN = "already exists, and a recording never replaces a file"
+
+
+class WritingError(ShapevoteError):
+    """An output has failed, which unlike a damaged video ends a whole run."""
+
+    def __init__(self, path: str | Path, cause: str) -> None:
+        super().__init__(f"{path}: {cause}")
+
+
+def check_unused(*paths: str | Path | None) -> None:
+    for path in filter(None, paths):
+        if Path(path).exists():
+            raise WritingError(path, _TAKEN)
 
 
 @contextmanager
@@ -40,7 +38,7 @@ def _writing(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise file_error(path, f"cannot be written: {error.strerror or error}") from error
+        raise WritingError(path, f"cannot be written: {error.strerror or error}") from error
 
 
 def _claim(path: Path) -> None:
@@ -51,38 +49,30 @@ def _claim(path: Path) -> None:
         try:
             path.touch(exist_ok=False)
         except FileExistsError:
-            raise file_error(path, "already exists, and a recording never replaces a file") from None
+            raise WritingError(path, _TAKEN) from None
 
 
-class TrackTable:
-    """A row for each point of each face, or a row with only its number and time for a frame with none."""
+class GrowingTable:
+    """A new CSV file that only ever holds whole frames' rows. With no rows at all, it is removed."""
 
-    def __init__(self, path: str | Path) -> None:
-        self._path, self._whole_bytes = Path(path), 0
+    def __init__(self, path: str | Path, columns: Sequence[str]) -> None:
+        self._path, self._columns, self._whole_bytes = Path(path), columns, 0
         _claim(self._path)
         with _writing(self._path):
             self._file = self._path.open("wb", buffering=0)
 
-    def add(self, frame: Frame, faces: Sequence[Face]) -> None:
-        text, when = io.StringIO(newline=""), (frame.number, round(frame.time_s, 4))
+    def add(self, rows: Iterable[Iterable[Any]]) -> None:
+        text = io.StringIO(newline="")
         write_row = row_writer(text)
-        if not self._whole_bytes:
-            write_row(COLUMNS)
-        for face in faces:
-            ending = round(face.score, 3), *np.round(face.head_pose or [np.nan] * 3, 1).tolist()
-            places = np.hstack([face.points, face.raw_points]).round(2).tolist()
-            for number, (name, place) in enumerate(zip(face.point_names, places, strict=True)):
-                write_row((*when, face.id, number, name, *place, *ending))
-        if not faces:
-            write_row((*when, *[None] * (len(COLUMNS) - len(when))))
-        data = left = text.getvalue().encode()
+        for row in rows if self._whole_bytes else (self._columns, *rows):
+            write_row(row)
+        data = left = text.getvalue().encode(errors="backslashreplace")
         with _writing(self._path):
             while left:
                 left = left[self._file.write(left) :]
         self._whole_bytes += len(data)
 
     def close(self) -> None:
-        """Keep whole frames only, and no file at all if there were none."""
         with _writing(self._path):
             with self._file:
                 self._file.truncate(self._whole_bytes)
@@ -97,7 +87,7 @@ class VideoRecording:
         self._path, self._rate_hz = Path(path), rate_hz
         self._longest_gap_s = _LONGEST_GAP_S if is_live else _LONGEST_STILL_S
         if self._path.suffix.lower() not in _CODECS:
-            raise file_error(path, f"a video's name must end in one of {', '.join(_CODECS)}")
+            raise WritingError(path, f"a video's name must end in one of {', '.join(_CODECS)}")
         _claim(self._path)
         self._writer = cv2.VideoWriter()
         self._size = (0, 0)
@@ -115,7 +105,9 @@ class VideoRecording:
             picture = self._shown if self._count + 1 == round(self._due) else earlier
             # Before version 5, OpenCV returns None whatever happened.
             if self._writer.write(picture) is False:
-                raise file_error(self._path, f"cannot be written past frame {self._count}: is the disk full?")
+                raise WritingError(
+                    self._path, f"cannot be written past frame {self._count}: is the disk full?"
+                )
             self._count += 1
 
     def close(self) -> None:
@@ -123,7 +115,7 @@ class VideoRecording:
         if not self._count:
             self._path.unlink(missing_ok=True)
         elif not cv2.VideoCapture(str(self._path.absolute()), cv2.CAP_FFMPEG).grab():
-            raise file_error(self._path, "could not be finished: is the disk full?")
+            raise WritingError(self._path, "could not be finished: is the disk full?")
 
     def _open(self, picture: np.ndarray) -> None:
         # The codecs take only even sizes.
@@ -132,4 +124,6 @@ class VideoRecording:
         if not self._writer.open(
             str(self._path.absolute()), cv2.CAP_FFMPEG, codec, self._rate_hz, self._size
         ):
-            raise file_error(self._path, "cannot be written as a video of {} x {} pixels".format(*self._size))
+            raise WritingError(
+                self._path, "cannot be written as a video of {} x {} pixels".format(*self._size)
+            )

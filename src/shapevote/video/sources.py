@@ -1,163 +1,114 @@
-"""Where frames come from: a file gives every frame, and a camera its newest."""
+"""Where frames come from: a file or a stream gives every frame, and a camera its newest."""
 
-import math
+import os
 import sys
 import threading
 import time
 from collections.abc import Iterator
-from functools import cached_property
+from itertools import dropwhile, takewhile
 from pathlib import Path
-from typing import NamedTuple
 
 import cv2
-import numpy as np
 
 from shapevote.core.errors import ShapevoteError
-from shapevote.core.image import check_size
+from shapevote.io.image_source import VIDEO_SUFFIXES
 from shapevote.io.reading import file_error, naming
-from shapevote.video.container import read_container
+from shapevote.io.video_file import Frame, VideoFile, stated_rate_hz, timed_frames
 
 CAMERA_TIMEOUT_S = 5.0
-_USUAL_RATE_HZ = 30.0
+STREAM_TIMEOUT_S = 10.0
+_SCHEMES = ("rtsp", "rtsps", "rtmp", "rtmps", "http", "https", "tcp", "udp", "srt")
 # macOS refuses the camera for as long as it is asking the user's leave.
 _PERMISSION_WAIT_S = 10 if sys.platform == "darwin" else 0
-# A stated length includes the last frame, which may be shown for long.
-_LEAST_SHARE, _SLACK_S = 0.9, 1.0
-_TRIES_PAST_END = 100
-_SAME_TIME_S = 1e-4
 
 
-class Frame(NamedTuple):
-    """A BGR picture, its number among all that the source made, and its time since the first."""
+def open_source(
+    source: int | str | Path, resolution: tuple[int, int] | None = None
+) -> "VideoFile | Camera | Stream":
+    """Open a camera by its number or device, a video file or a stream.
 
-    number: int
-    time_s: float
-    pixels: np.ndarray
-
-
-def open_source(source: int | str | Path) -> "VideoFile | Camera":
-    """Open a camera by its number or device, or a video file. Do so on the main thread, for macOS's sake."""
+    Do so on the main thread, for macOS's sake. `resolution` is a camera's width and height.
+    """
     path = Path(str(source))
-    is_number = isinstance(source, int) or (str(source).isdecimal() and not path.is_file())
-    with naming(path):
-        if not (is_number or path.is_char_device()):
-            return VideoFile(path)
+    is_stream = isinstance(source, str) and "://" in source and source.split("://")[0].lower() in _SCHEMES
+    is_camera = isinstance(source, int) or (str(source).isdecimal() and not path.is_file())
+    if not is_stream:
+        with naming(path):
+            is_camera = is_camera or path.is_char_device()
+    if is_camera:
+        return _open_camera(source, resolution)
+    if resolution:
+        raise ShapevoteError("only a camera's resolution can be chosen")
+    return Stream(str(source)) if is_stream else VideoFile(path)
+
+
+def frames_between(source: "VideoFile | Camera | Stream", start_s: float, end_s: float) -> Iterator[Frame]:
+    """From `start_s` up to, but not including, `end_s`."""
+    if isinstance(source, VideoFile):
+        frames = source.frames_from(start_s)
+    else:
+        frames = dropwhile(lambda frame: frame.time_s < start_s, source)
+    return takewhile(lambda frame: round(frame.time_s, 4) < end_s, frames)
+
+
+def videos_in(folder: Path) -> list[Path]:
+    """The videos in a folder and below it, in order of name."""
+    found = []
+    for directory, folders, files in os.walk(folder):
+        folders[:] = [name for name in folders if name[0] != "."]
+        found += [
+            Path(directory, name)
+            for name in files
+            if name[0] != "." and name.lower().endswith(VIDEO_SUFFIXES)
+        ]
+    if not found:
+        raise file_error(folder, f"holds no video: no name ends in {', '.join(VIDEO_SUFFIXES)}")
+    return sorted(found)
+
+
+def _open_camera(source: int | str | Path, resolution: tuple[int, int] | None) -> "Camera":
     deadline = time.monotonic() + _PERMISSION_WAIT_S
-    device = min(int(str(source)), 99) if is_number else str(path)
+    device = min(int(str(source)), 99) if str(source).lstrip("-").isdecimal() else str(source)
     while not (capture := cv2.VideoCapture(device)).isOpened():
         if time.monotonic() >= deadline:
             raise ShapevoteError(
                 f"camera {source}: not found, in use, or not permitted; a video file also serves"
             )
         time.sleep(0.5)
+    if resolution:
+        # Most webcams keep their frame rate at large sizes only if they may compress.
+        capture.set(cv2.CAP_PROP_FOURCC, cv2.VideoWriter.fourcc(*"MJPG"))
+        sides = cv2.CAP_PROP_FRAME_WIDTH, cv2.CAP_PROP_FRAME_HEIGHT
+        for side, length in zip(sides, resolution, strict=True):
+            capture.set(side, length)
+        width, height = (round(capture.get(side)) for side in sides)
+        if (width, height) != tuple(resolution):
+            capture.release()
+            raise ShapevoteError(f"camera {source}: has no such resolution; its nearest is {width}x{height}")
     return Camera(capture, f"camera {source}")
 
 
-def _rate_hz(capture: cv2.VideoCapture) -> float:
-    rate = capture.get(cv2.CAP_PROP_FPS)
-    return rate if 0 < rate <= 1000 else _USUAL_RATE_HZ
+class Stream:
+    """Every frame from a network address, until the sender stops."""
 
+    is_live, frame_count = True, 0
 
-class VideoFile:
-    """Every frame of a file as a player shows it, with its own time.
-
-    `frame_count` is an estimate, and 0 where the file gives none.
-    """
-
-    is_live = False
-
-    def __init__(self, path: Path) -> None:
-        self.name, self._path = str(path), path
-        with naming(path):
-            self._container = container = read_container(path)
-            self._capture = capture = self._open()
-            rows, columns = capture.get(cv2.CAP_PROP_FRAME_HEIGHT), capture.get(cv2.CAP_PROP_FRAME_WIDTH)
-            wide, tall = capture.get(cv2.CAP_PROP_SAR_NUM), capture.get(cv2.CAP_PROP_SAR_DEN)
-            self._stretch = wide / tall if wide > 0 and tall > 0 else 1.0
-            check_size(int(rows), round(columns * self._stretch))
-        self.rate_hz = _rate_hz(capture)
-        self.frame_count = max(int(capture.get(cv2.CAP_PROP_FRAME_COUNT)), 0)
-        if container.duration_s:  # a trimmed clip keeps frames that it never shows
-            self.frame_count = min(self.frame_count, math.ceil(container.duration_s * self.rate_hz))
-        self._next = 0
+    def __init__(self, address: str) -> None:
+        scheme, _, rest = address.partition("://")
+        # A password may stand before the host, and a key after it, so messages name only the host.
+        self.name = f"{scheme}://{rest.rpartition('@')[2].partition('/')[0].partition('?')[0]}"
+        wait_ms = round(1000 * STREAM_TIMEOUT_S)
+        waits = cv2.CAP_PROP_OPEN_TIMEOUT_MSEC, wait_ms, cv2.CAP_PROP_READ_TIMEOUT_MSEC, wait_ms
+        self._capture = cv2.VideoCapture(f"{scheme.lower()}://{rest}", cv2.CAP_FFMPEG, waits)
+        if not self._capture.isOpened():
+            raise ShapevoteError(f"{self.name}: does not answer, refuses, or sends no video")
+        self.rate_hz = stated_rate_hz(self._capture)
 
     def __iter__(self) -> Iterator[Frame]:
-        count, time_s = 0, -math.inf
-        while (read := self._capture.read())[0]:
-            stated_s = _time_s(self._capture)
-            time_s = stated_s if stated_s > time_s else time_s + 1 / self.rate_hz
-            self._next = count + 1
-            yield Frame(count, time_s, self._as_shown(read[1]))
-            count += 1
-        if count == 0 or any(self._capture.grab() for _ in range(_TRIES_PAST_END)):
-            raise file_error(self.name, f"is damaged: frame {count} cannot be decoded")
-        counted = self._container.counts_frames or self._container.duration_s
-        least = _LEAST_SHARE * self.frame_count - _SLACK_S * self.rate_hz if counted else 0
-        if self._container.cut_short or max(count, time_s * self.rate_hz) < least:
-            raise file_error(self.name, f"is damaged or cut short: it ends after {count} frames")
-
-    @cached_property
-    def times_s(self) -> np.ndarray:
-        """Every frame's stated time. Packets give them quickly, unless some are trimmed off or have none."""
-        times = np.sort(_all_times_s(self._open(cv2.CAP_PROP_FORMAT, -1)))
-        end_s = self._container.duration_s or math.inf
-        if len(times) and (np.diff(times) > 0).all() and times[0] >= 0 and times[-1] < end_s - _SAME_TIME_S:
-            return times
-        return _all_times_s(self._open())
-
-    def frame(self, number: int) -> np.ndarray | None:
-        """The pixels that iterating gives for this frame, or None if it cannot be decoded."""
-        if number != self._next:
-            self._seek_before(number)
-        while self._next <= number and self._capture.grab():
-            self._next += 1
-        decoded, pixels = self._capture.retrieve() if self._next > number else (False, None)
-        return self._as_shown(pixels) if decoded and pixels is not None else None
+        return timed_frames(self._capture)
 
     def close(self) -> None:
         self._capture.release()
-
-    def _open(self, *settings: int) -> cv2.VideoCapture:
-        # An absolute path cannot be taken for a network address.
-        capture = cv2.VideoCapture(str(self._path.absolute()), cv2.CAP_FFMPEG, settings)
-        if not capture.isOpened():
-            raise file_error(self.name, "is damaged, or is not a video")
-        capture.set(cv2.CAP_PROP_ORIENTATION_AUTO, 0)
-        return capture
-
-    def _seek_before(self, number: int) -> None:
-        """OpenCV seeks as if the rate were steady, so ask where it landed, and go further back if need be."""
-        back_s = 1 / self.rate_hz
-        while (wanted_s := self.times_s[number] - 2 * back_s) > 0 and (np.diff(self.times_s) > 0).all():
-            self._capture.set(cv2.CAP_PROP_POS_MSEC, 1000 * wanted_s)
-            if self._capture.grab():
-                (same,) = np.nonzero(abs(self.times_s[:number] - _time_s(self._capture)) < _SAME_TIME_S)
-                if len(same):
-                    self._next = int(same[0]) + 1
-                    return
-            back_s *= 4
-        self._capture, self._next = self._open(), 0
-
-    def _as_shown(self, pixels: np.ndarray) -> np.ndarray:
-        """Make the pixels square, then turn or mirror them. OpenCV would take a mirror for a half turn."""
-        if self._stretch != 1:
-            pixels = cv2.resize(pixels, (round(pixels.shape[1] * self._stretch), len(pixels)))
-        turn = math.radians(self._capture.get(cv2.CAP_PROP_ORIENTATION_META))
-        cosine, sine = round(math.cos(turn)), round(math.sin(turn))
-        a, b, c, d = self._container.matrix or (cosine, sine, -sine, cosine)
-        if a == 0 and b:
-            pixels, a, d = cv2.transpose(pixels), c, b
-        return cv2.flip(pixels, -1 if a < 0 and d < 0 else int(a < 0)) if min(a, d) < 0 else pixels
-
-
-def _time_s(capture: cv2.VideoCapture) -> float:
-    return capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
-
-
-def _all_times_s(capture: cv2.VideoCapture) -> np.ndarray:
-    times = [_time_s(capture) for _ in iter(capture.grab, False)]
-    capture.release()
-    return np.array(times)
 
 
 class Camera:
@@ -166,7 +117,7 @@ class Camera:
     is_live, frame_count = True, 0
 
     def __init__(self, capture: cv2.VideoCapture, name: str) -> None:
-        self.name, self.rate_hz = name, _rate_hz(capture)
+        self.name, self.rate_hz = name, stated_rate_hz(capture)
         self._newest: Frame | None = None
         self._arrival, self._closing = threading.Condition(), threading.Event()
         self._reader = threading.Thread(target=self._drain, args=(capture,), daemon=True)

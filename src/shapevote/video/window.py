@@ -58,8 +58,9 @@ class Window:
             cv2.waitKey(1)
 
     def _take_key(self, wait_ms: int) -> bool:
-        code = cv2.waitKey(wait_ms)
-        key = chr(code & 0xFF).lower()
+        # The last byte alone would take the Left arrow for Q. Higher bits than these hold Num Lock and such.
+        code = cv2.waitKeyEx(wait_ms)
+        key = chr(code & 0xFFFF).lower()
         self.paused ^= key in " p"
         self.shows_votes ^= key == "v"
         self.quit |= key in ("q", _ESCAPE) or self._was_closed()

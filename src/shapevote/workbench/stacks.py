@@ -10,14 +10,11 @@ import numpy as np
 
 from shapevote.core.landmarks import Landmarks
 from shapevote.core.progress import Progress, ignore_progress
-from shapevote.video.sources import VideoFile
+from shapevote.io.video_file import VideoFile
 from shapevote.workbench.page import Page
 
 if TYPE_CHECKING:
     from shapevote.search.model import Model
-
-
-VIDEO_SUFFIXES = (".mp4", ".mov", ".avi", ".mkv", ".webm")
 
 
 class VideoArray:
