@@ -9,6 +9,7 @@ from shapevote import Recipe, ShapevoteError
 from shapevote.analysis.overlap import overlaps
 from shapevote.core.pose import to_complex, to_pairs
 from shapevote.core.recipe import Curve
+from shapevote.outlines.curves import signed_area
 from shapevote.outlines.masks import fill, masks, trace_mask
 from shapevote.outlines.points import with_points
 from shapevote.simulate.films import simulate_outlines
@@ -131,3 +132,12 @@ def test_examples_with_points_lend_theirs_to_those_with_outlines():
 def test_outlines_of_other_names_are_refused(learnt):
     with pytest.raises(ShapevoteError, match="its outlines are heart, but the recipe's are bone"):
         with_points(dataset_of([[drawn(blob(1), "heart")]]), learnt.recipe)
+
+
+def test_a_recipe_that_never_mirrors_keeps_its_direction_on_a_mirrored_outline(learnt):
+    mirrored = dataset_of([[drawn(blob(1, mirrored=True))]])
+    recipes = learnt.recipe, msgspec.structs.replace(learnt.recipe, symmetry="symmetric")
+    areas = [
+        signed_area(to_complex(with_points(mirrored, each).dataset.examples[0].points)) for each in recipes
+    ]
+    assert areas[0] < 0 < areas[1]

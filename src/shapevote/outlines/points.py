@@ -167,7 +167,7 @@ def _learnt(dataset: Dataset, recipe: Recipe) -> Recipe:
     if not 1 <= len(names) <= MAX_OUTLINES:
         raise ShapevoteError(f"has {len(names)} outlines, which is outside the limits of 1 to {MAX_OUTLINES}")
     drawings = [_drawing(each, names) for each in dataset]
-    template = learn_template([each for each in drawings if each], names)
+    template = learn_template([each for each in drawings if each], names, recipe.symmetry != "symmetric")
     landmarks = dataset.point_names or tuple(map(str, range(len(dataset.examples[0].points))))
     places = [_mean_landmarks(dataset, drawings, template)] if landmarks else []
     points, curves = list(landmarks), []
@@ -236,7 +236,7 @@ def _match(example: Example, given: np.ndarray, recipe: Recipe, template: Templa
     if not drawing:
         return None
     landmarks = to_complex(np.array(recipe.template))[known], given[known]
-    return match(template, drawing, landmarks if known.any() else None)
+    return match(template, drawing, landmarks if known.any() else None, recipe.symmetry != "symmetric")
 
 
 def _limits(matches: list[Match | None]) -> dict[str, float]:

@@ -38,10 +38,13 @@ class Match(NamedTuple):
 
 
 def match(
-    template: Template, drawing: Drawing, landmarks: tuple[np.ndarray, np.ndarray] | None = None
+    template: Template,
+    drawing: Drawing,
+    landmarks: tuple[np.ndarray, np.ndarray] | None = None,
+    mirrors: bool = True,
 ) -> Match:
     """Give an object the template's points. The result depends on nothing but these arguments."""
-    placings = sorted(place_template(template, drawing, landmarks), key=lambda each: each.cost)
+    placings = sorted(place_template(template, drawing, landmarks)[: 1 + mirrors], key=lambda each: each.cost)
     # A knee is nearly its own mirror image. Only the detail, which bending lays bare, tells its side.
     rivals = [each for each in placings if each.cost <= _CLEARLY_WORSE * placings[0].cost]
     return min((_bent(template, drawing, each) for each in rivals), key=_cost)
@@ -62,7 +65,7 @@ def _bent(template: Template, drawing: Drawing, placing: Placing) -> Match:
     return found
 
 
-def learn_template(drawings: Sequence[Drawing], names: Sequence[str]) -> Template:
+def learn_template(drawings: Sequence[Drawing], names: Sequence[str], mirrors: bool = True) -> Template:
     """Start from the most typical object, and twice replace it by the mean of all as matched to it."""
     chosen = _spread(drawings, _MOST_AVERAGED)
     for name in names:
@@ -70,7 +73,7 @@ def learn_template(drawings: Sequence[Drawing], names: Sequence[str]) -> Templat
             chosen += _spread([each for each in drawings if name in each], _MOST_TRIED_AS_SEED)
     template = _seed(chosen, names)
     for _ in range(_ROUNDS):
-        matches = [match(template, each) for each in chosen]
+        matches = [match(template, each, mirrors=mirrors) for each in chosen]
         means = {name: _mean_curve(name, curve, matches) for name, curve in template.items()}
         # The template takes the side, the turn and the size that most objects have.
         mirrored = np.mean([each.placing.mirrored for each in matches]) > 0.5
