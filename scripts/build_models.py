@@ -7,14 +7,17 @@ import argparse
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from itertools import count
 from pathlib import Path
 
+import cv2
 import numpy as np
 from face_data import face68_dataset, face_dataset
 
 import shapevote
-from shapevote.core.dataset import Dataset
+from shapevote.core.dataset import Dataset, Example
 from shapevote.core.image import Image
+from shapevote.core.outline import Outline
 from shapevote.simulate.spines import ScanOptions, read_outlines, spine_dataset
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -27,13 +30,26 @@ def spine_numbers(count: int, part: str) -> list[int]:
     return [number for number in range(count) if (number % 8 == 0) == (part == "test")]
 
 
+def squashed(example: Example, seed: int) -> Example:
+    """The same chest made shorter, as on a poor breath in, of which the sets have few."""
+    pixels = example.load().pixels
+    rows = round(len(pixels) * np.random.default_rng(seed).uniform(0.65, 0.9))
+    image = Image(cv2.resize(pixels, (pixels.shape[1], rows), interpolation=cv2.INTER_AREA))
+    outlines = tuple(
+        Outline(each.name, (each.vertices + 0.5) * (1, rows / len(pixels)) - 0.5, image.pixels.shape)
+        for each in example.outlines
+    )
+    return replace(example, name=f"{example.name} squashed", load=lambda: image, outlines=outlines)
+
+
 def chest_dataset(data_folder: Path) -> Dataset:
     """The films with points, and those with masks, to which training gives the same points."""
     pointed, masked = (
         shapevote.read_dataset(data_folder / name / "train") for name in ("chest", "chest-masks")
     )
     blank = np.full_like(pointed.examples[0].points, np.nan)
-    return replace(pointed, examples=(*pointed, *(replace(each, points=blank) for each in masked)))
+    masked = [replace(each, points=blank, person=each.name) for each in masked]
+    return replace(pointed, examples=(*pointed, *masked, *map(squashed, masked[::4], count())))
 
 
 def beside_another_leg(film: Callable[[], Image], seed: int) -> Image:
