@@ -29,6 +29,11 @@ class _KernelCache(FunctionCache):
         return None
 
 
+def helper(function: Callable[..., Any]) -> Any:
+    """Compile a function that only kernels call. It needs no way in from Python, which is slow to make."""
+    return numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function)
+
+
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile on first use, and keep the result on disk if any folder is writable."""
     compiled, folder = numba.njit(**_OPTIONS)(function), cache_folder()

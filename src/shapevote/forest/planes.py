@@ -3,7 +3,7 @@
 import numpy as np
 from numba import float32
 
-from shapevote.forest.jit import kernel
+from shapevote.forest.jit import helper, kernel
 from shapevote.forest.vectors import BYTE_LANES, greater, lesser, load_bytes, load_floats, ramp, store, total
 
 BOX_WIDTHS = (1, 3, 7, 15, 7, 7, 7, 7)
@@ -39,7 +39,7 @@ def fill_planes(frame: np.ndarray, binomial: bool, planes: np.ndarray) -> None:
             _average(spare, 0, planes, plane * length, size, gap * stride, binomial)
 
 
-@kernel
+@helper
 def _local_contrast(frame: np.ndarray) -> np.ndarray:
     """(2, down, across): the mean about each block, and the gain that evens out the contrast there."""
     rows, columns = frame.shape
@@ -78,7 +78,7 @@ def _local_contrast(frame: np.ndarray) -> np.ndarray:
     return local
 
 
-@kernel
+@helper
 def _normalise(frame: np.ndarray, local: np.ndarray, planes: np.ndarray) -> None:
     """Remove the local mean and contrast, which are interpolated between the blocks' centres."""
     rows, columns = frame.shape
@@ -107,7 +107,7 @@ def _normalise(frame: np.ndarray, local: np.ndarray, planes: np.ndarray) -> None
             mean_above, gain_above = means, gains
 
 
-@kernel
+@helper
 def _edges(planes: np.ndarray, start: int, size: int, gap: int) -> None:
     """Write from `start` on how much the first plane changes between the bytes `gap` before and after."""
     for i in range(0, gap, BYTE_LANES):
@@ -119,7 +119,7 @@ def _edges(planes: np.ndarray, start: int, size: int, gap: int) -> None:
         store(planes, start + at, lesser(greater(before, after) - lesser(before, after), 127) * 2)
 
 
-@kernel
+@helper
 def _average(
     source: np.ndarray, start: int, target: np.ndarray, target_start: int, size: int, gap: int, binomial: bool
 ) -> None:

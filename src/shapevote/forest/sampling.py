@@ -6,7 +6,7 @@ import numpy as np
 from numba import float32, int16, uint8, uint16
 from numba.extending import register_jitable
 
-from shapevote.forest.jit import kernel
+from shapevote.forest.jit import helper, kernel
 from shapevote.forest.vectors import (
     FLOAT_LANES,
     evens_and_odds,
@@ -84,7 +84,7 @@ class Level(NamedTuple):
         return Level.of(pixels, (self.low, self.high), first, self.width, self.height)
 
 
-@kernel
+@helper
 def _read_box(level: Level, left: int, top: int, rows: int, columns: int, box: np.ndarray) -> None:
     """Copy a box of pixels, at least a vector wide, into flat floats. Below the level, its last row
     repeats.

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from shapevote.forest.jit import kernel
+from shapevote.forest.jit import helper, kernel
 from shapevote.forest.vectors import (
     FLOAT_LANES,
     greater,
@@ -15,7 +15,7 @@ from shapevote.forest.vectors import (
 )
 
 
-@kernel
+@helper
 def summarise(votes: np.ndarray) -> np.ndarray:
     """(accumulators, 7): the mean x and y, the covariance xx, xy and yy, and the highest cell's x and y.
 
@@ -51,7 +51,7 @@ def summarise(votes: np.ndarray) -> np.ndarray:
     return summaries
 
 
-@kernel
+@helper
 def peak_near(cells: np.ndarray, summary: np.ndarray, place: complex, radius: float) -> complex:
     """The best cell within `radius` of a place, moved to the top of a parabola. NaN if there are no votes."""
     last, x, y = len(cells) - 2, place.real, place.imag

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shapevote.forest.jit import kernel
+from shapevote.forest.jit import helper, kernel
 from shapevote.search.accumulator import peak_near, summarise, support_at
 
 # The paper's r_t. The weighted form stops sooner: a small disc holds a point to a shape that is
@@ -141,7 +141,7 @@ def fit_shape(
             fitted[prior.voted[v]] += residual * complex(factors[v, 0] ** 2 * left.real - slope * y, y)
 
 
-@kernel
+@helper
 def _solve(rows: np.ndarray) -> np.ndarray:
     """The weights of all rows but the last that best add up to it, under a unit Gaussian prior."""
     size = len(rows) - 1

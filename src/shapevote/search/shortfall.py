@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shapevote.forest.jit import kernel
+from shapevote.forest.jit import helper, kernel
 from shapevote.forest.sampling import Level, resample
 from shapevote.forest.vectors import (
     FLOAT_LANES,
@@ -67,7 +67,7 @@ def measure_contrast(
     return logs
 
 
-@kernel
+@helper
 def _rank_blocks(patch: np.ndarray, variances: np.ndarray) -> None:
     """Write the blocks' variances, least first. A row of blocks is two vectors wide."""
     side = len(patch)

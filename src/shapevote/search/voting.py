@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shapevote.forest.jit import kernel
+from shapevote.forest.jit import helper, kernel
 from shapevote.forest.planes import BLOCK, PLANE_COUNT, fill_planes
 from shapevote.forest.sampling import Level, resample
 from shapevote.forest.trees import Trees
@@ -70,7 +70,7 @@ def vote(
     return cells, corners
 
 
-@kernel
+@helper
 def _tile_about(voters: Voters, start: int, corners: np.ndarray) -> tuple[complex, int]:
     """The first pixel of a tile that is centred on some voters' points, and how many rows of it they need."""
     left, top, right, bottom = np.inf, np.inf, -np.inf, -np.inf
@@ -87,7 +87,7 @@ def _tile_about(voters: Voters, start: int, corners: np.ndarray) -> tuple[comple
     return first + complex(half + 1, half + 1), rows
 
 
-@kernel
+@helper
 def _poll(
     voters: Voters,
     voter: int,
