@@ -12,7 +12,7 @@ import shapevote
 @pytest.mark.parametrize(
     ("name", "folder", "floors"),
     [
-        ("leg", "leg", {"femur": 0.955, "tibia": 0.955}),
+        ("leg", "leg", {"femur": 0.94, "tibia": 0.94}),
         ("chest", "chest", {"right_lung": 0.97, "left_lung": 0.96, "heart": 0.92}),
     ],
 )

@@ -24,6 +24,8 @@ from shapevote.training.polish import train_polish
 from shapevote.training.screen import train_screen
 from shapevote.training.stage import StageTrainer
 
+_LEAST_AMONG_OTHERS = 0.2
+
 
 class Trained(NamedTuple):
     """A `Chain`, or without a detector a `Cascade`, with the held-out `traces` of the examples `numbers`.
@@ -88,6 +90,9 @@ def train_chain(
         [folds[examples.folds[n]][0] for n in numbers], stages, traces, steps, flattery, background, mirrored
     )
     calibration = with_leeway(calibration, examples.sliding)
+    if recipe.paired and examples.sliding:
+        # Every place is tried for a partner, and a long outline's support is too steady to fall so low.
+        calibration = replace(calibration, absent=max(calibration.absent, _LEAST_AMONG_OTHERS))
     if among_others and not mirrors:
         calibration = _for_crowds(calibration, stages, len(examples.shape.mean))
     parts = (
@@ -156,4 +161,6 @@ def _for_crowds(calibration: Calibration, stages: tuple[Stage, ...], point_count
     Nor can a stage of a few points condemn a fit: glasses are enough to hide two pupils.
     """
     hopeless = np.where([len(stage.voted) < point_count for stage in stages], -100, calibration.hopeless)
-    return replace(calibration, hopeless=hopeless, absent=max(calibration.absent, 0.2), sure=0.35)
+    return replace(
+        calibration, hopeless=hopeless, absent=max(calibration.absent, _LEAST_AMONG_OTHERS), sure=0.35
+    )
