@@ -87,7 +87,7 @@ class Benchmark:
 
     def paper(self) -> None:
         model = shapevote.train(
-            face_dataset(self.options.data, copies=0), shapevote.load_recipe("face-2015"), threads=1
+            face_dataset(self.options.data), shapevote.load_recipe("face-2015"), threads=1
         )
         self._score_model("face-2015", model)
 
@@ -259,7 +259,7 @@ def main() -> None:
     if unknown := set(options.parts) - set(parts):
         parser.error(f"no such part: {unknown.pop()}")
     cv2.setNumThreads(1)
-    if hasattr(os, "sched_setaffinity"):
+    if hasattr(os, "sched_setaffinity") and not options.quick:
         os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
     benchmark = Benchmark(options)
     for part in options.parts or parts:

@@ -1,4 +1,4 @@
-"""The face models' training sets: wild68 and warped copies of it, and for `face` MUCT, in MUCT's convention.
+"""The face models' training sets: wild68, with warped copies for `face68` and with MUCT for `face`.
 
 Run this file to measure `OFFSETS` again.
 """
@@ -39,8 +39,8 @@ def face68_dataset(data_folder: str | Path, copies: int = COPIES) -> Dataset:
     return Dataset((*faces, *warped_copies(faces, copies)), source="wild68")
 
 
-def face_dataset(data_folder: str | Path, copies: int = COPIES) -> Dataset:
-    """The same as 17 points, after muct/train."""
+def face_dataset(data_folder: str | Path, copies: int = 0) -> Dataset:
+    """The same as 17 points, after muct/train. Warped copies outweigh MUCT, and cost accuracy on BioID."""
     studio = shapevote.read_dataset(Path(data_folder, "muct", "train"))
     return Dataset((*studio, *map(reconciled, face68_dataset(data_folder, copies))), source="muct and wild68")
 

@@ -26,7 +26,7 @@ def test_gaze_follows_the_iris(shift):
 
 
 def test_the_two_sets_share_a_convention(shared_data):
-    dataset = face_data["face_dataset"](shared_data, copies=0)
+    dataset = face_data["face_dataset"](shared_data)
     shapes = np.array([example.points for example in dataset]) @ [1, 1j]
     shapes = (shapes - shapes[:, [8]]) / (shapes[:, [11]] - shapes[:, [8]])
     nostril_gaps = abs(shapes[:, 14] - shapes[:, 13])

@@ -5,7 +5,6 @@ import runpy
 from pathlib import Path
 
 import numpy as np
-import pytest
 from face_footage import frame_with, write_clip
 
 import shapevote
@@ -29,9 +28,8 @@ def test_face_on_bioid(shared_data):
     assert np.median(errors) < 0.033 and np.mean(errors < 0.1) > 0.98
 
 
-@pytest.mark.parametrize("name", ["face68"])
-def test_a_head_that_is_shaken_hard_keeps_its_id(shared_data, name):
-    summary = shapevote.track(shared_data / "expressions" / "portrait-12.mp4", name, window=False)
+def test_a_head_that_is_shaken_hard_keeps_its_id(shared_data):
+    summary = shapevote.track(shared_data / "expressions" / "portrait-12.mp4", "face68", window=False)
     assert summary.ids == 1 and summary.frames_with_faces > 0.98 * summary.frames
 
 

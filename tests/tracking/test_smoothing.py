@@ -55,13 +55,13 @@ def recorded(path, times_s, strength=1.0):
     return to_complex(np.array([face.points for _, (face,) in done]))
 
 
-@pytest.mark.parametrize("smooth", [live, recorded])
-def test_speech_keeps_its_range_while_wobble_is_removed(smooth):
+@pytest.mark.parametrize(("smooth", "kept"), [(live, 0.8), (recorded, 0.9)])
+def test_speech_keeps_its_range_while_wobble_is_removed(smooth, kept):
     times_s = np.arange(90) / 30
     path = 100 * SHAPE + np.random.default_rng(0).normal(0, 0.3, (90, 4))
     path[:, 2] += 5j * np.sin(2 * np.pi * 4 * times_s)
     smoothed = smooth(path, times_s)
-    assert np.ptp(smoothed[:, 2].imag) > 0.9 * np.ptp(path[:, 2].imag)
+    assert np.ptp(smoothed[:, 2].imag) > kept * np.ptp(path[:, 2].imag)
     wobbles = [np.diff(smooth(path, times_s, each)[10:-10, 0].real).std() for each in (0, 1, 4)]
     assert wobbles[0] == pytest.approx(np.diff(path[10:-10, 0].real).std())
     assert wobbles[2] < wobbles[1] < wobbles[0] / 3

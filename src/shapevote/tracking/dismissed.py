@@ -4,7 +4,7 @@ from collections import deque
 
 from shapevote.search.detector import Candidate
 
-_MOST, _FRAMES = 32, 120
+_MOST, _FRAMES = 32, 30
 # A candidate is new if it is this many times as strong, or this share of its size away in place or size.
 _STRONGER, _MOVED = 1.25, 0.3
 

@@ -20,6 +20,10 @@ from shapevote.tracking.region import region_view, unmirrored
 
 # A fit of this quality begins a track at once, and one of this keeps it: see Chain.quality.
 _BEGIN, _KEEP = 0.42, 0.1
+# What passes a screen already looks like the object, so its votes must be stronger to begin a track at once.
+# A candidate also gains or loses quality as its strength is over or under the usual.
+_SCREENED_ABSENT, _SCREENED_BEGIN = 0.15, 0.7
+_USUAL_STRENGTH, _STRENGTH_WEIGHT = 0.9, 0.5
 # A stage with this many trees in all casts enough votes from a 2 x 2 grid. Others get 3 x 3.
 _MANY_TREES = 80
 
@@ -28,7 +32,8 @@ class Sighting(NamedTuple):
     """A fit that passed for the object.
 
     `evidence` is 0 where a still would only just count it as found, and 1 where it may begin a track alone.
-    `whole` gives the fit with each stage's votes, which few frames need.
+    `whole` gives the fit with each stage's votes, which few frames need. `backing` is the part of the
+    evidence that came from the detector.
     """
 
     view: View
@@ -39,6 +44,7 @@ class Sighting(NamedTuple):
     thumbnail: np.ndarray
     evidence: float
     score: float
+    backing: float = 0.0
 
     @property
     def mirrored(self) -> bool:
@@ -73,6 +79,8 @@ class Follower:
         self._sizes, self._unfused = [each.frame_size for each in settings], np.zeros(len(chain.shape.mean))
         self._absent = max(chain.calibration.absent, _KEEP)
         self._clear = max(_BEGIN, self._absent + 0.1)
+        if chain.detector.screen:
+            self._absent, self._clear = _SCREENED_ABSENT, _SCREENED_BEGIN
         self._finest = max(self._sizes + [each.frame_size for each in chain.stages[-1].polish])
         self._reach = max(
             float(abs(chain.shape.mean[stage.voted]).max()) + stage.margin / stage.settings.frame_size
@@ -120,7 +128,11 @@ class Follower:
         pose = self._chain.shape.pose(best.points, best.zoom)
         picture = thumbnail(view.level(abs(pose.zoom) * THUMBNAIL_STEP), best.view.sign, *pose)
         radius = self._chain.calibration.radius(best.estimates[-1])
-        return self._judged(best, pose, radius, lambda: best, picture)
+        sighting = self._judged(best, pose, radius, lambda: best, picture)
+        if not (sighting and self._chain.detector.screen):
+            return sighting
+        backing = _STRENGTH_WEIGHT * (candidate.strength - _USUAL_STRENGTH) / (self._clear - self._absent)
+        return sighting._replace(evidence=sighting.evidence + backing, backing=backing)
 
     def _view(self, frame: np.ndarray, pose: Pose, mirrored: bool, room: float = 1.0) -> View:
         size = abs(pose.zoom)

@@ -24,7 +24,7 @@ _OVERDUE_FRAMES = 20
 _NEVER = -1000
 # While an object is followed, this many scans are earned on each frame. They can be saved up, so that a
 # sudden change is looked at straight away, and only lasting commotion is looked at more slowly.
-_SCANS_A_FRAME = 0.15
+_SCANS_A_FRAME = 0.5
 
 
 class _Pace(NamedTuple):

@@ -25,7 +25,8 @@ class Probation:
         for last, frames_left in watched:
             sighting = self._follower.follow(frame, last.points, last.pose, last.mirrored)
             if sighting:
-                sighting = sighting._replace(evidence=sighting.evidence + last.evidence)
+                evidence = last.evidence + sighting.evidence + last.backing
+                sighting = sighting._replace(evidence=evidence, backing=last.backing)
                 if sighting.evidence >= 1:
                     proven.append(sighting)
                 elif sighting.evidence > 0 and frames_left > 1:

@@ -18,7 +18,7 @@ _SHAPE = (0.5, 7.0)
 _SPEED_CUTOFF_HZ = 1.5
 # A point that is further than this from where it was, in object sizes, has really moved. Speech and blinks
 # are over before their speed can be measured, so such a move is followed at once.
-_WOBBLE = 0.014
+_WOBBLE = 0.025
 
 
 class Smoother:
