@@ -20,7 +20,7 @@ _WORTH_A_FIT = 0.4
 _LOST_REGION, _WHOLE = 3.8, 0.7
 # A fit of this quality needs no other size or angle tried.
 _GOOD = 0.5
-_PROMISING = 0.3
+_PROMISING, _STRONG = 0.3, 0.8
 # Fits whose centres are this many sizes apart are of different objects. Thin ones may be nearer.
 _APART, _LEAST_APART = 0.5, 0.1
 
@@ -105,7 +105,8 @@ class Chain(Cascade):
             sure = self.calibration.sure
             if best and self.overall_quality(best) >= (sure if number < len(sides) - 1 else min(sure, _GOOD)):
                 best = best._replace(doubts=self.doubts(best))
-                if self._is_whole(best):
+                # A good fit is not worth the later rounds, of small and tilted objects.
+                if self._is_whole(best) or number >= len(sides):
                     break
                 if best.start not in restarted:
                     pose = self.shape.pose(best.points, best.zoom)
@@ -114,7 +115,8 @@ class Chain(Cascade):
                         [Trace(best.view, pose, pose.place(self.shape.mean), backing=best.backing)]
                     )
                     best = self.winner(tried)
-                    if best and self._is_whole(best):
+                    # A strong fit that is still not whole has a hidden part, which no other start would mend.
+                    if best and (self.overall_quality(best) > _STRONG or self._is_whole(best)):
                         break
         if not (best and self.is_object(best)):
             return None, tried
