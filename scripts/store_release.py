@@ -5,9 +5,10 @@
 Run it once for a release that changes a stored format. Never make an earlier release's folder again.
 """
 
-import json
 import os
+import sqlite3
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import cv2
@@ -67,6 +68,18 @@ def label(folder, model):
     return project
 
 
+def hide_place(folder):
+    """A batch notes where its images were, which is nobody else's business."""
+    here, elsewhere = folder.resolve().as_posix(), "/elsewhere"
+    note = folder / "batch" / "image-folder.json"
+    note.write_text(note.read_text("utf-8").replace(here, elsewhere), "utf-8")
+    (folder / "batch" / "run.json").unlink()  # The next run writes it again.
+    with closing(sqlite3.connect(folder / "batch" / "progress.sqlite", isolation_level=None)) as store:
+        change = "UPDATE facts SET value = CAST(replace(value, ?, ?) AS BLOB) WHERE name = 'options'"
+        store.execute(change, (here, elsewhere))
+        store.execute("VACUUM")
+
+
 def main():
     folder = ROOT / "tests" / "releases" / shapevote.__version__
     if folder.exists():
@@ -76,8 +89,7 @@ def main():
     project.set_results(folder / "batch")
     for lock in list(folder.rglob("*.lock")):
         lock.unlink()
-    note = folder / "batch" / "image-folder.json"
-    note.write_text(json.dumps(json.loads(note.read_bytes()) | {"absolute": "/elsewhere/films"}), "utf-8")
+    hide_place(folder)
     print(f"Wrote {folder}")
 
 

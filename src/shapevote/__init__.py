@@ -7,7 +7,7 @@ centres and NaN where a point is missing.
 from importlib import import_module
 from typing import Any
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Loaded on first use, so that `shapevote --help` and napari's start do not wait for numba.
 _HOMES = {
