@@ -1,8 +1,9 @@
-"""Measure the two spine models, on simulated DXA scans, real DXA scans and real scoliosis films.
+"""Measure the spine models, on real radiographs and on simulated and real DXA scans.
 
     python benchmarks/spines.py [--only PART...] [--overlays FOLDER] [--quick]
 
-The real lateral scan has no labels, so it is judged by eye from overlays, which stay out of the checkout.
+The whole films and real scans have no labels, so they are judged by eye from overlays, which stay
+out of the checkout.
 """
 
 import argparse
@@ -13,13 +14,15 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from harness import ROOT, Bench, Row, first, relative_image_errors, run, share_text, spine_numbers
+from harness import ROOT, Bench, Row, first, in_memory, run, share_text, spine_numbers
 
 import shapevote
+from shapevote.core.image import Image
 from shapevote.report.overlay import draw_overlay
 from shapevote.simulate.outlines import LEVELS
 
-LATERAL = "dxa-lateral-spine.dcm"
+_BORDER = 80
+_SAGITTAL = ("kyphosis", "lordosis")
 
 
 def simulated(bench: Bench) -> Iterator[Row]:
@@ -49,63 +52,187 @@ def simulated(bench: Bench) -> Iterator[Row]:
     )
 
 
+def crushed(bench: Bench) -> Iterator[Row]:
+    """A model that pulled crushed vertebrae towards normal ones would have a slope well under 1."""
+    scans, model = bench.scans("test", 60, cropped_share=0, fractured_share=1), bench.model("spine-dxa")
+    result = bench.evaluate(model, scans)
+    found, true = (
+        np.array(
+            [
+                _values(points, model.recipe, "height_loss", scan.load())
+                for points, scan in zip(each, scans, strict=True)
+            ]
+        )
+        for each in (result.points, result.labels)
+    )
+    wrong = np.array(
+        [_is_misnumbered(*pair, len(LEVELS)) for pair in zip(result.points, result.labels, strict=True)]
+    )
+    for which, scans_used in (
+        ("all scans", np.ones_like(wrong)),
+        ("scans that are numbered rightly", ~wrong),
+    ):
+        known = np.isfinite(found + true) & scans_used[:, None]
+        figure = (
+            f"Slope of height loss against the true loss, over {known.sum()} simulated vertebrae of {which}"
+        )
+        yield Row(figure, f"{np.polyfit(true[known], found[known], 1)[0]:.2f}", "0.85")
+
+
 def real(bench: Bench) -> Iterator[Row]:
-    model, scan = bench.model("spine-dxa"), shapevote.read_image(bench.data / "dicom" / LATERAL)
-    folder = bench.options.overlays or Path(tempfile.mkdtemp(prefix="shapevote-spines-"))
-    folder.mkdir(parents=True, exist_ok=True)
-    rows, columns = scan.pixels.shape
-    views = {
-        "as-it-is": scan.pixels,
-        "mirrored": scan.pixels[:, ::-1],
-        "cropped": scan.pixels[rows // 8 : -rows // 16, columns // 10 : -columns // 10],
-    }
-    for name, pixels in views.items():
-        image, path = replace(scan, pixels=pixels), folder / f"{name}.png"
-        fit = model.locate(image)
-        cv2.imencode(".png", draw_overlay(image, [fit], model.recipe))[1].tofile(path)
-        placed = np.array(LEVELS)[np.isfinite(fit.points).reshape(len(LEVELS), -1).all(axis=1)]
-        yield Row(
-            f"The real lateral scan, {name.replace('-', ' ')}: outlines on the bones from T7 to L4",
-            f"`{fit.status}`, placed {' '.join(placed) or 'none'}; judge from {path}",
-            "9 of 10",
-            "all 13, levels right",
-        )
-    for path in sorted(path for path in (bench.data / "dicom").iterdir() if path.name != LATERAL):
-        yield Row(
-            f"`spine-dxa` on {path.name}",
-            f"`{model.locate(shapevote.read_image(path)).status}`",
-            "`not_found`",
-        )
+    """The real scans have no labels, so each fit is set against those of the same scan altered."""
+    model, stays, changes, pictures = bench.model("spine-dxa"), [], [], {}
+    lowest = slice(LEVELS.index("T11"), None)
+    for path in sorted((bench.data / "dxa-lateral").glob("*.png"))[: 4 if bench.quick else None]:
+        pixels = shapevote.read_image(path).pixels
+        (rows, columns), fit = pixels.shape, model.locate(pixels)
+        own, pictures[path.stem] = fit.points.reshape(len(LEVELS), -1, 2)[lowest], (pixels, fit)
+        for points in (
+            model.locate(pixels[:, ::-1]).points * (-1, 1) + (columns - 1, 0),
+            (model.locate(cv2.resize(pixels, None, fx=1.5, fy=1.5)).points + 0.5) / 1.5 - 0.5,
+            model.locate(np.rint(255 * (pixels / 255) ** 0.7).astype(np.uint8)).points,
+            model.locate(pixels[rows // 6 :]).points + np.array([0, rows // 6]),
+        ):
+            moves = np.linalg.norm((points.reshape(len(LEVELS), -1, 2)[lowest] - own).mean(axis=1), axis=1)
+            stays.append(bool((moves < np.ptp(own[..., 1], axis=1) / 2).all()))
+            old, new = (_values(each, model.recipe, "middle_height")[lowest] for each in (fit.points, points))
+            changes += abs(new / old - 1).tolist() * stays[-1]
+    yield Row("Altered real scans that keep T11 to L4 on the same bones", share_text(stays), "95%")
+    yield Row("The change of their middle heights", _averages(100 * np.array(changes), "%"), "2%")
+    yield Row("Their overlays", str(_draw(bench, "spine-dxa", pictures)))
 
 
 def scoliosis(bench: Bench) -> Iterator[Row]:
-    result = bench.tested("spine-ap")
-    error, lost = np.median(relative_image_errors(result)), np.isinf(result.image_errors).sum()
-    measured = f"{error:.1%} of a width; {lost} of {len(result.names)} not wholly found"
-    yield Row("spine-ap test, median image error", measured, "15%", "8%")
-    found, true = (
-        _values(points, result.recipe, "cobb_max")[:, 0] for points in (result.points, result.labels)
+    model, films = bench.model("spine-ap"), bench.dataset("spine-ap", "test")
+    fits: dict[str, list[tuple[shapevote.Fit, np.ndarray]]] = {}
+    for film in films:
+        for name, (pixels, labels) in _framings(film.load().pixels, film.points).items():
+            fits.setdefault(name, []).append((model.locate(pixels), labels))
+    wrong = np.array(
+        [[_is_misnumbered(fit.points, labels, 17) for fit, labels in own] for own in fits.values()]
     )
-    misses = np.nan_to_num(abs(found - true), nan=np.inf)
-    yield Row("spine-ap test, error of `cobb_max`", _averages(misses, "°"), "4.8° mean", "3°")
+    ok = np.array([[fit.status == "ok" for fit, _ in own] for own in fits.values()])
+    for name, own_wrong, own_ok in zip(fits, wrong, ok, strict=True):
+        yield Row(
+            f"spine-ap test, {name}: misnumbered; `ok`", f"{share_text(own_wrong)}; {share_text(own_ok)}"
+        )
+    yield Row("Misnumbered, of all these", share_text(wrong.ravel()), "35%", "10%")
+    yield Row("Misnumbered, of those that are `ok`", share_text(wrong[ok]), "10%")
+    errors = [_relative_error(fit.points, labels) for fit, labels in fits["as they are"]]
+    yield Row("Median image error", f"{np.median(errors):.1%} of a width", "15%", "8%")
+    # Axes: films, then cobb_main, cobb_upper, cobb_lower and cobb_max.
+    values = [shapevote.measure(fit, model) for fit, _ in fits["as they are"]]
+    true = np.array([[each.value for each in shapevote.measure(film.points, model)] for film in films])
+    found, low, high, status = (
+        np.array([[getattr(each, key) for each in row] for row in values])
+        for key in ("value", "low", "high", "status")
+    )
+    misses, sure = np.nan_to_num(abs(found - true), nan=np.inf)[:, -1], status[:, -1] == "ok"
+    yield Row("Error of `cobb_max`", _averages(misses, "°"), "4.4° mean", "3°")
+    yield Row("`cobb_max` is `ok`", share_text(sure), "70%")
+    yield Row("Of those, over 10° out", share_text(misses[sure] > 10), "5%")
+    held = ((low <= true) & (true <= high))[np.isfinite(found + true)]
+    yield Row("Labelled Cobb angles inside their intervals", share_text(held), "85 to 96%")
+
+
+def copies(bench: Bench) -> Iterator[Row]:
+    model, same, steady = bench.model("spine-ap"), {}, []
+    for film in bench.dataset("spine-ap", "test").examples[::3]:
+        pixels = film.load().pixels
+        fit, deep = model.locate(pixels), model.locate(pixels.astype(np.uint16) * 16 + 7)
+        lettered = cv2.putText(pixels.copy(), "L", (5, 40), cv2.FONT_HERSHEY_SIMPLEX, 1.2, 255, 3)
+        for name, points in {
+            "negative": model.locate(255 - pixels).points,
+            "turned": model.locate(np.rot90(pixels)).points[:, ::-1] * (-1, 1) + (pixels.shape[1] - 1, 0),
+            "lettered": model.locate(lettered).points,
+            "16-bit": model.locate(pixels.astype(np.uint16) * 257).points,
+            "white-bordered": model.locate(np.pad(pixels, _BORDER, constant_values=255)).points - _BORDER,
+        }.items():
+            moves = np.linalg.norm(points - fit.points, axis=1)
+            same.setdefault(name, []).append(
+                bool(np.nanmean(np.r_[moves, 0]) < 2 and np.isfinite(moves).any())
+            )
+        steady.append(
+            abs(
+                _values(fit.points, model.recipe, "cobb_main")
+                - _values(deep.points, model.recipe, "cobb_main")
+            )[0]
+        )
+    for name, own in same.items():
+        yield Row(
+            f"spine-ap, {name} copies with the film's points, to a mean of 2 pixels", share_text(own), "97%"
+        )
+    yield Row("Greatest change of `cobb_main` from 8 to 12 bits", f"{np.nanmax(steady):.2f}°")
+
+
+def whole(bench: Bench) -> Iterator[Row]:
+    """Another hospital's whole films, less the first 15, on which the search was tuned."""
+    model, paths = bench.model("spine-ap"), sorted((bench.data / "other-site" / "spine-ap").glob("*.jpg"))
+    images = {
+        path.stem: shapevote.read_image(path).pixels for path in paths[15 : 19 if bench.quick else None]
+    }
+    pictures = {name: (pixels, model.locate(pixels)) for name, pixels in images.items()}
+    sure = [name for name, (_, fit) in pictures.items() if shapevote.measure(fit, model)[0].status == "ok"]
+    yield Row(
+        "Whole films whose `cobb_main` is `ok`", f"{len(sure)} of {len(images)}: {' '.join(sure)}", "16"
+    )
+    yield Row("Whole films that follow the spine", f"judge from {_draw(bench, 'spine-ap', pictures)}", "25")
+
+
+def others(bench: Bench) -> Iterator[Row]:
+    model = bench.model("spine-ap")
+    for folder, status, must in (
+        ("chest/test", "ok", "none"),
+        ("hand/test", "not_found", "97%"),
+        ("ceph/test", "not_found", "97%"),
+        ("dxa-lateral", "not_found", "97%"),
+    ):
+        paths = sorted(path for path in (bench.data / folder).iterdir() if path.suffix in (".png", ".jpg"))
+        found = [
+            model.locate(shapevote.read_image(path)).status for path in paths[: 4 if bench.quick else 30]
+        ]
+        yield Row(f"spine-ap on {folder}: `{status}`", share_text([each == status for each in found]), must)
+
+
+def lateral(bench: Bench) -> Iterator[Row]:
+    """Four-fold cross-validation, with each size of group that the 2016 paper compared."""
+    films, recipe = in_memory(bench.dataset("spine-lateral", "train")), shapevote.load_recipe("spine-lateral")
+    for size in bench.options.group_sizes:
+        errors, angles = [], []
+        for fold in range(4):
+            own = [each for number, each in enumerate(films) if number % 4 != fold]
+            model = bench.train(replace(films, examples=tuple(own)), recipe, group_size=size)
+            for film in films.examples[fold::4]:
+                points = model.locate(film.load()).points
+                errors.append(_relative_error(points, film.points))
+                angles.append(
+                    [
+                        (_values(points, recipe, name) - _values(film.points, recipe, name))[0]
+                        for name in _SAGITTAL
+                    ]
+                )
+        yield Row(
+            f"spine-lateral, groups of {size}: median image error",
+            f"{np.median(errors):.1%} of a width",
+            "16%",
+        )
+        for name, misses in zip(_SAGITTAL, np.nan_to_num(np.abs(angles), nan=np.inf).T, strict=True):
+            yield Row(f"Error of `{name}`", _averages(misses, "°"), "5.5° mean")
 
 
 def heights(bench: Bench) -> Iterator[Row]:
     with np.load(bench.data / "vfa-outlines.npz") as nhanes:
         outlines, stated = nhanes["outlines"].astype(float), nhanes["heights"][..., 2]
-    ours = _values(
-        outlines.reshape(len(outlines), -1, 2), shapevote.load_recipe("spine-dxa"), "posterior_height"
-    )
+    recipe = shapevote.load_recipe("spine-dxa")
+    ours = np.array([_values(each.reshape(-1, 2), recipe, "posterior_height") for each in outlines])
     gaps = (ours - stated)[np.isfinite(stated)]
     measured = f"{abs(gaps).mean():.3f} pixels in size, {gaps.mean():+.3f} with its sign"
     yield Row(f"{len(gaps)} posterior heights against NHANES's own, mean difference", measured, "0.4 pixels")
 
 
 def sizes(bench: Bench) -> Iterator[Row]:
-    for name in ("spine-ap", "spine-dxa"):
-        yield Row(
-            f"The {name} model", f"{bench.model_path(name).stat().st_size / 1e6:.2f} MB", "10 MB", "5 MB"
-        )
+    for name in ("spine-ap", "spine-lateral", "spine-dxa"):
+        yield Row(f"The {name} model", f"{bench.model_path(name).stat().st_size / 1e6:.2f} MB", "5 MB")
 
 
 def locating(bench: Bench) -> Iterator[Row]:
@@ -120,10 +247,50 @@ def locating(bench: Bench) -> Iterator[Row]:
         yield Row(f"`locate` with {name}, against on a ceph", measured, "4", "2")
 
 
-def _values(points: np.ndarray, recipe: shapevote.Recipe, measure: str) -> np.ndarray:
-    """One measurement, of each part that has it, in pixels or degrees: (objects, parts)."""
-    rows = (shapevote.measure(each, recipe) for each in points)
-    return np.array([[each.value for each in row if each.name.rpartition(".")[2] == measure] for row in rows])
+def _values(
+    points: np.ndarray, recipe: shapevote.Recipe, measure: str, image: Image | None = None
+) -> np.ndarray:
+    """One measurement of one object, for each part that has it."""
+    values = shapevote.measure(points, recipe, image)
+    return np.array([each.value for each in values if each.name.rpartition(".")[2] == measure])
+
+
+def _framings(pixels: np.ndarray, labels: np.ndarray) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+    """A scoliosis film and its labels, framed in four ways. The cuts pass through discs."""
+    ys = labels[:, 1].reshape(17, 2, 2)
+    top, bottom = (
+        round((ys[1, 1].mean() + ys[2, 0].min()) / 2),
+        round((ys[15, 1].max() + ys[16, 0].mean()) / 2),
+    )
+    return {
+        "as they are": (pixels, labels),
+        "without L5": (pixels[:bottom], labels),
+        "without T1 and T2": (pixels[top:], labels - (0, top)),
+        "in a white border": (np.pad(pixels, _BORDER, constant_values=255), labels + _BORDER),
+    }
+
+
+def _is_misnumbered(points: np.ndarray, labels: np.ndarray, parts: int) -> bool:
+    """Whether over a third of the parts placed lie nearer to another's label, or none is placed."""
+    found, true = (each.reshape(parts, -1, 2).mean(axis=1) for each in (points, labels))
+    placed = np.flatnonzero(np.isfinite(found[:, 0]))
+    nearest = np.linalg.norm(found[placed, None] - true, axis=2).argmin(axis=1)
+    return not len(placed) or bool(np.mean(nearest != placed) > 1 / 3)
+
+
+def _relative_error(points: np.ndarray, labels: np.ndarray) -> float:
+    """The mean error over the mean endplate width, which one missing point makes infinite."""
+    error = np.nan_to_num(np.linalg.norm(points - labels, axis=1).mean(), nan=np.inf)
+    return float(error / np.linalg.norm(labels[::2] - labels[1::2], axis=1).mean())
+
+
+def _draw(bench: Bench, name: str, pictures: dict[str, tuple[np.ndarray, shapevote.Fit]]) -> Path:
+    folder = (bench.options.overlays or Path(tempfile.mkdtemp(prefix="shapevote-spines-"))) / name
+    folder.mkdir(parents=True, exist_ok=True)
+    for stem, (pixels, fit) in pictures.items():
+        overlay = draw_overlay(Image(pixels), [fit], bench.model(name).recipe)
+        cv2.imencode(".png", overlay)[1].tofile(folder / f"{stem}.png")
+    return folder
 
 
 def _averages(errors: np.ndarray, unit: str = " mm") -> str:
@@ -138,16 +305,19 @@ def _averages(errors: np.ndarray, unit: str = " mm") -> str:
 
 def _outside_the_checkout(text: str) -> Path:
     if Path(text).resolve().is_relative_to(ROOT):
-        raise argparse.ArgumentTypeError("pictures of the real scan must stay out of the checkout")
+        raise argparse.ArgumentTypeError("pictures of real films must stay out of the checkout")
     return Path(text)
+
+
+def _add_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--overlays", type=_outside_the_checkout, metavar="FOLDER")
+    parser.add_argument("--group-sizes", type=int, nargs="+", default=[1, 2, 4], metavar="SIZE")
 
 
 if __name__ == "__main__":
     run(
         __doc__,
-        accuracy=[simulated, real, scoliosis, heights, sizes],
+        accuracy=[scoliosis, copies, whole, others, lateral, simulated, crushed, real, heights, sizes],
         timing=[locating],
-        add_options=lambda parser: parser.add_argument(
-            "--overlays", type=_outside_the_checkout, metavar="FOLDER"
-        ),
+        add_options=_add_options,
     )

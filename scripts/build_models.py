@@ -21,7 +21,7 @@ from shapevote.core.outline import Outline
 from shapevote.simulate.spines import ScanOptions, read_outlines, spine_dataset
 
 ROOT = Path(__file__).resolve().parent.parent
-NAMES = ("hand", "ceph", "spine-ap", "spine-dxa", "face", "face68", "chest", "leg")
+NAMES = ("hand", "ceph", "spine-ap", "spine-lateral", "spine-dxa", "face", "face68", "chest", "leg")
 SPACINGS_MM = {"ceph": 0.2}
 
 

@@ -109,12 +109,13 @@ def spine_films(count, seed=0):
 
 def spine_recipe():
     wide = amend(COARSE, patch=31, displacement=11, displacements="uniform", search=10, step=4)
+    line = amend(DETECTOR, frame_size=10, patch=41, displacement=6, trees=4, samples=6000, frames=200)
     return Recipe(
         points=CORNERS,
         parts=LEVELS,
         augmentation=Augmentation(),
         detector=amend(DETECTOR, frame_size=24, max_angle=18),
-        sequence=SequenceSettings(trees=4, samples=3000, frames=200, depth=8, guide=(wide,)),
+        sequence=SequenceSettings(trees=4, samples=3000, frames=200, depth=8, guide=(wide,), line=line),
         stages=(
             amend(wide, frame_size=24, samples=3000, frames=80),
             amend(FINE, frame_size=40, samples=3000, frames=80),

@@ -1,6 +1,7 @@
 import itertools
 import math
 
+import msgspec
 import numpy as np
 import pytest
 from hypothesis import given
@@ -8,6 +9,7 @@ from hypothesis import strategies as st
 
 from shapevote import Recipe, ShapevoteError, load_recipe, measure, read_dataset
 from shapevote.analysis.measurement import measure_many
+from shapevote.core.landmarks import LEVELS_IN_DOUBT, Landmarks
 from shapevote.core.measures import Measure
 
 CEPH, DXA, AP = (load_recipe(name) for name in ("ceph", "spine-dxa", "spine-ap"))
@@ -181,20 +183,50 @@ def test_cobb_angles_match_a_plain_search(seed):
     corners = points.reshape(17, 4, 2)
     upper, lower = corners[:, 1] - corners[:, 0], corners[:, 3] - corners[:, 2]
     values = by_name(points, AP)
-    for name, first, second in (("cobb_main", upper, lower), ("cobb_max", upper + lower, upper + lower)):
-        cosine = min(
-            first[i] @ second[j] / np.linalg.norm(first[i]) / np.linalg.norm(second[j])
-            for i, j in itertools.combinations(range(17), 2)
-        )
-        assert values[name].value == pytest.approx(math.degrees(math.acos(cosine)))
+    uppers, lowers, middles = (
+        np.degrees(np.arctan2(*each.T[::-1])) for each in (upper, lower, upper + lower)
+    )
+    tilts, pairs = (uppers + lowers) / 2, list(itertools.combinations(range(17), 2))
+
+    def is_one_curve(i, j):
+        way = np.sign(lowers[j] - uppers[i])
+        return all(way * (tilts[a] - tilts[b]) <= 10 for a, b in itertools.combinations(range(i, j + 1), 2))
+
+    assert values["cobb_max"].value == pytest.approx(np.ptp(middles))
+    angles = [abs(lowers[j] - uppers[i]) for i, j in pairs if is_one_curve(i, j)]
+    assert values["cobb_main"].value == pytest.approx(max(angles))
 
 
-def test_cobb_angles_are_empty_if_a_vertebra_is_missing():
-    points = frontal_spine(np.linspace(-10, 10, 17) ** 2 / 5)
-    points[-1] = np.nan
-    assert {(str(each.value), each.note) for each in measure(points, AP)} == {
-        ("nan", "L5.lower_right is missing")
-    }
+def test_the_main_cobb_angle_does_not_span_three_curves():
+    values = by_name(frontal_spine(np.interp(range(17), [0, 5, 10, 16], [25, -10, 10, -20])), AP)
+    assert (round(values["cobb_main"].value), values["cobb_main"].note) == (35, "T1 to T6")
+    assert round(values["cobb_max"].value) == 45
+
+
+def test_cobb_angles_say_which_vertebra_they_lack():
+    points = frontal_spine(np.linspace(-8, 8, 17))
+    points[-4:] = np.nan
+    values = by_name(points, AP)
+    assert (round(values["cobb_main"].value), values["cobb_main"].note) == (
+        15,
+        "T1 to L4 (without L5.upper_left)",
+    )
+    assert values["cobb_lower"].note == "no opposite bend after cobb_main"
+
+
+@pytest.mark.parametrize(("other_doubt", "status"), [("", "ok"), ("; a second object is in view", "review")])
+def test_a_value_that_needs_no_level_is_ok_when_only_the_levels_are_in_doubt(other_doubt, status):
+    extra = (
+        Measure("width", distance=("upper_left", "upper_right")),
+        Measure("widest", greatest=("*.width",)),
+        Measure("of_two", greatest=("T1.width", "T2.width")),
+    )
+    recipe = msgspec.structs.replace(AP, measures=AP.measures + extra)
+    points = frontal_spine(np.linspace(-10, 10, 17))
+    values = by_name(Landmarks("", points, status="review", message=LEVELS_IN_DOUBT + other_doubt), recipe)
+    for name in ("cobb_main", "widest"):
+        assert (values[name].status, values[name].note) == (status, "the levels are not sure")
+    assert values["T1.width"].status == values["of_two"].status == "review"
 
 
 def test_many_at_once_match_one_by_one():

@@ -83,20 +83,3 @@ def test_hands_turned_shrunk_mirrored_and_off_centre(shared_data):
 @pytest.mark.parametrize(("name", "other"), [("hand", "ceph"), ("ceph", "hand")])
 def test_the_wrong_anatomy_is_never_ok(shared_data, name, other):
     assert all(load_model(name).locate(image).status != "ok" for image, _ in films(shared_data / other)[:3])
-
-
-def test_spine_ap(shared_data):
-    errors = []
-    for image, points in films(shared_data / "spine-ap", 30):
-        width = np.linalg.norm(points[::2] - points[1::2], axis=1).mean()
-        errors.append(error_px(load_model("spine-ap").locate(image), points) / width)
-    assert np.median(np.nan_to_num(errors, nan=np.inf)) < 0.15
-
-
-def test_a_plate_over_three_vertebrae_is_not_ok(shared_data):
-    for image, points in films(shared_data / "spine-ap"):
-        left, top = np.maximum(points[32:44].min(axis=0) - 30, 0).astype(int)
-        right, bottom = (points[32:44].max(axis=0) + 30).astype(int)
-        pixels = image.pixels.copy()
-        pixels[top:bottom, left:right] = pixels.max()
-        assert load_model("spine-ap").locate(pixels).status != "ok"

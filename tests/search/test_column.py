@@ -5,7 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from shapevote.core.pose import Pose
-from shapevote.search.column import STEPS, _max_marginals, best_sequences, column_through
+from shapevote.search.column import STEPS, _max_marginals, best_sequences, column_through, naming_gains
+from shapevote.search.line import _best_path
 
 
 @given(st.integers(0, 999), st.integers(2, 4))
@@ -36,3 +37,24 @@ def test_a_straight_row_gives_an_even_line_that_runs_on_past_its_ends(angle, siz
     assert abs(along.imag).max() < 0.01 and along[0].real < -2 and along[-1].real > 6
     np.testing.assert_allclose(np.diff(along.real)[:-1], 1 / STEPS, rtol=0.01)
     np.testing.assert_allclose(column.zooms, zoom, rtol=0.01)
+
+
+@given(st.integers(0, 999))
+def test_naming_gains_count_each_stretch_once(seed):
+    looks, parts = np.random.default_rng(seed).normal(size=(5, 8 * STEPS)), np.arange(3)
+
+    def excess(first):
+        positions = first + STEPS * parts
+        names = np.searchsorted(np.r_[positions - STEPS // 2, positions[-1] + STEPS // 2], range(8 * STEPS))
+        return naming_gains(looks)[parts, positions].sum() - looks[names, range(8 * STEPS)].sum() / STEPS
+
+    assert np.isclose(excess(STEPS), excess(4 * STEPS + 5))
+
+
+def test_the_line_follows_a_sharp_bend_across_a_faint_stretch_and_no_further():
+    rows = np.arange(5, 45)
+    columns = np.rint(15 + 10 * np.sin(rows / 6)).astype(int)
+    gains = np.full((50, 30), -0.4, np.float32)
+    gains[rows, columns] = np.where((rows > 20) & (rows < 24), -0.1, 0.6)
+    path, first = _best_path(gains)
+    assert first == 5 and path.tolist() == columns.tolist()

@@ -17,6 +17,7 @@ from engine_samples import (
 
 import shapevote
 from shapevote import Recipe, ShapevoteError
+from shapevote.core.landmarks import LEVELS_IN_DOUBT
 from shapevote.search.view import View
 
 
@@ -89,6 +90,20 @@ def test_parts_out_of_view_are_missing():
     pixels, points = cropped(image, points, int(points[4:8, 1].mean()))
     fit = model.locate(pixels)
     assert np.isnan(fit.points[:8]).all() and np.isnan(fit.radius[:8]).all() and error_px(fit, points) < 1.5
+
+
+def test_the_numbering_is_a_doubt_of_its_own(model):
+    row = model.sequence.find(model.chain, [View.of(spine_films(3, seed=1)[0][0])])
+    sure, tied = (model.report(row._replace(margin=margin)) for margin in (30.0, 0.0))
+    assert LEVELS_IN_DOUBT not in sure.message and LEVELS_IN_DOUBT in tied.message
+    assert tied.status == "review" and tied.score < 0.5 and not tied.sure.any()
+    assert np.array_equal(sure.radius, tied.radius)
+
+
+def test_a_row_with_few_of_its_parts_in_view_needs_review(model):
+    row = model.sequence.find(model.chain, [View.of(spine_films(3, seed=1)[0][0])])
+    fit = model.report(row._replace(traces={part: row.traces[part] for part in (0, 1, 2)}))
+    assert fit.status == "review" and "only 3 of the 6 parts are in view" in fit.message
 
 
 def test_a_part_that_is_never_labelled_is_refused():

@@ -40,7 +40,8 @@ class Value(NamedTuple):
     radius : the largest 90% radius in pixels among the points it depends on, or NaN
     note : which member of a set it was, or why it is empty
     low, high : a 90% interval in `unit`; NaN without a model's residuals, or if people placed all its points
-    status : "ok" if all its points are sure or a person's, and otherwise the object's
+    status : "ok" if all its points are sure or a person's, or if only their levels are in doubt and it does
+        not depend on those; otherwise the object's
     """
 
     name: str
@@ -74,6 +75,7 @@ class Plan:
         self.names = [step.name for step in self.outputs]
         self.used = np.array([point for step in self.outputs for point in sorted(step.points)], int)
         self.starts = np.cumsum([0] + [len(step.points) for step in self.outputs])[:-1]
+        self.is_nameless = np.array([not step.needs_names for step in self.outputs], bool)
         self.units = {
             in_mm: [
                 {LENGTH: length, AREA: f"{length}2", ANGLE: "deg"}.get(step.kind, step.kind)
@@ -118,11 +120,9 @@ class Sheet:
         )
         sure = np.array([each.sure | each.by_person for each in objects]).T
         statuses = np.array([each.status for each in objects], object)
-        statuses = np.where(
-            np.logical_and.reduceat(sure[plan.used], plan.starts) & (statuses == "review") & ~empty,
-            "ok",
-            statuses,
-        )
+        is_sure = np.logical_and.reduceat(sure[plan.used], plan.starts)
+        is_sure |= np.outer(plan.is_nameless, [each.is_sure_but_for_levels for each in objects])
+        statuses = np.where(is_sure & (statuses == "review") & ~empty, "ok", statuses)
         columns = (
             each.T.tolist() for each in (numbers, radii, self._notes(objects, empty), low, high, statuses)
         )
@@ -153,6 +153,8 @@ class Sheet:
             else:
                 skipped = plan.point_names[min(point for point in step.points if missing[point, column])]
                 notes[row, column] = f"{notes[row, column]} (without {skipped})".lstrip()
+        unnamed = np.outer(plan.is_nameless, [each.has_unsure_levels for each in objects])
+        notes[unnamed & ~empty] = "the levels are not sure"
         magnified = np.outer(
             [step.kind in (LENGTH, AREA) for step in plan.outputs], [each.at_detector for each in objects]
         )
@@ -224,8 +226,12 @@ class Sheet:
     def _greatest_angle(self, step: Step, ends: np.ndarray) -> np.ndarray:
         count = len(self.plan.parts)
         first, second = _pairs(count)
-        turns = turn_deg((ends[1::4] - ends[0::4])[first], (ends[3::4] - ends[2::4])[second])
-        sizes = np.abs(turns)
+        lines = np.array([ends[1::4] - ends[0::4], ends[3::4] - ends[2::4]])
+        turns = turn_deg(lines[0, first], lines[1, second])
+        sizes = np.nan_to_num(np.abs(turns), nan=-1) if step.measure.skip_missing else np.abs(turns)
+        if step.measure.within_curve:
+            bends: np.ndarray = _bends(lines)[:, first, second]
+            sizes[np.where(turns > 0, bends[1], bends[0]) > step.measure.within_curve] = -1
         if step.extra:
             bound = self.members[step.extra]
             beyond = (
@@ -271,6 +277,12 @@ class Sheet:
         while step.operation:
             inputs = (each for each in (*step.operands, step.extra) if isinstance(each, Step))
             cause = next((each for each in inputs if np.isnan(self._get(each)[..., column]).any()), None)
+            if (
+                step.operation == "greatest_angle"
+                and step.extra
+                and np.isfinite(self._get(step.extra)[column])
+            ):
+                cause = None if step.measure.skip_missing else cause
             if cause is None:
                 if step.needs_spacing and not self.in_mm[column]:
                     return f"{step.name} needs the pixel spacing"
@@ -281,6 +293,17 @@ class Sheet:
                 return f"{step.name} is undefined: {_UNDEFINED.get(step.operation, 'it is not a number')}"
             step = cause
         return f"{step.name} is missing"
+
+
+def _bends(lines: np.ndarray) -> np.ndarray:
+    """(2, first part, last part, objects): the greatest bend each way that lies within a stretch of parts.
+
+    `lines` is (2, parts, objects). A part's two lines are averaged, since one alone is often a little out.
+    """
+    turns = turn_deg(lines[:, :, None], lines[:, None]).mean(axis=0)
+    turns[np.tril_indices(len(turns))] = 0
+    up_to_last = np.fmax.accumulate([turns, -turns], axis=2)
+    return np.fmax.accumulate(up_to_last[:, ::-1], axis=1)[:, ::-1]
 
 
 @lru_cache(maxsize=16)

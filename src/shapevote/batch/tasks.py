@@ -113,7 +113,12 @@ def _locate(context: Context, number: int, image: Image, name: str, path: Path) 
         return found
     doubt = "the header gives two pixel sizes that disagree"
     return [
-        replace(each, status="review", sure=np.zeros_like(each.sure), message=each.message or doubt)
+        replace(
+            each,
+            status="review",
+            sure=np.zeros_like(each.sure),
+            message="; ".join(filter(None, [each.message, doubt])),
+        )
         if each.has_points
         else each
         for each in found

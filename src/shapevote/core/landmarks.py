@@ -18,6 +18,7 @@ STATUSES = ("ok", "review", "not_found", "error")
 REVIEWS = ("unreviewed", "partly reviewed", "accepted", "corrected", "labelled", "rejected")
 BY_MODEL = ("model", "refitted")
 BY_PERSON = ("placed", "accepted", "missing", "file")
+LEVELS_IN_DOUBT = "the levels may be counted wrongly"
 _UNSET: Any = None
 
 
@@ -111,6 +112,16 @@ class Landmarks:
     def at_detector(self) -> bool:
         """Whether its millimetres are those at the X-ray detector, which overstate the patient's."""
         return bool(self.spacing) and at_detector(self.spacing_source)
+
+    @property
+    def has_unsure_levels(self) -> bool:
+        """Whether a model may have numbered repeated parts wrongly, and no person has finished them."""
+        return LEVELS_IN_DOUBT in self.message and not self.by_person.all()
+
+    @property
+    def is_sure_but_for_levels(self) -> bool:
+        """Whether that is the only doubt. Each reason for review adds to the message."""
+        return self.message == LEVELS_IN_DOUBT and not self.reader
 
     @property
     def by_person(self) -> np.ndarray:

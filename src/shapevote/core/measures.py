@@ -40,7 +40,8 @@ _OPTIONS = {
     "image_axis": ("extent",),
     "before": ("greatest_angle",),
     "after": ("greatest_angle",),
-    "skip_missing": ("least", "greatest"),
+    "within_curve": ("greatest_angle",),
+    "skip_missing": ("least", "greatest", "greatest_angle"),
 } | dict.fromkeys(_THRESHOLDS, ("grade",))
 _SETS = ("sum", "least", "greatest")
 # In these a curve or a stretch stands for its points. In the next it stands for the smooth line through them.
@@ -81,6 +82,7 @@ class Measure(Settings, frozen=True):
     greatest_angle: tuple[PointRef, ...] = ()
     before: str = ""
     after: str = ""
+    within_curve: float = 0.0
     sum: tuple[str | float, ...] = ()
     difference: tuple[str | float, ...] = ()
     ratio: tuple[str | float, ...] = ()
@@ -107,6 +109,7 @@ class Step:
     operation : a measure's key; or "loop", "line" or "line in view" for a smooth curve through the operands
     needs_spacing : whether a length meets a constant, which is in millimetres
     part : the position of its part, or None for a measure of the whole object
+    needs_names : whether it would change if the same parts were numbered differently
     """
 
     name: str
@@ -117,6 +120,7 @@ class Step:
     extra: "Step | None" = None
     needs_spacing: bool = False
     part: int | None = None
+    needs_names: bool = True
     measure: Measure = Measure("")  # noqa: RUF009 (frozen)
 
 
@@ -161,6 +165,8 @@ def _operation(measure: Measure) -> tuple[str, tuple]:
         raise ValueError(f"`grade` needs thresholds, in {', '.join(_THRESHOLDS)}")
     if measure.before and measure.after:
         raise ValueError("takes `before` or `after`, not both")
+    if not 0 <= measure.within_curve <= 180:
+        raise ValueError("`within_curve` must be from 0 to 180 degrees")
     if operation == "extent" and len(measure.along) != 2:
         raise ValueError("`extent` needs `along`: two points that give its direction")
     return operation, (measure.grade,) if measure.grade else getattr(measure, operation)
@@ -312,8 +318,14 @@ class _Planner:
             extra=extras[0] if extras else None,
             needs_spacing=in_mm or any(each.needs_spacing for each in inputs),
             part=place,
+            needs_names=any(map(self._needs_names, (*references, *measure.along, measure.towards))),
             measure=measure,
         )
+
+    def _needs_names(self, reference: PointRef | float | None) -> bool:
+        if isinstance(reference, str | int) and reference in self.whole:
+            return self.whole[reference].needs_names
+        return not (reference is None or isinstance(reference, float) or str(reference).startswith("*."))
 
     def _over_pairs(self, measure: Measure) -> Step:
         """Plan a `greatest_angle`, whose operands are the four points of each part in turn."""
@@ -331,7 +343,18 @@ class _Planner:
         if (measure.before or measure.after) and not (bound and bound.operation == "greatest_angle"):
             raise ValueError("`before` and `after` must name an earlier `greatest_angle`")
         points = frozenset().union(*(each.points for each in ends), bound.points if bound else ())
-        return Step(measure.name, ANGLE, points, "greatest_angle", ends, bound, measure=measure)
+        needs_names = any(each not in self.by_part for each in measure.greatest_angle)
+        needs_names |= bool(bound and bound.needs_names)
+        return Step(
+            measure.name,
+            ANGLE,
+            points,
+            "greatest_angle",
+            ends,
+            bound,
+            needs_names=needs_names,
+            measure=measure,
+        )
 
 
 def _result_kind(operation: str, inputs: list[Step], operands: list[Step | float | None]) -> str:

@@ -114,7 +114,8 @@ class DetectorSettings(ForestSettings, frozen=True):
 class SequenceSettings(ForestSettings, frozen=True):
     """The forest that tells which of the repeated parts each one is, from a wide view about it.
 
-    `guide` holds the stages that find the line of the parts, after the detector.
+    It reads `patch` pixels across the row and `along` along it. `line` finds the line of the parts.
+    `guide` holds the stages that fit the whole row, after the detector.
     """
 
     frame_size: Annotated[int, Meta(ge=4, le=100)] = 10
@@ -127,6 +128,10 @@ class SequenceSettings(ForestSettings, frozen=True):
     samples: Annotated[int, Meta(ge=20, le=2_000_000)] = 40_000
     depth: Annotated[int, Meta(ge=1, le=30)] = 12
     min_leaf: Annotated[int, Meta(ge=1, le=2_000_000)] = 8
+    along: Annotated[int, Meta(ge=0, le=127)] = 0
+    line: DetectorSettings | None = None
     guide: tuple[StageSettings, ...] = ()
-    level_weight: Annotated[float, Meta(ge=0, le=100)] = 1.5
+    level_weight: Annotated[float, Meta(ge=0, le=100)] = 3.0
     framing_weight: Annotated[float, Meta(ge=0, le=100)] = 1.0
+    middle_weight: Share = 0.1
+    tilts: bool = False

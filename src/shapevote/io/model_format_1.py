@@ -11,6 +11,7 @@ ReadArray = Callable[[Any], np.ndarray]
 _UNKNOWN = 1e5
 # Its regions must therefore stand for its points as well.
 _REGION_WEIGHT = 2.5
+_LEVEL_SETTINGS = {"level_weight": 1.5, "middle_weight": 1.0, "tilts": True}
 
 
 def upgraded(model: Table, read: ReadArray) -> Table:
@@ -24,9 +25,13 @@ def upgraded(model: Table, read: ReadArray) -> Table:
         "alone": old["detector"]["settings"]["only_object"] and not paired,
     }
     if sequence := model["sequence"]:
+        levels = sequence["levels"]
         sequence = sequence | {
             "part": _cascade(sequence["part"], read, sequence["limits"][2]),
-            "levels": _with_forest(sequence["levels"], read),
+            "levels": _with_forest(levels | {"settings": _LEVEL_SETTINGS | levels["settings"]}, read),
+            "line": None,
+            "naming": np.array([-sequence["limits"][1], 1.0]),
+            "likeness": 0.0,
             "absent": sequence["limits"][0],
         }
     caveat = "" if old["confidence"]["calibrated"] else CANNOT_JUDGE

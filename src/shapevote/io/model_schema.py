@@ -116,6 +116,13 @@ class LevelsTable(Struct):
     forest: ForestTable
 
 
+class LineTable(Struct):
+    settings: DetectorSettings
+    forest: ForestTable
+    sizes: tuple[float, float]
+    usual: float
+
+
 class SequenceTable(Struct):
     part: CascadeTable
     whole: ShapeTable
@@ -125,6 +132,9 @@ class SequenceTable(Struct):
     seen: Array
     ends: Array
     absent: float
+    line: LineTable | None
+    naming: Array
+    likeness: float
 
 
 class ResidualsTable(Struct):
@@ -161,6 +171,7 @@ def _engine_classes() -> dict[type, type]:
         confidence,
         detector,
         levels,
+        line,
         model,
         polish,
         screen,
@@ -181,6 +192,7 @@ def _engine_classes() -> dict[type, type]:
         CascadeTable: cascade.Cascade,
         ChainTable: chain.Chain,
         LevelsTable: levels.LevelForest,
+        LineTable: line.LineForest,
         SequenceTable: sequence.Sequence,
         ResidualsTable: Residuals,
         ModelTable: model.Model,

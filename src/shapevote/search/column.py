@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from shapevote.core.pose import Pose
 from shapevote.forest.jit import kernel
@@ -11,6 +12,7 @@ from shapevote.forest.jit import kernel
 STEPS = 12
 """Parts are tried at this many positions in each usual gap between them."""
 _GAPS = np.arange(round(0.6 * STEPS), round(1.6 * STEPS) + 1)
+_TAPER = np.hanning(STEPS + 3)[1:-1] ** 1.5
 
 
 class Column(NamedTuple):
@@ -54,6 +56,33 @@ def column_through(path: Sequence[Pose], gap: complex, beyond: int) -> Column:
     return Column(np.interp(even, along, line), np.interp(even, along, local))
 
 
+def response(column: Column, in_view: np.ndarray, places: np.ndarray, supports: np.ndarray) -> np.ndarray:
+    """Merge the probes' supports along the column, as a log that is zero at each peak."""
+    shown = np.flatnonzero(in_view)
+    offsets = places.reshape(-1, 1).astype(np.complex64) - column.centres[shown].astype(np.complex64)
+    nearest = shown[(offsets.real**2 + offsets.imag**2).argmin(axis=1)]
+    evidence = np.log(supports / supports.mean(axis=1, keepdims=True).clip(1e-9) + 0.3)
+    sums, weights = (
+        np.convolve(np.bincount(nearest, (each * _TAPER).ravel(), len(in_view)), [1, 2, 1], "same")
+        for each in (evidence, np.ones_like(evidence))
+    )
+    response = sums / (weights + 0.1)
+    return response - sliding_window_view(np.pad(response, STEPS // 2), STEPS + 1).max(axis=1)
+
+
+def naming_gains(looks: np.ndarray) -> np.ndarray:
+    """(parts, positions), from the (before, each part, after; positions) log odds of how the column looks.
+
+    A sequence's gains add up to the looks of the whole column, with each stretch counted once under the name
+    that it then has. So nothing is gained by crowding parts into a stretch that is easy to name.
+    """
+    # One name gives way to the next halfway between two parts, and each of the two has an equal say in where.
+    borders, positions = -np.diff(looks.cumsum(axis=1), axis=0) / STEPS, np.arange(looks.shape[1])
+    borders[1:-1] /= 2
+    before, after = ((positions + shift).clip(0, positions[-1]) for shift in (-STEPS // 2, STEPS // 2))
+    return borders[:-1, before] + borders[1:, after]
+
+
 def best_sequences(gains: np.ndarray, log_gaps: np.ndarray) -> np.ndarray:
     """For each (part, position), the worth of the best sequence that puts that part there.
 
@@ -63,7 +92,7 @@ def best_sequences(gains: np.ndarray, log_gaps: np.ndarray) -> np.ndarray:
     logs = np.log(_GAPS / STEPS) - log_gaps[:, None]
     alone = -2 * np.log1p((logs / 0.6) ** 2)
     links = alone[:, None, :].repeat(len(_GAPS), axis=1)
-    links[1:] -= 2 * np.log1p(((logs[1:, None, :] - logs[:-1, :, None]) / 0.16) ** 2)
+    links[1:] -= 2 * np.log1p(((logs[1:, None, :] - logs[:-1, :, None]) / 0.22) ** 2)
     return _max_marginals(np.ascontiguousarray(gains, np.float32), links.astype(np.float32), int(_GAPS[0]))
 
 

@@ -10,12 +10,14 @@ import numpy as np
 from shapevote.core.dataset import SIDES
 from shapevote.core.errors import ShapevoteError
 from shapevote.core.image import Image, as_image
+from shapevote.core.landmarks import LEVELS_IN_DOUBT
 from shapevote.core.recipe import Recipe
 from shapevote.core.residuals import Residuals
 from shapevote.core.shape import ShapeModel
 from shapevote.search.chain import Chain
+from shapevote.search.confidence import OK_SCORE
 from shapevote.search.fit import Fit, GivenPoints, given_points
-from shapevote.search.sequence import Row, Sequence
+from shapevote.search.sequence import PART_LEEWAY, Row, Sequence
 from shapevote.search.trace import Trace
 from shapevote.search.verdict import ROW_REASONS, Verdict, judge, listed
 from shapevote.search.view import View
@@ -147,8 +149,9 @@ class Model:
         size, view = len(cascade.shape.mean), next(iter(traces.values())).view
         numbers = np.concatenate([np.arange(part * size, (part + 1) * size) for part in traces])
         names = [self.point_names[number] for number in numbers.tolist()]
+        leeway = PART_LEEWAY if self.sequence else 0.02
         outside = ~np.concatenate(
-            [view.holds(each.points, 0.02 * abs(each.zoom)) for each in traces.values()]
+            [view.holds(each.points, leeway * abs(each.zoom)) for each in traces.values()]
         )
         if isinstance(result, Row) and self.sequence:
             verdict = judge(cascade.confidence, self.sequence.doubts(result), names, ROW_REASONS)
@@ -163,6 +166,8 @@ class Model:
             verdict = verdict.doubting("a second object is in view")
         if view.turns == 2 and not self.chain.mirrors and self.recipe.mirror_pairs:
             verdict = verdict.doubting("the image is upside down, so left and right may be exchanged")
+        if isinstance(result, Row) and self.sequence:
+            verdict = self._with_levels(verdict, self.sequence, result)
         if spacing:
             zooms = sorted(abs(each.zoom) for each in traces.values())
             verdict = self._with_size(verdict, zooms[len(zooms) // 2] * spacing[1])
@@ -177,6 +182,16 @@ class Model:
         slides = np.zeros(len(self.point_names), bool)
         slides[[point for points, _ in self.recipe.sliding_curves for point in points]] = True
         return slides
+
+    def _with_levels(self, verdict: Verdict, sequence: Sequence, row: Row) -> Verdict:
+        """The parts' numbers are a doubt apart from their places, which some measurements do not share."""
+        if sequence.is_partial(row):
+            verdict = verdict.doubting(
+                f"only {len(row.traces)} of the {len(self.recipe.parts)} parts are in view", False
+            )
+        score = sequence.naming_score(row)
+        verdict = verdict._replace(score=min(verdict.score, score))
+        return verdict if score >= OK_SCORE else verdict.doubting(LEVELS_IN_DOUBT)
 
     def _with_size(self, verdict: Verdict, size_mm: float) -> Verdict:
         least, greatest = self.recipe.size_mm or (0, np.inf)

@@ -1,8 +1,8 @@
-"""Choosing a sequence of repeated parts, such as vertebrae, and telling which is which.
+"""Finding a row of repeated parts, such as vertebrae, and then telling which is which.
 
-A coarse chain, the guide, finds the line that the parts lie along. One set of stages, shared by all the
-parts, votes along that line; the level forest says what each stretch of it looks like; and dynamic
-programming places all the parts at once.
+A coarse chain, the guide, finds the row roughly, and the line forest follows it through sharper bends, or
+finds a short stretch of it alone. One set of stages, shared by all the parts, votes along the line; the level
+forest says what each stretch looks like; and dynamic programming places all the parts at once.
 """
 
 import math
@@ -12,36 +12,55 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from shapevote.core.arrays import check_array
 from shapevote.core.pose import Pose
 from shapevote.core.shape import ShapeModel
 from shapevote.search.cascade import Cascade
 from shapevote.search.chain import Chain
-from shapevote.search.column import STEPS, Column, best_sequences, column_through
-from shapevote.search.confidence import Doubts, rival_doubt, vague_doubt
+from shapevote.search.column import STEPS, Column, best_sequences, column_through, naming_gains, response
+from shapevote.search.confidence import Doubts, vague_doubt
 from shapevote.search.levels import LevelForest
+from shapevote.search.line import LineForest
 from shapevote.search.trace import Trace
 from shapevote.search.view import View
 
 END_POSITIONS = 6 * STEPS
 GUIDE_POINTS = np.array([-0.5, 0.5])
 """The guide has these two points of each part, in the part's own units."""
+PART_LEEWAY = 0.08
+"""A part is in view if none of its points is further outside the image than this share of its size."""
 # A row of the first quality ends the search of a view, and one of the second needs no other view tried.
-_GOOD, _SURE = 0.5, 0.9
-# These put a row's quality, and its numbering's margin, on the scales of a single object's.
-_EXCESS, _MARGIN_SCALE = 1.4, 20.0
+_GOOD, _SURE = 0.5, 0.6
+# The guide's best guess is not followed if it is below this quality.
+_HOPELESS = -0.45
+# Without the guide, so many lines are tried. They give chance more tries, so a row needs this quality.
+_LINES, _LEAST_UNGUIDED = 4, 0.42
+# A row of fewer parts than this has less quality.
+_ENOUGH_PARTS = 10
+# This puts a row's quality on the scale of a single object's.
+_EXCESS = 1.4
 # Parts' log sizes differ from what their neighbours imply by about this much, and seldom by three times it.
 _SIZE_SCATTER = 0.1
+# So many parts together seldom have a quality below this, by more than the scatter.
+_STRETCH, _FAINT, _FAINT_SCATTER = 4, 0.5, 0.11
 # What a part's votes count for, beside the level forest and the gaps.
 _VOTE_WEIGHT = 8.0
-# What it costs to put a part out of view: little, unless it never was in training.
+# What it costs to put a part out of view: little, unless the model expects it always to be there.
 _UNSEEN, _NEVER_UNSEEN = 0.5, 7.0
+# A row with less than this share of the parts that training's had in view is only a part of one.
+_MOST_PARTS = 0.85
+_SHIFTS = np.arange(-STEPS // 2, STEPS // 2 + 1) / STEPS
 
 
 class Row(NamedTuple):
-    """The parts in view by number, how far this numbering beats the next best, and the row's quality."""
+    """The parts in view, by number.
+
+    Attributes
+    ----------
+    margin : by how much this numbering beats the next best
+    quality : about 0 for the best fit to background and 1 for a typical row
+    """
 
     traces: dict[int, Trace]
     margin: float
@@ -50,6 +69,12 @@ class Row(NamedTuple):
     @property
     def is_sure(self) -> bool:
         return self.quality >= _SURE
+
+
+class _Guess(NamedTuple):
+    quality: float
+    view: View
+    path: list[Pose]
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,6 +90,9 @@ class Sequence:
     seen : (parts,) how often each part was in view
     ends : (2, positions) the log odds of the first and of the last part lying so far inside the image's edge
     absent : the quality below which there is no row
+    line : follows the row; a model of format 1 has none
+    naming : (2,) the log odds that a numbering is right are the first, plus the second times its margin
+    likeness : the usual log odds, against chance, that the level forest gives a part's own name
     """
 
     part: Cascade
@@ -75,10 +103,14 @@ class Sequence:
     seen: np.ndarray
     ends: np.ndarray
     absent: float
+    line: LineForest | None
+    naming: np.ndarray
+    likeness: float
 
     def __post_init__(self) -> None:
         check_array("parts in view", self.seen, np.float64, (None,), (0, 1))
         check_array("ends", self.ends, np.float64, (2, END_POSITIONS))
+        check_array("naming", self.naming, np.float64, (2,))
         check_array("gap", self.gap, np.float64, (2,))
         check_array("gaps", self.log_gaps, np.float64, (max(len(self.seen) - 1, 1),))
         sizes = len(self.levels.forest.units) - 2, len(self.whole.mean) / len(self.part.shape.mean)
@@ -89,39 +121,85 @@ class Sequence:
     def _gap(self) -> complex:
         return complex(*self.gap)
 
+    @cached_property
+    def _usual_shapes(self) -> np.ndarray:
+        """(parts, points): how each part usually lies on the line. A sacrum tilts far more than it."""
+        shapes = self.whole.mean.reshape(len(self.seen), -1)
+        poses = [self.part.shape.pose(shape, 1) for shape in shapes]
+        column, centres = column_through(poses, self._gap, 0), shapes.mean(axis=1, keepdims=True)
+        return (shapes - centres) / column.zooms[abs(column.centres - centres).argmin(axis=1), None]
+
     def find(self, guide: Chain, sides: list[View], given: np.ndarray | None = None) -> Row | None:
         """Place the parts. `given`, (parts, points, 2) stored points that are mostly NaN, fixes their
         numbers.
         """
-        best: tuple[float, View, Column] | None = None
-        for trace in self._guesses(guide, sides, given):
-            left, right = trace.points.reshape(-1, 2).T
-            column = column_through(list(map(Pose, right - left + 1e-3, (left + right) / 2)), self._gap, 1)
-            quality = self._quality(guide, trace, column)
-            if best is None or quality > best[0]:
-                best = quality, trace.view, column
-            if quality >= _GOOD:
-                break
-        if best is None or (given is None and best[0] < self.absent):
-            return None
-        return self._place(*best, given)
+        guess = self._best_guess(guide, sides, given)
+        if guess and given is None and guess.quality < (_HOPELESS if self.line else self.absent):
+            guess = None
+        row = self._along(guess, given) if guess else None
+        if not self.line or given is not None:
+            return row
+        # Searching at every size is slow, so it is not repeated on a negative or turned copy.
+        if not (row and row.is_sure) and not sides[0].read_as:
+            lines = [line for side in sides for line in self.line.at_any_size(side, self._gap)]
+            for line in sorted(lines, key=lambda each: -each.strength)[:_LINES]:
+                other = self._place(line.view, self._probe(line.view, line.path))
+                if other and other.quality > max(_LEAST_UNGUIDED, row.quality + 0.1 if row else 0):
+                    row = other
+        return row if row and row.quality >= self.absent else None
+
+    def _along(self, guess: _Guess, given: np.ndarray | None) -> Row | None:
+        view, paths = guess.view, [guess.path]
+        if self.line and (line := self.line.near(view, guess.path, self._gap)):
+            paths.append(line.path)
+        probed = max((self._probe(view, path) for path in paths), key=_strength)
+        if self.line and len(probed) > 1:
+            # A probe can move only so far, which at first leaves a sharp bend too straight.
+            probed = self._probe(view, [self._profile(each)[0] for each in probed], 0)
+        row = self._place(view, probed, given)
+        return row if self.line or not row else row._replace(quality=guess.quality)
+
+    def is_partial(self, row: Row) -> bool:
+        return len(row.traces) < _MOST_PARTS * self.seen.sum()
+
+    def naming_score(self, row: Row) -> float:
+        """The probability that the parts have the right numbers."""
+        return 0.5 + 0.5 * math.tanh((self.naming[0] + self.naming[1] * row.margin) / 2)
 
     def doubts(self, row: Row) -> Doubts:
-        """Why a row may be wrong. Its rival is the next best numbering, and its size the oddest part's."""
+        """Why a row may not lie on the parts, whatever their numbers.
+
+        Its place is in doubt if a stretch of it is faint, as where it leaves the bones. Its size is the
+        oddest part's.
+        """
         # A part that is hidden swells to the edges of what hides it, and may find strong votes there.
         usual = self.whole.mean.reshape(len(self.seen), -1)[list(row.traces)]
         sizes = np.std([trace.points for trace in row.traces.values()], axis=1)
         logs = np.log((sizes + 1e-9) / (usual.std(axis=1) + 1e-9))
         oddness = abs(logs - np.median(logs)).max() / _SIZE_SCATTER
-        strengths = np.mean([trace.strengths for trace in row.traces.values()], axis=0).tolist()
+        qualities = [self.part.calibration.quality(trace.strengths) for trace in row.traces.values()]
+        count = min(_STRETCH, len(qualities))
+        faintest = float(np.convolve(qualities, np.ones(count) / count, "valid").min())
         return Doubts(
-            min(max(1 - self.part.calibration.quality(strengths), -0.3), 2.0),
+            min(max(1 - float(np.mean(qualities)), -0.3), 2.0),
             vague_doubt(_EXCESS * row.quality),
-            rival_doubt(row.margin / _MARGIN_SCALE),
             0.0,
+            min(max(_FAINT - faintest, 0) / _FAINT_SCATTER, 4.0),
             math.log1p(max(oddness - 2, 0)),
             *self.part.point_doubts(list(row.traces.values())),
         )
+
+    def _best_guess(self, guide: Chain, sides: list[View], given: np.ndarray | None) -> _Guess | None:
+        best = None
+        for trace in self._guesses(guide, sides, given):
+            left, right = trace.points.reshape(-1, 2).T
+            path = list(map(Pose, right - left + 1e-3, (left + right) / 2))
+            quality = self._quality(guide, trace, column_through(path, self._gap, 1))
+            if best is None or quality > best.quality:
+                best = _Guess(quality, trace.view, path)
+            if quality >= _GOOD:
+                break
+        return best
 
     def _guesses(self, guide: Chain, sides: list[View], given: np.ndarray | None) -> Iterator[Trace]:
         if given is not None:
@@ -148,19 +226,24 @@ class Sequence:
         usual, chance = share * whole.usual[-1] + part.usual[0], share * whole.chance[-1] + part.chance[0]
         return float((strength - chance) / (usual - chance))
 
-    def _place(self, quality: float, view: View, column: Column, given: np.ndarray | None) -> Row | None:
+    def _probe(self, view: View, path: list[Pose], beyond: int = 1) -> list[Trace]:
+        """Run the first stage twice in each gap along a path."""
+        column = column_through(path, self._gap, beyond)
         probes = np.flatnonzero(view.holds(column.centres))[STEPS // 4 :: STEPS // 2]
-        if len(probes) < 2:
+        return [self._start(view, column, each).through(self.part.searchers[0]) for each in probes]
+
+    def _place(self, view: View, probed: list[Trace], given: np.ndarray | None = None) -> Row | None:
+        if len(probed) < 2:
             return None
-        probed = [self._start(view, column, each).through(self.part.searchers[0]) for each in probes]
         poses, places, supports = zip(*map(self._profile, probed), strict=True)
-        found = np.array([trace.points for trace in probed]).mean(axis=1)
         column = column_through(poses, self._gap, len(self.seen))
         in_view = view.holds(column.centres, -0.2 * abs(column.zooms * self._gap))
         if not in_view.any():
             return None
-        gains = _VOTE_WEIGHT * _response(column, in_view, np.array(places), np.array(supports))
-        gains = self._with_levels(view, column, in_view, gains)
+        votes = _VOTE_WEIGHT * response(column, in_view, np.array(places), np.array(supports))
+        looks, trust = self.levels.along(view, column, in_view)
+        gains = np.where(in_view, votes, -np.where(self._always_placed, _NEVER_UNSEEN, _UNSEEN)[:, None])
+        gains += self.levels.settings.level_weight * naming_gains(looks * trust) + self._framing(view, column)
         for part, points in enumerate(() if given is None else view.from_stored(given)):
             known = ~np.isnan(points)
             if known.any():
@@ -169,19 +252,24 @@ class Sequence:
         worth = best_sequences(gains, self.log_gaps)
         positions, traces = worth.argmax(axis=1), {}
         for part, position in enumerate(positions):
-            if in_view[position] or self.seen[part] == 1:
-                # A probe that settled here has already done the first stage's work.
-                misses = abs((found - column.centres[position]) / (column.zooms[position] * self._gap))
-                near = [probed[each] for each in np.flatnonzero(misses < 0.15)]
-                trace = max(
-                    near, key=lambda each: each.strengths, default=self._start(view, column, position)
-                )
-                trace = trace.through(*self.part.searchers[len(trace.estimates) :])
-                if self.seen[part] == 1 or view.holds(trace.points, 0.05 * abs(trace.zoom)).all():
+            if in_view[position] or self._always_placed[part]:
+                pose = column.pose(position)
+                trace = Trace(view, pose, pose.place(self._usual_shapes[part])).through(*self.part.searchers)
+                if self._always_placed[part] or view.holds(trace.points, PART_LEEWAY * abs(trace.zoom)).all():
                     traces[part] = trace
         elsewhere = abs(np.arange(worth.shape[1]) - positions[:, None]) > 0.7 * STEPS
         margins = (worth.max() - np.where(elsewhere, worth, -np.inf).max(axis=1))[list(traces)]
-        return Row(traces, float(np.quantile(margins, 0.3)), quality) if traces else None
+        if not traces:
+            return None
+        likeness = float(np.mean([looks[part + 1, positions[part]] for part in traces]))
+        return Row(traces, float(np.quantile(margins, 0.3)), self._row_quality(traces, likeness))
+
+    def _row_quality(self, traces: dict[int, Trace], likeness: float) -> float:
+        """The parts must look like parts, and in the right order. A few may do so by chance."""
+        votes = np.mean([self.part.calibration.quality(each.strengths) for each in traces.values()])
+        order = 1 - (self.likeness - likeness) / max(self.likeness, 1.0)
+        enough = min(len(traces) / min(self.seen.sum(), _ENOUGH_PARTS), 1) ** 0.5
+        return float(np.clip([votes, order], 0, 1.1).prod() * enough)
 
     def _profile(self, probe: Trace) -> tuple[Pose, np.ndarray, np.ndarray]:
         """Where a probe puts the column at its start; and places before and after, with their support."""
@@ -192,38 +280,19 @@ class Sequence:
         places = found.centre + shifts
         return Pose(found.zoom, places[STEPS // 2]), places, supports
 
-    def _with_levels(self, view: View, column: Column, in_view: np.ndarray, gains: np.ndarray) -> np.ndarray:
-        """Give each part its own row of gains, by how the column looks there and how near the image's
-        edge is.
-        """
-        settings, positions = self.levels.settings, np.arange(len(in_view))
-        probes = positions[in_view][::STEPS]
-        odds = np.log(np.array([self.levels.odds(view, column.pose(each)) for each in probes]) + 0.005)
-        # A part in view that gets no number must lie before the first or after the last.
-        odds = odds[:, 1:-1] - np.logaddexp(odds[:, :1], odds[:, -1:])
-        gains = gains + settings.level_weight * np.array(
-            [np.interp(positions, probes, each) for each in odds.T]
-        )
-        gains = np.where(in_view, gains, -np.where(self.seen == 1, _NEVER_UNSEEN, _UNSEEN)[:, None])
+    def _framing(self, view: View, column: Column) -> np.ndarray:
+        """(parts, positions): what the end parts gain by lying as far inside the image as they often did."""
+        positions, gains = np.arange(len(column.centres)), np.zeros((len(self.seen), len(column.centres)))
         on_image = positions[view.holds(column.centres)]
         for part, inside in ((0, positions - on_image[0]), (-1, on_image[-1] - positions)):
-            gains[part] += settings.framing_weight * self.ends[part, inside.clip(0, END_POSITIONS - 1)]
-        return gains
+            gains[part] = self.ends[part, inside.clip(0, END_POSITIONS - 1)]
+        return self.levels.settings.framing_weight * gains
+
+    @cached_property
+    def _always_placed(self) -> np.ndarray:
+        """A model of format 1 never saw its films cut short, so it expects the parts that they all had."""
+        return (self.seen == 1) & (self.line is None)
 
 
-_SHIFTS = np.arange(-STEPS // 2, STEPS // 2 + 1) / STEPS
-_TAPER = np.hanning(STEPS + 3)[1:-1] ** 1.5
-
-
-def _response(column: Column, in_view: np.ndarray, places: np.ndarray, supports: np.ndarray) -> np.ndarray:
-    """Merge the probes' supports along the column, as a log that is zero at each peak."""
-    shown = np.flatnonzero(in_view)
-    offsets = places.reshape(-1, 1).astype(np.complex64) - column.centres[shown].astype(np.complex64)
-    nearest = shown[(offsets.real**2 + offsets.imag**2).argmin(axis=1)]
-    evidence = np.log(supports / supports.mean(axis=1, keepdims=True).clip(1e-9) + 0.3)
-    sums, weights = (
-        np.convolve(np.bincount(nearest, (each * _TAPER).ravel(), len(in_view)), [1, 2, 1], "same")
-        for each in (evidence, np.ones_like(evidence))
-    )
-    response = sums / (weights + 0.1)
-    return response - sliding_window_view(np.pad(response, STEPS // 2), STEPS + 1).max(axis=1)
+def _strength(probed: list[Trace]) -> float:
+    return float(np.mean([each.strengths[0] for each in probed])) if probed else -np.inf

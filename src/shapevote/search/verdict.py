@@ -18,7 +18,7 @@ _REASONS = {
     "size": "the object's size in the image is unusual",
 }
 ROW_REASONS = _REASONS | {
-    "rival": "the levels may be counted wrongly",
+    "place": "a stretch of the row can hardly be seen",
     "size": "one part's size is unlike the others'",
 }
 

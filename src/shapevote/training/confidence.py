@@ -49,14 +49,28 @@ def fit_confidence(outcomes: Sequence[Outcome], made: Sequence[Doubts]) -> Confi
     weights = np.where(is_right, 1.0, _FAILURE_COST)
     weights[len(found) :] = _MADE_SHARE * len(found) / max(len(made), 1)
     default = np.r_[DEFAULT_CONFIDENCE.start, DEFAULT_CONFIDENCE.weights]
+    best = fit_odds(terms, is_right, weights, default, _FREEDOM, 0.0)
+    return Confidence(float(best[0]), best[1:])
+
+
+def fit_odds(
+    terms: np.ndarray,
+    is_right: np.ndarray,
+    weights: np.ndarray,
+    default: np.ndarray,
+    freedom: np.ndarray,
+    least: float | None = None,
+) -> np.ndarray:
+    """The values, near `default`, for which ``terms @ values`` best gives the log odds of being right."""
 
     def cost(values: np.ndarray) -> tuple[float, np.ndarray]:
-        odds, moved = terms @ values, (values - default) / _FREEDOM
+        odds, moved = terms @ values, (values - default) / freedom
         misfit = weights @ (np.logaddexp(0, odds) - is_right * odds)
-        return misfit + moved @ moved / 2, (weights * (expit(odds) - is_right)) @ terms + moved / _FREEDOM
+        return misfit + moved @ moved / 2, (weights * (expit(odds) - is_right)) @ terms + moved / freedom
 
-    best = minimize(cost, default, jac=True, method="L-BFGS-B", bounds=[(0, None)] * len(default)).x.round(4)
-    return Confidence(float(best[0]), best[1:])
+    return minimize(
+        cost, default, jac=True, method="L-BFGS-B", bounds=[(least, None)] * len(default)
+    ).x.round(4)
 
 
 def fails_often(outcomes: Sequence[Outcome], confidence: Confidence) -> bool:

@@ -53,7 +53,8 @@ def configure(
         sequence = recipe.sequence or SequenceSettings(
             samples=_samples(examples, 8000), frames=_samples(examples, 900)
         )
-        sequence = replace(sequence, guide=sequence.guide or _guide_stages(rows, len(recipe.parts)))
+        guide = sequence.guide or _guide_stages(rows, len(recipe.parts))
+        sequence = replace(sequence, guide=guide, line=sequence.line or _line(examples))
     detector = recipe.detector or _detector(rows or examples, len(recipe.parts))
     if stages[0].surroundings and not recipe.detector:
         size = max(round(_DETECTOR_SIDE * _share(examples)), 1)
@@ -251,6 +252,23 @@ def _part_stages(examples: TrainingSet, group_size: int) -> tuple[StageSettings,
     size = round(min(_finest_size(examples), 70))
     return probe, replace(
         base, name="fine", frame_size=size, patch=45, displacement=9, search=6, iterations=2, fuse=True
+    )
+
+
+def _line(parts: TrainingSet) -> DetectorSettings:
+    samples = _samples(parts, 40_000)
+    return DetectorSettings(
+        frame_size=13,
+        patch=63,
+        displacement=7,
+        scale=0.3,
+        angle=22,
+        step=3,
+        candidates=96,
+        samples=samples,
+        frames=samples // 30,
+        depth=round(np.log2(samples / 4)),
+        min_leaf=6,
     )
 
 

@@ -1,5 +1,6 @@
 """Learning how repeated parts follow one another."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple, cast
@@ -8,38 +9,49 @@ import numpy as np
 from msgspec.structs import replace as amend
 
 from shapevote.core.errors import ShapevoteError
+from shapevote.core.pose import Pose
 from shapevote.core.recipe import Recipe
 from shapevote.search.cascade import Cascade
 from shapevote.search.chain import Chain
-from shapevote.search.column import STEPS
+from shapevote.search.column import STEPS, column_through
 from shapevote.search.confidence import Doubts
-from shapevote.search.sequence import END_POSITIONS, GUIDE_POINTS, Sequence
+from shapevote.search.levels import LevelForest
+from shapevote.search.sequence import END_POSITIONS, GUIDE_POINTS, Row, Sequence
+from shapevote.search.view import View
 from shapevote.training.chain import Trained, train_chain
-from shapevote.training.confidence import Outcome
+from shapevote.training.confidence import Outcome, fit_odds
+from shapevote.training.crops import cut
 from shapevote.training.damage import hidden
 from shapevote.training.examples import TrainingSet
-from shapevote.training.jobs import Jobs
+from shapevote.training.jobs import Jobs, Trainer
 from shapevote.training.levels import LevelTrainer
+from shapevote.training.line import LineTrainer
 from shapevote.training.misses import COVERAGE
-from shapevote.training.rehearsal import MAX_REHEARSALS, evenly
+from shapevote.training.rehearsal import evenly
 from shapevote.training.shape_model import model_shapes
 from shapevote.training.trials import unseen_trees
 
-_LEAST_QUALITY = (-0.7, 0.2)
-# A row is wrong if its mean error is this share of the step from one part to the next.
-_SLIPPED = 0.35
-_DAMAGED = 32
+_LEAST_QUALITY = (0.1, 0.27)
+# A row is misnumbered if its mean error is this share of the step from one part to the next.
+_SLIPPED = 0.45
+# It lies on the parts if this share of the labels have a part within this share of a step.
+_MOST, _ASTRAY = 0.85, 0.6
+_SEARCHES, _SHORTENED, _DAMAGED = 200, 100, 32
+_NAMING, _NAMING_FREEDOM = np.array([-2.5, 0.6]), np.array([1.0, 0.3])
+# A misnumbered row that is called `ok` is as bad as this many right ones that are sent for review.
+_MISNAMING_COST = 5.0
 
 
 class TrainedRows(NamedTuple):
     """`steps` is (rows, all points): from the right held-out fits to their labels, in radii, on the
-    mean's axes.
+    mean's axes. `named` counts the `outcomes` whose numbering was right.
     """
 
     guide: Chain
     sequence: Sequence
     parts: Trained
     outcomes: list[Outcome]
+    named: int
     made: list[Doubts]
     steps: np.ndarray
 
@@ -70,7 +82,7 @@ def train_sequence(
     recipe: Recipe, parts: TrainingSet, rows: TrainingSet, seed: int, jobs: Jobs, share: float
 ) -> TrainedRows:
     """Train the guide on the `rows`, then the stages and the level forest on the `parts`."""
-    assert recipe.sequence
+    assert recipe.sequence and recipe.sequence.line
     count = len(recipe.parts)
     gap, log_gaps = _gaps(parts, count)
     guide_recipe = Recipe(
@@ -82,29 +94,51 @@ def train_sequence(
     )
     guide = train_chain(guide_recipe, rows, (seed, 1), jobs, 0.25 * share)
     trained = train_chain(amend(recipe, detector=None), parts, (seed, 0), jobs, 0.5 * share)
-    (levels,) = jobs.grow(0.15 * share, [LevelTrainer(recipe, recipe.sequence, parts, gap, (seed, 2))])
+    trainers: list[Trainer] = [
+        LevelTrainer(recipe, recipe.sequence, parts, gap, (seed, 2)),
+        LineTrainer(recipe, recipe.sequence.line, parts, gap, (seed, 3)),
+    ]
+    levels, line = jobs.grow(0.15 * share, trainers)
     whole = model_shapes(_by_whole(parts, count, parts.points))[0]
     seen = np.bincount(parts.parts) / len(rows.poses)
     ends = np.array(
         [_end_odds(parts, part, step, len(rows.poses)) for part, step in ((0, -gap), (count - 1, gap))]
     )
+    likeness = _likeness(levels, parts, gap)
     sequence = Sequence(
-        trained.cascade, whole, levels, np.array([gap.real, gap.imag]), log_gaps, seen, ends, -1e3
+        trained.cascade,
+        whole,
+        levels,
+        np.array([gap.real, gap.imag]),
+        log_gaps,
+        seen,
+        ends,
+        -1e3,
+        line,
+        _NAMING,
+        likeness,
     )
     unseen = [
-        replace(sequence, part=part, levels=replace(levels, forest=unseen_trees(levels.forest, fold)))
+        replace(
+            sequence,
+            part=part,
+            levels=replace(levels, forest=unseen_trees(levels.forest, fold)),
+            line=replace(line, forest=unseen_trees(line.forest, fold)),
+        )
         for fold, part in enumerate(trained.unseen)
     ]
     trial = partial(_trial, unseen, guide.unseen, parts, rows)
     numbers = np.flatnonzero(rows.originals & np.isin(rows.wholes, parts.wholes[parts.judged.any(axis=1)]))
-    trials = jobs.run(
-        "rehearsing", 0.08 * share, [partial(trial, n) for n in evenly(numbers, MAX_REHEARSALS)]
+    trials, shortened, damaged = (
+        jobs.run("rehearsing", own * share, [partial(trial, n, alter) for n in evenly(numbers, most)])
+        for alter, most, own in (
+            (None, _SEARCHES, 0.06),
+            (_shortened, _SHORTENED, 0.03),
+            (_damaged, _DAMAGED, 0.01),
+        )
     )
-    damaged = jobs.run(
-        "rehearsing", 0.02 * share, [partial(trial, n, True) for n in evenly(numbers, _DAMAGED)]
-    )
-    qualities = [each.quality for each in trials if each.outcome.doubts] or [1e3]
-    steps = np.array([each.steps for each in trials if each.outcome.is_right]).reshape(-1, len(whole.mean))
+    qualities = [each.row.quality for each in trials if each.row] or [1e3]
+    steps = np.array([each.steps for each in trials if each.is_named]).reshape(-1, len(whole.mean))
     # A part starts less well from the column than from its labels, so the radii are scaled to hold on
     # whole rows.
     factor = float(np.nanquantile(abs(steps), COVERAGE).clip(0.8, 3)) if len(steps) else 1.0
@@ -113,17 +147,35 @@ def train_sequence(
     sequence = replace(
         sequence,
         part=replace(sequence.part, calibration=calibration),
-        absent=float(np.clip(np.percentile(qualities, 1) - 0.35, *_LEAST_QUALITY)),
+        naming=_fit_naming([each for each in trials + shortened if each.outcome.is_right]),
+        absent=float(np.clip(0.8 * np.percentile(qualities, 10), *_LEAST_QUALITY)),
     )
     made = [each.outcome.doubts for each in damaged if each.outcome.doubts]
-    outcomes = [each.outcome for each in trials]
-    return TrainedRows(cast(Chain, guide.cascade), sequence, trained, outcomes, made, steps / factor)
+    outcomes, named = [each.outcome for each in trials], sum(each.is_named for each in trials)
+    return TrainedRows(cast(Chain, guide.cascade), sequence, trained, outcomes, named, made, steps / factor)
 
 
 class _Trial(NamedTuple):
+    """The `outcome` is right if the row lies on the parts. It `is_named` if their numbers are right too."""
+
     outcome: Outcome
-    quality: float
+    row: Row | None
+    is_named: bool
     steps: np.ndarray
+
+
+def _damaged(view: View, poses: list[Pose], rng: np.random.Generator) -> View:
+    size = float(np.median([abs(pose.zoom) for pose in poses]))
+    return hidden(view, poses[rng.integers(len(poses))].centre, 1, size / 20, rng)
+
+
+def _shortened(view: View, poses: list[Pose], rng: np.random.Generator) -> View:
+    """Cut one or two parts from one end, so that the numbering's score is not flattered by the framing."""
+    centres = [pose.centre for pose in poses][:: rng.choice([-1, 1])]
+    lost = min(int(rng.integers(1, 3)), (len(centres) - 1) // 3)
+    return (
+        cut(view, (centres[lost - 1] + centres[lost]) / 2, centres[-1] - centres[0], 0, 1e3) if lost else view
+    )
 
 
 def _trial(
@@ -132,28 +184,64 @@ def _trial(
     parts: TrainingSet,
     rows: TrainingSet,
     number: int,
-    damaged: bool = False,
+    alter: Callable[[View, list[Pose], np.random.Generator], View] | None,
 ) -> _Trial:
-    """A whole search of a held-out row, perhaps with some of it hidden."""
+    """A whole search of a held-out row, perhaps in an altered image."""
     sequence, guide = sequences[rows.folds[number]], cast(Chain, guides[rows.folds[number]])
     view, own = rows.views[number], np.flatnonzero(parts.wholes == rows.wholes[number])
-    size = float(np.median([abs(parts.poses[n].zoom) for n in own]))
-    if damaged:
-        rng = np.random.default_rng(number)
-        view = hidden(view, parts.poses[rng.choice(own)].centre, 1, size / 20, rng)
+    poses = [parts.poses[n] for n in own]
+    if alter:
+        view = alter(view, poses, np.random.default_rng(number))
     row = sequence.find(guide, guide.sides(view._replace(mirrored=False)))
     steps, errors = np.full((len(sequence.seen), parts.points.shape[1]), np.nan + 0j), []
+    found = {
+        part: view.from_stored(each.view.to_stored(each.points))
+        for part, each in (row.traces if row else {}).items()
+    }
     for n in own:
         if row and (trace := row.traces.get(parts.parts[n])):
-            step = parts.steps_to_labels(n, view.from_stored(trace.view.to_stored(trace.points)))
+            step = parts.steps_to_labels(n, found[parts.parts[n]])
             steps[parts.parts[n]] = step / sequence.part.calibration.radius(trace.estimates[-1])
             errors += abs(step[~np.isnan(step)]).tolist()
     if not (row and errors):
-        return _Trial(Outcome(int(own[0]), None, np.inf, False), -np.inf, steps)
-    error = float(np.mean(errors))
-    is_right = error < _SLIPPED * size * np.hypot(*sequence.gap)
-    outcome = Outcome(int(own[0]), sequence.doubts(row), error, bool(is_right))
-    return _Trial(outcome, row.quality, steps.ravel() * np.exp(-1j * np.angle(rows.poses[number].zoom)))
+        return _Trial(Outcome(int(own[0]), None, np.inf, False), None, False, steps)
+    gap, error = (
+        np.median([abs(pose.zoom) for pose in poses]) * np.hypot(*sequence.gap),
+        float(np.mean(errors)),
+    )
+    # Each label is set against whichever part was placed nearest to it.
+    misses = abs(parts.points[own, None] - np.array(list(found.values()))).mean(axis=2).min(axis=1)
+    lies_on_parts = (
+        np.quantile(
+            misses[view.holds(parts.points[own]).all(axis=1)].tolist() or [np.inf], _MOST, method="lower"
+        )
+        < _ASTRAY * gap
+    )
+    is_named = bool(error < _SLIPPED * gap)
+    outcome = Outcome(int(own[0]), sequence.doubts(row), error, bool(lies_on_parts or is_named))
+    steps = steps.ravel() * np.exp(-1j * np.angle(rows.poses[number].zoom))
+    return _Trial(outcome, row._replace(traces={}), is_named, steps)
+
+
+def _fit_naming(trials: list[_Trial]) -> np.ndarray:
+    """A logistic regression on the margin, which few trials can move only a little from the default."""
+    terms = np.array([(1, min(each.row.margin, 30)) for each in trials if each.row]).reshape(-1, 2)
+    is_named = np.array([each.is_named for each in trials], bool)
+    return fit_odds(terms, is_named, np.where(is_named, 1, _MISNAMING_COST), _NAMING, _NAMING_FREEDOM)
+
+
+def _likeness(levels: LevelForest, parts: TrainingSet, gap: complex) -> float:
+    """The usual log odds of a part's own name, by the trees that never saw it."""
+    means = []
+    for whole in evenly(np.unique(parts.wholes[parts.originals]), 40):
+        own = np.flatnonzero(parts.wholes == whole)
+        view, poses = parts.views[own[0]], [parts.poses[n] for n in own]
+        column = column_through(poses, gap, 0)
+        if (in_view := view.holds(column.centres)).any():
+            unseen = replace(levels, forest=unseen_trees(levels.forest, parts.folds[own[0]]))
+            positions = [abs(column.centres - pose.centre).argmin() for pose in poses]
+            means.append(unseen.along(view, column, in_view)[0][parts.parts[own] + 1, positions].mean())
+    return float(np.median(means or [0]))
 
 
 def _by_whole(parts: TrainingSet, count: int, points: np.ndarray) -> np.ndarray:

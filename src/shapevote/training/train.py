@@ -141,7 +141,7 @@ def _train(
     rows = guide_examples(examples, len(recipe.parts)) if recipe.parts else None
     recipe = configure(recipe, examples, rows, group_size)
     if rows:
-        chain, sequence, trained, outcomes, made, steps = train_sequence(
+        chain, sequence, trained, outcomes, right, made, steps = train_sequence(
             recipe, examples, rows, seed, jobs, 0.94
         )
         confidence = fit_confidence(outcomes, made)
@@ -150,6 +150,7 @@ def _train(
         trained, sequence = train_chain(recipe, examples, (seed,), jobs, 0.82), None
         outcomes, made = rehearse(trained, examples, jobs, 0.12)
         confidence, steps = fit_confidence(outcomes, made), _steps_in_radii(trained)
+        right = sum(each.is_right for each in outcomes)
         chain = replace(cast(Chain, trained.cascade), confidence=confidence)
     is_held_out = recipe.stages[-1].trees >= FOLDS and examples.people > 1
     can_judge = is_held_out and trained.has_learnt and examples.people >= MIN_PEOPLE
@@ -163,7 +164,7 @@ def _train(
     mm_per_unit = np.array([reads[origin].mm_per_unit or np.nan for origin in examples.origins])
     suspects, residuals = [], None
     if is_held_out:
-        summary |= _held_out(outcomes, examples, mm_per_unit)
+        summary |= _held_out(outcomes, right, examples, mm_per_unit)
         suspects = find_suspects(dataset, recipe, examples, trained)
         residuals = fit_residuals((sequence.whole if sequence else chain.shape).mean, steps)
     if not (recipe.size_mm or np.isnan(mm_per_unit).any()):
@@ -182,11 +183,13 @@ def _steps_in_radii(trained: Trained) -> np.ndarray:
     return (trained.steps / (radii * turns))[~np.isnan(trained.steps).all(axis=1)]
 
 
-def _held_out(outcomes: list[Outcome], examples: TrainingSet, mm_per_unit: np.ndarray) -> dict[str, float]:
+def _held_out(
+    outcomes: list[Outcome], right: int, examples: TrainingSet, mm_per_unit: np.ndarray
+) -> dict[str, float]:
     """How often the whole search failed, and its mean error over all the fits that it found."""
     facts: dict[str, float] = {
         "searches": len(outcomes),
-        "failures": sum(not each.is_right for each in outcomes),
+        "failures": len(outcomes) - right,
     }
     if found := [each for each in outcomes if each.doubts]:
         errors, numbers = np.array([each.error for each in found]), [each.number for each in found]
