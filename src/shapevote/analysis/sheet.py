@@ -154,6 +154,9 @@ class Sheet:
                 skipped = plan.point_names[min(point for point in step.points if missing[point, column])]
                 notes[row, column] = f"{notes[row, column]} (without {skipped})".lstrip()
         unnamed = np.outer(plan.is_nameless, [each.has_unsure_levels for each in objects])
+        for row, step in enumerate(plan.outputs):
+            if step in self.chosen:  # A reader who chose the parts has seen their names.
+                unnamed[row] &= self.chosen[step] < 0
         notes[unnamed & ~empty] = "the levels are not sure"
         magnified = np.outer(
             [step.kind in (LENGTH, AREA) for step in plan.outputs], [each.at_detector for each in objects]
