@@ -36,7 +36,8 @@ def test_a_negative_or_turned_film_gives_the_same_points(model, turns, negative)
 def test_bit_depth_changes_nothing_and_margins_and_lettering_do_no_harm(model):
     image, _ = unseen_knee(1)
     plain, deep = model.locate(image), image.pixels.astype(np.uint16) * 16
-    assert np.array_equal(model.locate(deep).points, plain.points)
+    for copy in (deep, image.pixels.astype(np.uint16) * 257):
+        assert np.array_equal(model.locate(copy).points, plain.points)
     assert error_px(model.locate(np.pad(deep, 30, constant_values=65_535)), plain.points + 30) < 1e-3
     deep[cv2.putText(0 * image.pixels, "L AP", (5, 40), cv2.FONT_HERSHEY_SIMPLEX, 1.2, 255, 3) > 127] = 65_535
     lettered = model.locate(deep)

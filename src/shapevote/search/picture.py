@@ -35,6 +35,19 @@ def _margin(lines: np.ndarray) -> int:
     return depth if is_straight else 0
 
 
+def without_common_factor(pixels: np.ndarray) -> np.ndarray:
+    """Undo a scaling from 8 bits to 16. Its rounding errors are tiny, but a search can magnify them."""
+    if pixels.dtype != np.uint16:
+        return pixels
+    down, across = (max(length // _SAMPLES_ALONG, 1) for length in pixels.shape)
+    factor = int(np.gcd.reduce(pixels[::down, ::across], axis=None))
+    # A power of two leaves floats exact.
+    if factor & (factor - 1) == 0:
+        return pixels
+    divided = pixels // factor
+    return divided if np.array_equal(divided * factor, pixels) else pixels
+
+
 def value_limits(pixels: np.ndarray) -> tuple[float, float]:
     """Values beyond these lie further from the bulk of the picture than that is wide."""
     down, across = (max(length // _SAMPLES_ALONG, 1) for length in pixels.shape)

@@ -9,7 +9,7 @@ from shapevote.core.image import Image
 from shapevote.core.pose import to_pairs
 from shapevote.forest.sampling import Level, halve, is_too_fine, resample
 from shapevote.forest.vectors import FLOAT_LANES
-from shapevote.search.picture import picture_box, value_limits
+from shapevote.search.picture import picture_box, value_limits, without_common_factor
 
 _QUARTER_TURNS = {1: cv2.ROTATE_90_CLOCKWISE, 2: cv2.ROTATE_180, 3: cv2.ROTATE_90_COUNTERCLOCKWISE}
 
@@ -33,7 +33,7 @@ class View(NamedTuple):
     def of(cls, image: Image) -> "View":
         """See an image without its blank margins, and with lettering no brighter than it need be."""
         rows, columns = picture_box(image.pixels)
-        pixels, aspect = image.pixels[rows, columns], image.pixel_aspect
+        pixels, aspect = without_common_factor(image.pixels[rows, columns]), image.pixel_aspect
         first, size = (
             complex(columns.start, rows.start * aspect),
             complex(pixels.shape[1], len(pixels) * aspect),
