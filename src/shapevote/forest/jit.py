@@ -31,7 +31,8 @@ class _KernelCache(FunctionCache):
 
 def helper(function: Callable[..., Any]) -> Any:
     """Compile a function that only kernels call. It needs no way in from Python, which is slow to make."""
-    return numba.njit(**_OPTIONS | {"no_cpython_wrapper": True})(function)
+    options: dict[str, Any] = {**_OPTIONS, "no_cpython_wrapper": True}
+    return numba.njit(**options)(function)
 
 
 def kernel(function: Callable[..., Any]) -> Any:

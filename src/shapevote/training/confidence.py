@@ -16,7 +16,7 @@ _FAILURE_COST = 6.0
 # Failures that were brought about on purpose weigh, together, this share of the searches.
 _MADE_SHARE = 0.5
 # A model fails often if so many of its held-out searches fail, or so many that would have been `ok`.
-_OFTEN, _OFTEN_UNNOTICED = 0.25, 0.15
+_OFTEN, _OFTEN_UNNOTICED = 0.2, 0.15
 
 
 class Outcome(NamedTuple):
@@ -73,10 +73,12 @@ def fit_odds(
     ).x.round(4)
 
 
-def fails_often(outcomes: Sequence[Outcome], confidence: Confidence) -> bool:
-    """Among few searches, failures are too few to show that the score can tell them, so all of them count."""
+def fails_often(outcomes: Sequence[Outcome], right: int, confidence: Confidence) -> bool:
+    """Among few searches, failures are too few to show that the score can tell them, so all of them count.
+
+    `right` counts the searches that were wholly right, which for a row includes its numbering.
+    """
     passed = [each.is_right for each in outcomes if each.doubts and confidence.score(each.doubts) >= 0.5]
-    failures = sum(not each.is_right for each in outcomes)
     if len(outcomes) < 60:
-        return failures >= _OFTEN * len(outcomes)
+        return len(outcomes) - right >= _OFTEN * len(outcomes)
     return passed.count(False) > _OFTEN_UNNOTICED * len(passed)

@@ -154,7 +154,9 @@ def _train(
         chain = replace(cast(Chain, trained.cascade), confidence=confidence)
     is_held_out = recipe.stages[-1].trees >= FOLDS and examples.people > 1
     can_judge = is_held_out and trained.has_learnt and examples.people >= MIN_PEOPLE
-    caveat = CANNOT_JUDGE if not can_judge else FAILS_OFTEN if fails_often(outcomes, confidence) else ""
+    caveat = (
+        CANNOT_JUDGE if not can_judge else FAILS_OFTEN if fails_often(outcomes, right, confidence) else ""
+    )
     summary: dict[str, Any] = {
         "examples": len(dataset),
         "people": examples.people,
