@@ -193,7 +193,16 @@ def _stages(examples: TrainingSet, group_size: int) -> tuple[StageSettings, ...]
     stages = [
         replace(coarse, iterations=2, frames=2 * rough.frames),
         *[replace(rough, name="middle", patch=29, displacement=11, search=8, step=4)] * (rungs - 1),
-        replace(base, name="fine", patch=35, displacement=reach + 3, search=reach, step=4, trees=8 + extra),
+        replace(
+            base,
+            name="fine",
+            patch=35,
+            displacement=reach + 3,
+            search=reach,
+            step=4,
+            trees=8 + extra,
+            iterations=1,
+        ),
         replace(
             base,
             name="finest",
@@ -201,7 +210,8 @@ def _stages(examples: TrainingSet, group_size: int) -> tuple[StageSettings, ...]
             displacement=reach + 4,
             search=reach,
             step=4,
-            trees=12 + extra,
+            # Groups overlap, so each point already has two forests' votes.
+            trees=(12 if group_size == 1 else 8) + extra,
             fuse=True,
         ),
     ]
