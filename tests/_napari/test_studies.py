@@ -213,7 +213,8 @@ def test_from_traced_outlines_to_a_figure_of_modes_by_group(driver, tmp_path, mo
     driver.choose(shape.groups.box, "by subfolder")
     driver.look("outlines-shape")
     statistics = shape.shown.statistics
-    assert len(set(zip(statistics.groups, statistics.scores[:, 0] > 0, strict=True))) == 2
+    first, is_wide = statistics.scores[:, 0], statistics.groups == "wide"
+    assert is_wide.sum() == 3 and abs(first[is_wide].mean() - first[~is_wide].mean()) > first.std()
     monkeypatch.setattr("shapevote._napari.cohort.ask_folder", lambda *_: tmp_path / "paper")
     driver.press("Export…")
     assert {"modes.pdf", "groups.pdf", "scatter.pdf"} <= {

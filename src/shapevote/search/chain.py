@@ -21,6 +21,9 @@ _LOST_REGION, _WHOLE = 3.8, 0.7
 # A fit of this quality needs no other size or angle tried.
 _GOOD = 0.5
 _PROMISING, _STRONG = 0.3, 0.8
+# A region that falls short by this many scatters is plainly lost. A whole fit is then preferred, if it is
+# this much better in quality, however unlikely its pose.
+_BROKEN, _FAR_BETTER = 6.0, 0.2
 # Fits whose centres are this many sizes apart are of different objects. Thin ones may be nearer.
 _APART, _LEAST_APART = 0.5, 0.1
 
@@ -106,7 +109,8 @@ class Chain(Cascade):
             if best and self.overall_quality(best) >= (sure if number < len(sides) - 1 else min(sure, _GOOD)):
                 best = best._replace(doubts=self.doubts(best))
                 # A good fit is not worth the later rounds, of small and tilted objects.
-                if self._is_whole(best) or number >= len(sides):
+                is_broken = self.doubts(best).weak_region.max() > _BROKEN
+                if self._is_whole(best) or (number >= len(sides) and not is_broken):
                     break
                 if best.start not in restarted:
                     pose = self.shape.pose(best.points, best.zoom)
@@ -120,7 +124,19 @@ class Chain(Cascade):
                         break
         if not (best and self.is_object(best)):
             return None, tried
+        best = self._whole_instead(best, tried)
         return best._replace(doubts=self.doubts(best)), tried
+
+    def _whole_instead(self, best: Trace, tried: list[Trace]) -> Trace:
+        """Merit leans against the mirror image, but not so far as to keep a broken fit over a whole one."""
+        if len(tried) == 1 or self._is_whole(best):
+            return best
+        quality = self.overall_quality(best)
+        better = self.winner([each for each in tried if self.overall_quality(each) > quality + _FAR_BETTER])
+        if not (better and self._is_whole(better)):
+            return best
+        lead = (sum(better.strengths) - sum(best.strengths)) / len(self.stages)
+        return better._replace(margin=min(better.margin, lead))
 
     def _is_whole(self, trace: Trace) -> bool:
         """A fit that is strong overall may have lost a finger or two, which a better start would mend."""

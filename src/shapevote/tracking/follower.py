@@ -121,7 +121,14 @@ class Follower:
         if self._chain.mirrors:
             # The mirror image of an object can pass for it, so that is tried as well.
             opposite = Pose(pose.zoom.conjugate(), unmirrored(pose.centre, True))
-            rivals.append(Trace(view.flipped(), opposite, opposite.place(self._chain.shape.mean)))
+            rivals.append(
+                Trace(
+                    view.flipped(),
+                    opposite,
+                    opposite.place(self._chain.shape.mean),
+                    backing=rivals[0].backing,
+                )
+            )
         best = self._chain.winner(self._chain.refine(rivals))
         if best is None:
             return None

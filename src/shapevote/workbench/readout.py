@@ -9,7 +9,7 @@ import numpy as np
 from shapevote.analysis.choices import options, pair_name
 from shapevote.analysis.drawing import Drawing, drawings, spelt
 from shapevote.analysis.measurement import sheet_of
-from shapevote.analysis.sheet import Value, measured_steps, plan_for
+from shapevote.analysis.sheet import Value, plan_for
 from shapevote.core.errors import ShapevoteError
 from shapevote.core.measures import AREA, LENGTH, Step
 from shapevote.workbench.editor import Editor
@@ -28,7 +28,9 @@ class Readout:
     """
 
     def __init__(self, editor: Editor) -> None:
-        self.editor, self.steps = editor, measured_steps(editor.recipe) if editor.recipe.measures else []
+        # A sheet knows steps by identity, so they and the sheet must come from one plan.
+        self.editor, self._plan = editor, plan_for(editor.recipe)
+        self.steps = self._plan.outputs
         self.whole = [position for position, step in enumerate(self.steps) if step.part is None]
         self.by_part: dict[int, dict[str, int]] = {}
         for position, step in enumerate(self.steps):
@@ -114,7 +116,7 @@ class Readout:
     def ends(self) -> tuple[str, str] | None:
         """The parts that the picked angle lies between."""
         recipe, shown = self.editor.recipe, self.editor.shown
-        sheet, step = sheet_of(plan_for(recipe), [shown], shown.points[None, None]), self.choosable
+        sheet, step = sheet_of(self._plan, [shown], shown.points[None, None]), self.choosable
         if not step or (np.isnan(sheet.results[step][0]) and step.name not in shown.choices):
             return None
         return list(combinations(recipe.parts, 2))[sheet.members[step][0]]
