@@ -205,11 +205,8 @@ class Chain(Cascade):
             return False
 
         def is_apart(trace: Trace) -> bool:
-            centre = trace.centre if trace.view.mirrored == view.mirrored else -trace.centre.conjugate()
-            return (
-                abs((centre - best.centre).real) > 0.7 * width
-                or abs((centre - best.centre).imag) > 0.7 * height
-            )
+            step = best.offset_to(trace)
+            return abs(step.real) > 0.7 * width or abs(step.imag) > 0.7 * height
 
         starts = self._starts_like(self.sides(view), best)
         others = (self.winner(self.refine([start])) for start in starts if is_apart(start))
@@ -260,8 +257,7 @@ class Chain(Cascade):
         """Long, thin objects, such as legs, stand side by side at much less than their length."""
         if one.distance_to(other) >= apart or self.shape.anchored:
             return one.distance_to(other) < apart
-        centre = other.centre if one.view.mirrored == other.view.mirrored else -other.centre.conjugate()
-        offset, mean = (centre - one.centre) / one.zoom, self.shape.mean
+        offset, mean = one.offset_to(other) / one.zoom, self.shape.mean
         width, height = (max(0.8 * np.ptp(axis), _LEAST_APART) for axis in (mean.real, mean.imag))
         return bool(abs(offset.real) < width and abs(offset.imag) < height)
 

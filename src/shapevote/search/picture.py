@@ -35,12 +35,16 @@ def _margin(lines: np.ndarray) -> int:
     return depth if is_straight else 0
 
 
+def _samples(pixels: np.ndarray) -> np.ndarray:
+    down, across = (max(length // _SAMPLES_ALONG, 1) for length in pixels.shape)
+    return pixels[::down, ::across]
+
+
 def without_common_factor(pixels: np.ndarray) -> np.ndarray:
     """Undo a scaling from 8 bits to 16. Its rounding errors are tiny, but a search can magnify them."""
     if pixels.dtype != np.uint16:
         return pixels
-    down, across = (max(length // _SAMPLES_ALONG, 1) for length in pixels.shape)
-    factor = int(np.gcd.reduce(pixels[::down, ::across], axis=None))
+    factor = int(np.gcd.reduce(_samples(pixels), axis=None))
     # A power of two leaves floats exact.
     if factor & (factor - 1) == 0:
         return pixels
@@ -50,8 +54,7 @@ def without_common_factor(pixels: np.ndarray) -> np.ndarray:
 
 def value_limits(pixels: np.ndarray) -> tuple[float, float]:
     """Values beyond these lie further from the bulk of the picture than that is wide."""
-    down, across = (max(length // _SAMPLES_ALONG, 1) for length in pixels.shape)
-    values = pixels[::down, ::across].astype(np.float32).ravel()
+    values = _samples(pixels).astype(np.float32).ravel()
     values.sort()
     # Paint has one value, which may cover much of the image.
     bulk = values[values.searchsorted(values[0], "right") : values.searchsorted(values[-1])]

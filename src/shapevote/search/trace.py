@@ -82,10 +82,14 @@ class Trace(NamedTuple):
         """The same votes, with other final points."""
         return self._replace(estimates=(*self.estimates[:-1], self.estimates[-1]._replace(points=points)))
 
+    def offset_to(self, other: "Trace") -> complex:
+        """From this fit's centre to another's on the same image, whichever side that was fitted on."""
+        same_side = self.view.mirrored == other.view.mirrored
+        return (other.centre if same_side else -other.centre.conjugate()) - self.centre
+
     def distance_to(self, other: "Trace") -> float:
         """The distance between two fits' centres, in object sizes."""
-        second = other.centre if self.view.mirrored == other.view.mirrored else -other.centre.conjugate()
-        return abs(self.centre - second) / max(abs(self.zoom), abs(other.zoom))
+        return abs(self.offset_to(other)) / max(abs(self.zoom), abs(other.zoom))
 
     def gaps_to(self, other: "Trace") -> np.ndarray:
         """How far each point lies from its namesake in another fit to the same image."""
