@@ -84,7 +84,7 @@ class Outputs:
             else None,
         )
         with self.folder.publish(output / names.REPORT) as path:
-            path.write_text(report_page(report), encoding="utf-8", errors="backslashreplace")
+            path.write_text(report_page(report), encoding="utf-8")
         with self.folder.publish(output / names.RECORD) as path:
             path.write_bytes(msgspec.json.format(msgspec.json.encode(self._record(today))) + b"\n")
         self.store.set_fact("finished", True)

@@ -2,13 +2,14 @@
 
 import math
 from collections import Counter
-from typing import NamedTuple
+from dataclasses import dataclass
 
 _MOST_COUNTERS = 1000
 _MOST_BARS = 40
 
 
-class Bar(NamedTuple):
+@dataclass(frozen=True)
+class Bar:
     """The values from `low` up to, but not including, `high`."""
 
     low: float

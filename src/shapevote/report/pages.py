@@ -1,17 +1,21 @@
-"""The templates of the HTML pages, in which users' text stays text."""
+"""The HTML pages, in which users' text stays text."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
 
-import jinja2
+import minijinja
 
 
-def page_template(name: str, **filters: Callable[..., str]) -> jinja2.Template:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("shapevote.report", "."),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
+def render_page(template: str, filters: Mapping[str, Callable[..., str]], /, **values: Any) -> str:
+    """Fill in a template of this folder. To it a named tuple is a plain list, so records are dataclasses."""
+    # Jinja2 takes longer to compile the run's template than a run takes to annotate twenty films.
+    environment = minijinja.Environment(
+        filters={**filters, "thousands": "{:,}".format},
+        auto_escape_callback=lambda _: "html",
+        undefined_behavior="strict",
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(filters, thousands="{:,}".format)
-    return environment.get_template(name)
+    source = (Path(__file__).parent / template).read_text(encoding="utf-8")
+    return environment.render_str(source, template, **values).lstrip()

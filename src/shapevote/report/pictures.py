@@ -2,8 +2,8 @@
 
 import base64
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -18,7 +18,8 @@ _MARGIN = 0.15
 _LEAST_SHARE = 0.5  # of the whole picture, so that a fit in the wrong place shows where it is
 
 
-class Crop(NamedTuple):
+@dataclass(frozen=True)
+class Crop:
     """`address` holds a JPEG. `scale` and `corner` lead from the image's pixels to its own."""
 
     address: str
@@ -31,7 +32,8 @@ class Crop(NamedTuple):
         return [f"{x:.1f},{y:.1f}" for x, y in ((points + 0.5) * self.scale - self.corner).tolist()]
 
 
-class Picture(NamedTuple):
+@dataclass(frozen=True)
+class Picture:
     """`lines` has an SVG path for each value drawn, and `placed` one for the points that a person placed."""
 
     key: str

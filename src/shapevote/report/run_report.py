@@ -5,14 +5,13 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice, zip_longest
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
 from shapevote import __version__
 from shapevote.analysis.sheet import Value, plan_for
 from shapevote.core.recipe import Recipe
-from shapevote.report.pages import page_template
+from shapevote.report.pages import render_page
 from shapevote.report.pictures import Crop, Picture, crop_of, picture_of
 from shapevote.report.tally import Case, Spread, Tally
 
@@ -40,11 +39,12 @@ class RunReport:
     overlay_of: Callable[[str], Path] | None = None
 
 
-class Card(NamedTuple):
-    """A case as it is shown, with the values that its picture draws."""
+@dataclass(frozen=True)
+class Card:
+    """A case as it is shown, with the name, amount and status of each value that its picture draws."""
 
     case: Case
-    values: list[Value]
+    values: list[dict[str, str]]
     picture: Picture | None
 
 
@@ -68,7 +68,9 @@ class _Cards:
                 self.crops[key] = crop_of(overlay_of(case.found.image), case.found.points)
             if crop := self.crops[key]:
                 picture = picture_of(case, key, crop, self._report.recipe, positions)
-        return Card(case, [case.values[each] for each in positions], picture)
+        values = (case.values[each] for each in positions)
+        shown = [{"name": each.name, "amount": _amount(each), "status": each.status} for each in values]
+        return Card(case, shown, picture)
 
     def shared_out(self, groups: Sequence[Sequence[Case]], total: int) -> list[list[Card]]:
         """Take a case from each group in turn, so that a common reason hides no rare one."""
@@ -95,8 +97,10 @@ def report_page(report: RunReport) -> str:
     missed = cards.shared_out(
         [each.cases for each in not_found], _NOT_FOUND_PICTURES * bool(report.overlay_of)
     )
-    page = page_template("run_report.html.jinja", short=_short, counted=_counted, amount=_amount).render(
-        vars(report),
+    return render_page(
+        "run_report.html.jinja",
+        {"short": _short, "counted": _counted},
+        **vars(report),
         to_review=list(zip(to_review, review_cards, strict=True)),
         missed=list(chain.from_iterable(missed)),
         ok_sample=list(map(cards.of, tally.ok_sample.cases)),
@@ -107,7 +111,6 @@ def report_page(report: RunReport) -> str:
         crops={key: crop for key, crop in cards.crops.items() if crop},
         version=__version__,
     )
-    return page.lstrip()
 
 
 def _short(value: float) -> str:

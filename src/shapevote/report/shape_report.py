@@ -13,7 +13,7 @@ from shapevote.analysis.morphometry import PERMUTATIONS, ShapeStatistics
 from shapevote.io.atomic import check_replaceable, write_file
 from shapevote.io.table import write_numbers, write_table
 from shapevote.report.figures import save_figure
-from shapevote.report.pages import page_template
+from shapevote.report.pages import render_page
 from shapevote.report.shape_figures import shape_figures
 
 _TITLE = "shapevote shape statistics"
@@ -74,9 +74,12 @@ def write_shape_report(folder: Path, statistics: ShapeStatistics) -> None:
         figure.savefig(picture := BytesIO(), dpi=_SCREEN_DPI)
         pictures[name] = base64.b64encode(picture.getvalue()).decode()
     farthest = np.argsort(-statistics.distances)[: min(statistics.outliers.sum(), _MOST_OUTLIERS)]
-    page = page_template("shape_report.html.jinja").render(
+    page = render_page(
+        "shape_report.html.jinja",
+        {},
         title=_TITLE,
         statistics=statistics,
+        tests=[each._asdict() for each in statistics.tests],
         pictures=pictures,
         farthest=farthest.tolist(),
         left_out=Counter(reason for _, reason in statistics.left_out),
@@ -85,7 +88,7 @@ def write_shape_report(folder: Path, statistics: ShapeStatistics) -> None:
         permutations=PERMUTATIONS,
         version=__version__,
     )
-    write_file(folder / "report.html", page.encode(errors="backslashreplace"))
+    write_file(folder / "report.html", page.encode())
 
 
 def _write_tables(folder: Path, statistics: ShapeStatistics) -> None:

@@ -6,7 +6,7 @@ from bisect import insort
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 from shapevote.analysis.sheet import Value
 from shapevote.core.landmarks import STATUSES, Landmarks
@@ -20,7 +20,8 @@ _OK_SAMPLE = 6
 _NUMBER = re.compile(r"(?<![\w(,.-])(?<!JPEG )\d+([.,]\d+)*\b")
 
 
-class Case(NamedTuple):
+@dataclass(frozen=True)
+class Case:
     """An object that the report may show. Its image's name serves to find the overlay, and is never shown."""
 
     id: str
