@@ -3,6 +3,7 @@
 import numpy as np
 from numba import float32
 
+from shapevote.forest.allocate import empty
 from shapevote.forest.jit import helper, kernel
 from shapevote.forest.vectors import BYTE_LANES, greater, lesser, load_bytes, load_floats, ramp, store, total
 
@@ -29,14 +30,14 @@ def fill_planes(frame: np.ndarray, binomial: bool, planes: np.ndarray) -> None:
     size, stride, length = frame.size, frame.shape[1], planes.shape[1]
     for direction, gap in enumerate((1, stride, stride + 1, stride - 1)):
         _edges(planes, (INTENSITY_PLANES + direction) * length, size, gap)
-    spare = np.empty((1, size), np.uint8)
+    spare, start = empty((1, size), np.uint8), np.int64(0)  # A plain 0 would compile `_average` twice.
     # The intensity planes are each smoothed from the one before, and the edge planes twice in place.
     for plane in range(1, PLANE_COUNT):
         is_edge = plane >= INTENSITY_PLANES
         for turn in range(2 if is_edge else 1):
             gap = 1 << (turn if is_edge else plane - 1)
-            _average(planes, (plane if is_edge else plane - 1) * length, spare, 0, size, gap, binomial)
-            _average(spare, 0, planes, plane * length, size, gap * stride, binomial)
+            _average(planes, (plane if is_edge else plane - 1) * length, spare, start, size, gap, binomial)
+            _average(spare, start, planes, plane * length, size, gap * stride, binomial)
 
 
 @helper
@@ -44,7 +45,7 @@ def _local_contrast(frame: np.ndarray) -> np.ndarray:
     """(2, down, across): the mean about each block, and the gain that evens out the contrast there."""
     rows, columns = frame.shape
     down, across = rows // BLOCK, columns // BLOCK
-    local, overall = np.empty((2, down, across), np.float32), 0.0
+    local, overall = empty((2, down, across), np.float32), 0.0
     for j in range(down):
         for i in range(across):
             # Sums are taken about one of the block's values, since float32 squares of raw ones lose texture.

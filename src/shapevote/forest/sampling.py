@@ -6,9 +6,11 @@ import numpy as np
 from numba import float32, int16, uint8, uint16
 from numba.extending import register_jitable
 
+from shapevote.forest.allocate import empty
 from shapevote.forest.jit import helper, kernel
 from shapevote.forest.vectors import (
     FLOAT_LANES,
+    as_bytes,
     evens_and_odds,
     greater,
     lesser,
@@ -16,7 +18,6 @@ from shapevote.forest.vectors import (
     load_floats,
     load_neighbours,
     ramp,
-    read_only,
     store,
     truncated,
 )
@@ -118,7 +119,7 @@ def halve(level: Level) -> Level:
     down = 2 if level.height < 1.5 * level.width else 1
     rows, filled = max(level.rows // down, 1), level.columns // across
     columns, length = max(filled, _LEAST_COLUMNS), across * filled
-    pixels, lines = np.empty(rows * columns, np.float32), np.empty(2 * length, np.float32)
+    pixels, lines = empty(rows * columns, np.float32), empty(2 * length, np.float32)
     below = (down - 1) * length
     for y in range(rows):
         _read_box(level, np.int64(0), y * down, down, length, lines)
@@ -135,7 +136,7 @@ def halve(level: Level) -> Level:
         for x in range(filled, columns):
             pixels[y * columns + x] = pixels[y * columns + filled - 1]
     first = level.first + complex((across - 1) * level.width, (down - 1) * level.height) * 0.5
-    data, kind = read_only(pixels.view(np.uint8)), int(np.int64(_FLOATS))
+    data, kind = as_bytes(pixels), int(np.int64(_FLOATS))
     return Level(
         data, kind, rows, columns, level.low, level.high, first, level.width * across, level.height * down
     )
@@ -160,9 +161,9 @@ def resample(
     y_reach = (abs(y_across) * (wide - 1) + abs(y_down) * (high - 1)) / 2
     box_rows = int(2 * y_reach + 4) if 2 * y_reach < level.rows else level.rows + 4
     stride = max(int(2 * x_reach + 4), FLOAT_LANES) if 2 * x_reach + 4 < level.columns else level.columns
-    box = np.empty(box_rows * stride, np.float32)
-    corners = np.empty(_BLOCK_SIDE, np.int32)
-    rights, downs = np.empty(_BLOCK_SIDE, np.float32), np.empty(_BLOCK_SIDE, np.float32)
+    box = empty(box_rows * stride, np.float32)
+    corners = empty(_BLOCK_SIDE, np.int32)
+    rights, downs = empty(_BLOCK_SIDE, np.float32), empty(_BLOCK_SIDE, np.float32)
     last_x, last_y = float32((stride - 1) * (1 - 1e-6)), float32(box_rows - 2)
     for row in range(0, rows, high):
         for column in range(0, columns, wide):

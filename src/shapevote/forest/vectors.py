@@ -121,14 +121,24 @@ def truncated(typing: Any, values: Any) -> Any:
 
 
 @intrinsic
-def read_only(typing: Any, array: Any) -> Any:
-    """The same array, typed as an image's pixels are."""
+def as_bytes(typing: Any, array: Any) -> Any:
+    """A contiguous array's own memory, as flat, read-only bytes."""
+    kind = types.Array(types.uint8, 1, "C", readonly=True)
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         context.nrt.incref(builder, array, arguments[0])
-        return arguments[0]
+        source = context.make_array(array)(context, builder, arguments[0])
+        view, one = context.make_array(kind)(context, builder), context.get_constant(types.intp, 1)
+        data, length = (
+            builder.bitcast(source.data, view.data.type),
+            builder.mul(source.nitems, source.itemsize),
+        )
+        context.populate_array(
+            view, data=data, shape=[length], strides=[one], itemsize=one, meminfo=source.meminfo
+        )
+        return view._getvalue()
 
-    return array.copy(readonly=True)(array), build
+    return kind(array), build
 
 
 @intrinsic

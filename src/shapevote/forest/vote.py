@@ -3,10 +3,11 @@
 import numpy as np
 from numba import float32, uint8, uint32, uint64
 
+from shapevote.forest.allocate import empty, zeros
 from shapevote.forest.jit import kernel
 from shapevote.forest.simd import prefetch
 from shapevote.forest.trees import FIRST_LEAF, NO_DIFFERENCE, Trees
-from shapevote.forest.vectors import FLOAT_LANES, load_floats, store
+from shapevote.forest.vectors import FLOAT_LANES, as_bytes, load_floats, store
 
 RIM = 2
 """Accumulators have a rim this wide, and are smoothed this many times."""
@@ -95,7 +96,7 @@ def smooth(cells: np.ndarray, passes: int, gain: float) -> None:
     size, stride = cells.size, cells.shape[1]
     if size < 2 * stride + FLOAT_LANES:
         return
-    spare = np.zeros(cells.shape, np.float32)
+    spare = zeros(cells.shape, np.float32)
     for turn in range(2 * passes):
         source, target, gap = (spare, cells, stride) if turn & 1 else (cells, spare, 1)
         factor = float32(0.25 * gain if turn == 0 else 0.25)
@@ -116,15 +117,15 @@ def sweep(
     """
     leaves = trees.leaves
     down, across, kinds = rows // step, stride // step, leaves.shape[2] - 2
-    cells = np.zeros((kinds, down, across), np.float32)
+    cells = zeros((kinds, down, across), np.float32)
     count = max((stride - 2 * margin + step - 1) // step, 0)
-    anchors, grid = np.empty(1, np.int64), np.empty(count, np.int64)
-    reached = np.empty((len(trees.roots), count), np.uint32)
+    anchors, grid = empty(1, np.int64), empty(count, np.int64)
+    reached = empty((len(trees.roots), count), np.uint32)
     for g in range(count):
         grid[g] = margin + g * step
     for row in range(margin, rows - margin, step):
         anchors[0] = row * stride
-        walk(pixels, trees, np.int64(0), anchors, grid, reached)
+        walk(as_bytes(pixels), trees, np.int64(0), anchors, grid, reached)
         for t in range(len(reached)):
             for g in range(count):
                 leaf = reached[t, g]
@@ -145,7 +146,7 @@ def sweep(
 def strongest_peaks(cells: np.ndarray, most: int) -> np.ndarray:
     """A sweep's highest local maxima, best first: the weight, column and row, then the mean outputs."""
     kinds, down, across = cells.shape
-    peaks, count = np.zeros((most + 1, kinds + 2), np.float64), 0
+    peaks, count = zeros((most + 1, kinds + 2), np.float64), 0
     for row in range(down):
         for column in range(across):
             weight = highest = cells[0, row, column]

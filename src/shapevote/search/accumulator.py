@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from shapevote.forest.allocate import empty, zeros
 from shapevote.forest.jit import helper, kernel
 from shapevote.forest.vectors import (
     FLOAT_LANES,
@@ -22,7 +23,7 @@ def summarise(votes: np.ndarray) -> np.ndarray:
     The moments are those of the votes to the fourth power, in which the main peaks outweigh the scatter.
     """
     count, side, _ = votes.shape
-    summaries = np.empty((count, 7), np.float64)
+    summaries = empty((count, 7), np.float64)
     for v in range(count):
         mass = x = y = xx = xy = yy = best = best_at = ramp() * 0
         cells = ramp()
@@ -89,7 +90,7 @@ def support_at(cells: np.ndarray, place: complex) -> float:
 @kernel
 def mean_support(votes: np.ndarray, places: np.ndarray, shifts: np.ndarray) -> np.ndarray:
     """The accumulators' mean support at their places, were all moved by each of the shifts."""
-    means = np.zeros(len(shifts), np.float64)
+    means = zeros(len(shifts), np.float64)
     for s in range(len(shifts)):
         for v in range(len(votes)):
             means[s] += support_at(votes[v], places[v] + shifts[s]) / len(votes)

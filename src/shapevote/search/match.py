@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from shapevote.forest.allocate import empty, zeros
 from shapevote.forest.jit import helper, kernel
 from shapevote.search.accumulator import peak_near, summarise, support_at
 
@@ -60,11 +61,11 @@ def match(
     and (2, N): the log of the share of each one's votes at its place, and their spread about it in the view.
     """
     count, voted, scale = len(start), prior.voted, abs(pixel)
-    inverse, points = pixel.conjugate() * (1 / scale**2), np.empty(count, np.complex128)
+    inverse, points = pixel.conjugate() * (1 / scale**2), empty(count, np.complex128)
     for p in range(count):
         points[p] = (start[p] - origin) * inverse
     summaries = summarise(votes)
-    targets, covariances = np.empty(len(voted), np.complex128), np.zeros((len(voted), 3), np.float64)
+    targets, covariances = empty(len(voted), np.complex128), zeros((len(voted), 3), np.float64)
     radius, is_final = votes.shape[1] / 2, False
     while not is_final:
         following = radius * (0.5 if prior.weighted else 0.7)
@@ -92,7 +93,7 @@ def match(
                 covariances[v, 1] = doubt * (summaries[v, 3] + off.real * off.imag)
         fit_shape(prior, targets, covariances, prior.relax and is_last and is_final, points)
         radius = following
-    evidence = np.zeros((2, count), np.float64)
+    evidence = zeros((2, count), np.float64)
     for v in range(len(voted)):
         cell = points[voted[v]] - corners[v]
         variance = (summaries[v, 0] - cell.real) ** 2 + (summaries[v, 1] - cell.imag) ** 2
@@ -114,7 +115,7 @@ def fit_shape(
     size, count = len(prior.basis), len(targets)
     residual = prior.residual if prior.weighted else _PAPER_VARIANCE
     # Each point's two equations are scaled by the inverse of its covariance's Cholesky factor.
-    factors, rows = np.zeros((count, 3), np.float64), np.zeros((size + 1, 2 * count), np.float64)
+    factors, rows = zeros((count, 3), np.float64), zeros((size + 1, 2 * count), np.float64)
     for v in range(count):
         if not np.isnan(targets[v].real):
             p, xx = prior.voted[v], covariances[v, 0] + residual
@@ -146,7 +147,7 @@ def _solve(rows: np.ndarray) -> np.ndarray:
     """The weights of all rows but the last that best add up to it, under a unit Gaussian prior."""
     size = len(rows) - 1
     # Cholesky's method. Carried into the last row, it also makes the forward substitution.
-    lower = np.empty((size + 1, size), np.float64)
+    lower = empty((size + 1, size), np.float64)
     for m in range(size + 1):
         for n in range(min(m + 1, size)):
             value = 0.0

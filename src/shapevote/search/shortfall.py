@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from shapevote.forest.allocate import empty, zeros
 from shapevote.forest.jit import helper, kernel
 from shapevote.forest.sampling import Level, resample
 from shapevote.forest.vectors import (
@@ -51,14 +52,14 @@ def measure_contrast(
     level: Level, sign: float, points: np.ndarray, pixel: complex, centre: complex, zoom: complex
 ) -> np.ndarray:
     side, step = _BLOCK * _BLOCKS, pixel * _STEP
-    patch, logs = np.empty((side, side), np.float32), np.empty((2, len(points)), np.float64)
+    patch, logs = empty((side, side), np.float32), empty((2, len(points)), np.float64)
     resample(level, sign, centre - zoom * (0.5 + 0.5j), zoom * (1 / side), zoom * (1j / side), patch)
     sums = squares = ramp() * 0
     for at in range(0, patch.size, FLOAT_LANES):
         values = load_floats(patch, at) - patch[0, 0]
         sums, squares = sums + values, squares + values * values
     whole = total(squares) / patch.size - (total(sums) / patch.size) ** 2
-    whole, variances = whole if whole > 0 else 1.0, np.empty(_BLOCKS**2, np.float32)
+    whole, variances = whole if whole > 0 else 1.0, empty(_BLOCKS**2, np.float32)
     for p in range(len(points)):
         resample(level, sign, points[p] - step * (1 + 1j) * (side - 1) * 0.5, step, step * 1j, patch)
         _rank_blocks(patch, variances)
@@ -101,7 +102,7 @@ def point_doubts(norms: Norms, support: np.ndarray, texture: np.ndarray, calm: n
     flatness and glare.
     """
     (parts, count), regions = support.shape, norms.regions
-    pooled = np.zeros((parts, len(regions)), np.float64)
+    pooled = zeros((parts, len(regions)), np.float64)
     for part in range(parts):
         for r in range(len(regions)):
             for p in range(count):
@@ -113,7 +114,7 @@ def point_doubts(norms: Norms, support: np.ndarray, texture: np.ndarray, calm: n
         unease += min(abs(by_point[n]), 2.5)
     unease = max((unease + 5) / (0.8 * len(by_point) + 5), 1.0)
     flatness, glare = shortfall(texture, *norms.texture), shortfall(calm, *norms.calm)
-    doubts = np.zeros((3, parts * count), np.float64)
+    doubts = zeros((3, parts * count), np.float64)
     for n in range(parts * count):
         doubts[0, n], doubts[2, n] = by_point[n] / unease, max(flatness[n], glare[n])
         for r in range(len(regions)):
@@ -130,7 +131,7 @@ def shortfall(values: np.ndarray, usual: np.ndarray, scatter: np.ndarray) -> np.
     The fewer the values are, the less of their shortfall can be called shared.
     """
     rows, count = values.shape
-    gaps, low, high = np.empty(rows * count, np.float64), -20.0, 20.0
+    gaps, low, high = empty(rows * count, np.float64), -20.0, 20.0
     for n in range(len(gaps)):
         gaps[n] = usual[n % count] - values[n // count, n % count]
     # Bisection finds a median that moves smoothly, and needs no sort.

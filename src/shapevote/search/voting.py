@@ -4,10 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from shapevote.forest.allocate import empty, zeros
 from shapevote.forest.jit import helper, kernel
 from shapevote.forest.planes import BLOCK, PLANE_COUNT, fill_planes
 from shapevote.forest.sampling import Level, resample
 from shapevote.forest.trees import Trees
+from shapevote.forest.vectors import as_bytes
 from shapevote.forest.vote import RIM, cast, smooth, walk
 
 
@@ -51,20 +53,20 @@ def vote(
     Also returns the frame pixel of each one's first cell.
     """
     count, half = len(voters.voted), voters.reach + RIM
-    cells = np.zeros((count, 2 * half + 1, 2 * half + 1), np.float32)
-    corners, totals = np.empty(count, np.complex128), np.zeros(count, np.float64)
+    cells = zeros((count, 2 * half + 1, 2 * half + 1), np.float32)
+    corners, totals = empty(count, np.complex128), zeros(count, np.float64)
     inverse = pixel.conjugate() * (1 / (pixel.real**2 + pixel.imag**2))
     for v in range(count):
         place = (points[voters.voted[v]] - origin) * inverse
         corners[v] = complex(np.floor(place.real + 0.5) - half, np.floor(place.imag + 0.5) - half)
-    frame = np.empty((voters.rows, voters.columns), np.float32)
-    planes = np.empty((PLANE_COUNT, frame.size), np.uint8)
+    frame = empty((voters.rows, voters.columns), np.float32)
+    planes = empty((PLANE_COUNT, frame.size), np.uint8)
     for start in range(0, len(voters.members), voters.per_tile):
         first, rows = _tile_about(voters, start, corners)
         resample(level, sign, first * pixel + origin, pixel, pixel * 1j, frame[:rows])
         fill_planes(frame[:rows], voters.binomial, planes)
         for voter in range(start, start + voters.per_tile):
-            _poll(voters, voter, planes.reshape(-1), first, rows, corners, cells, totals)
+            _poll(voters, voter, as_bytes(planes), first, rows, corners, cells, totals)
     for v in range(count):
         smooth(cells[v], np.int64(RIM), 1 / max(totals[v], 1.0))
     return cells, corners
@@ -100,7 +102,7 @@ def _poll(
 ) -> None:
     """Walk one voter's trees over a tile, half of them at a time, and cast their votes."""
     members, half, margin = voters.members[voter], voters.reach + RIM, voters.margin
-    anchors, starts = np.empty(len(members), np.int64), np.empty(len(members), np.complex128)
+    anchors, starts = empty(len(members), np.int64), empty(len(members), np.complex128)
     size = 0
     for k in range(len(members)):
         size += members[k] >= 0
@@ -116,7 +118,7 @@ def _poll(
     trees = len(voters.trees.roots) // len(voters.members)
     at_once = (trees + 1) // 2 if voters.settled > 0 else trees
     for done in range(0, trees, at_once):
-        reached = np.empty((min(at_once, trees - done), len(voters.grid)), np.uint32)
+        reached = empty((min(at_once, trees - done), len(voters.grid)), np.uint32)
         walk(pixels, voters.trees, voter * trees + done, anchors, voters.grid_offsets, reached)
         widest = 0.0
         for k in range(size):

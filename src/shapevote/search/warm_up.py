@@ -58,6 +58,7 @@ def warm_up() -> None:
         np.ones(4, np.float32),
     )
     view, point = View.of(Image(np.zeros((32, 32), np.uint8))), np.zeros(1, complex)
+    view.level(2.0)
     detector = Detector(DetectorSettings(), one_leaf, (1, 1), (1, 1))
     detector.scan(view, next(detector.tiles(view, 32 + 0j)), 1)
     stage = Stage(
