@@ -15,7 +15,7 @@ _ALIGNMENT = 32
 
 
 def _new_array(shape: Any, dtype: Any, is_zeroed: bool) -> Any:
-    axes = shape.count if isinstance(shape, types.BaseTuple) else 0
+    axes = len(shape) if isinstance(shape, types.UniTuple | types.Tuple) else 0
     kind = types.Array(dtype.dtype, axes or 1, "C")
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:

@@ -69,7 +69,7 @@ class Cascade:
         """What rivals are ranked by: about the log odds of a trace, for each of its first `stages`."""
         strengths, weights = trace.strengths[:stages], self._stage_weights
         votes = sum(weight * strength for weight, strength in zip(weights, strengths, strict=False))
-        place, size = self._placing_doubts(trace)
+        place, size = self.placing_doubts(trace)
         odds = weights[0] * _BACKING_WEIGHT * trace.backing - _PLACING_COST * size
         if trace.surroundings:
             odds += float(self._log_prior(trace.view, np.array(trace.centre))) / len(self.stages)
@@ -160,7 +160,7 @@ class Cascade:
         excess = [min(own, usual) - chance for own, usual, chance in stages]
         # A whole object is known by its own looks, wherever it lies.
         share = 1.0 if trace.surroundings or self.shape.anchored else 0.3
-        place, size = self._placing_doubts(trace)
+        place, size = self.placing_doubts(trace)
         coarse, fine = excess[:-2] or excess, excess[-2:]
         return Doubts(
             min(max(1 - calibration.quality(strengths), -0.3), 2.0),
@@ -183,7 +183,7 @@ class Cascade:
         contrast = np.stack([log_contrast(trace.view, trace.estimates[-1]) for trace in traces], axis=1)
         return point_doubts(calibration.norms, support, *contrast)
 
-    def _placing_doubts(self, trace: Trace) -> tuple[float, float]:
+    def placing_doubts(self, trace: Trace) -> tuple[float, float]:
         norm = self.calibration.placing
         each = zip(placing(trace), norm.usual.tolist(), norm.scatter.tolist(), strict=True)
         x, y, size = ((own - usual) / scatter for own, usual, scatter in each)

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import product
 
 import numpy as np
 
@@ -13,14 +12,14 @@ from shapevote.search.detector import Candidate, Detector, distinct
 from shapevote.search.trace import Trace
 from shapevote.search.view import View
 
-MAX_OBJECTS = 200
 # A candidate is worth a fit if it has this share of the strongest one's votes.
-_WORTH_A_FIT = 0.4
+WORTH_A_FIT = 0.4
 # A fit is whole if no region falls short by this many scatters, and it has this quality.
 _LOST_REGION, _WHOLE = 3.8, 0.7
 # A fit of this quality needs no other size or angle tried.
 _GOOD = 0.5
-_PROMISING, _STRONG = 0.3, 0.8
+# A fit of this quality that is not whole has a hidden part, which no other start would mend.
+_STRONG = 0.8
 # A region that falls short by this many scatters is plainly lost. A whole fit is then preferred, if it is
 # this much better in quality, however unlikely its pose.
 _BROKEN, _FAR_BETTER = 6.0, 0.2
@@ -75,16 +74,14 @@ class Chain(Cascade):
             )
             found = [each for each in found if not wanted or wanted(self.begin(sides[0], each))]
             strongest = max([strongest * self.alone, *(each.strength for each in found)])
-            starts = [
-                self.begin(sides[0], each) for each in found if each.strength > _WORTH_A_FIT * strongest
-            ]
+            starts = [self.begin(sides[0], each) for each in found if each.strength > WORTH_A_FIT * strongest]
             if self.stages[0].settings.surroundings and len(views) == 1 and starts:
                 starts.append(self._usual_start(views[0], strongest))
             # Where there may be many objects, candidates are not rivals, and the first sure one will do.
-            contests = [starts] if self.alone else self._each_with_its_mirror_image(starts)
+            contests = [starts] if self.alone else self.each_with_its_mirror_image(starts)
             yield from (self.refine(rivals, give_up) for rivals in contests)
 
-    def _each_with_its_mirror_image(self, starts: list[Trace]) -> Iterator[list[Trace]]:
+    def each_with_its_mirror_image(self, starts: list[Trace]) -> Iterator[list[Trace]]:
         """An object can be fitted tolerably the wrong way round, so both ways compete for each place."""
         while starts:
             first, *others = starts
@@ -101,31 +98,35 @@ class Chain(Cascade):
         restarted: list[Pose] = []
         for number, traces in enumerate(self.rounds(sides, wanted=wanted)):
             tried += traces
-            best = self.winner(tried)
-            if best and not self.alone:
-                best = self.winner([each for each in tried if self.same_object(each, best)])
+            best = self._leader(tried)
             # Until the mirror image has had its turn, a fit must be better than that could be.
-            sure = self.calibration.sure
-            if best and self.overall_quality(best) >= (sure if number < len(sides) - 1 else min(sure, _GOOD)):
-                best = best._replace(doubts=self.doubts(best))
-                # A good fit is not worth the later rounds, of small and tilted objects.
-                is_broken = self.doubts(best).weak_region.max() > _BROKEN
-                if self._is_whole(best) or (number >= len(sides) and not is_broken):
-                    break
-                if best.start not in restarted:
-                    pose = self.shape.pose(best.points, best.zoom)
-                    restarted += [best.start, pose]
-                    tried += self.refine(
-                        [Trace(best.view, pose, pose.place(self.shape.mean), backing=best.backing)]
-                    )
-                    best = self.winner(tried)
-                    # A strong fit that is still not whole has a hidden part, which no other start would mend.
-                    if best and (self.overall_quality(best) > _STRONG or self._is_whole(best)):
-                        break
+            sure = self.calibration.sure if number < len(sides) - 1 else min(self.calibration.sure, _GOOD)
+            if not best or self.overall_quality(best) < sure:
+                continue
+            best = best._replace(doubts=self.doubts(best))
+            # A good fit is not worth the later rounds, of small and tilted objects.
+            is_broken = self.doubts(best).weak_region.max() > _BROKEN
+            if self._is_whole(best) or (number >= len(sides) and not is_broken):
+                break
+            if best.start in restarted:
+                continue
+            pose = self.shape.pose(best.points, best.zoom)
+            restarted += [best.start, pose]
+            tried += self.refine([Trace(best.view, pose, pose.place(self.shape.mean), backing=best.backing)])
+            best = self.winner(tried)
+            if best and (self.overall_quality(best) > _STRONG or self._is_whole(best)):
+                break
         if not (best and self.is_object(best)):
             return None, tried
         best = self._whole_instead(best, tried)
         return best._replace(doubts=self.doubts(best)), tried
+
+    def _leader(self, tried: list[Trace]) -> Trace | None:
+        """Where there may be many objects, only fits to the same one are rivals."""
+        best = self.winner(tried)
+        if self.alone or not best:
+            return best
+        return self.winner([each for each in tried if self.same_object(each, best)])
 
     def _whole_instead(self, best: Trace, tried: list[Trace]) -> Trace:
         """Merit leans against the mirror image, but not so far as to keep a broken fit over a whole one."""
@@ -144,98 +145,9 @@ class Chain(Cascade):
             return True
         return self.overall_quality(trace) > _WHOLE and self.doubts(trace).weak_region.max() < _LOST_REGION
 
-    def find_all(self, sides: list[View], best: Trace) -> list[Trace]:
-        """Every object, best first, given the one that `search` found."""
-        view, detector = sides[0], self.detector
-        zooms = (
-            np.outer(detector.sweep_sizes(view, detector.sizes), np.exp(1j * detector.angles))
-            .ravel()
-            .tolist()
-        )
-        waiting = [each for side in sides for each in detector.sweep(side, zooms, 40)]
-        found, misses = [best], 0
-        # Among many objects, many more places are tried, so chance does better.
-        least = self.calibration.absent + (0 if detector.settings.only_object else 0.1)
-        for candidate in sorted(waiting, key=lambda each: -each.strength):
-            start = self.begin(view, candidate)
-            if any(
-                self.quality(old) >= self.calibration.sure for old in found if self.same_object(old, start)
-            ):
-                continue
-            trace = self.winner(self.refine([start]))
-            misses += 1
-            if trace and self.quality(trace) >= least:
-                rivals = [old for old in found if self.same_object(old, trace)]
-                if all(self.merit(trace) > self.merit(old) for old in rivals):
-                    found = [*(old for old in found if not self.same_object(old, trace)), trace]
-                    misses = misses if rivals else 0
-            if misses >= 3 * detector.settings.shortlist or len(found) == MAX_OBJECTS:
-                break
-        return sorted(found, key=lambda trace: -self.quality(trace))
-
-    def find_pair(self, sides: list[View], best: Trace) -> list[Trace]:
-        """The object that `search` found, and its partner of about the same size if that is in view."""
-        apart = [start for start in self._starts_like(sides, best) if not self.same_object(best, start)]
-        for rivals in self._each_with_its_mirror_image(apart):
-            partner = self.winner(self.refine(rivals))
-            if partner and self.is_object(partner) and not self.same_object(best, partner):
-                return [best, partner]
-        return [best]
-
-    def _starts_like(self, sides: list[View], best: Trace) -> list[Trace]:
-        """The detector's best few candidates of this fit's size, strongest first."""
-        size = abs(self.shape.pose(best.points, best.zoom).zoom)
-        found = [each for side in sides for each in self.detector.sweep(side, [size], 3)]
-        least = _WORTH_A_FIT * max((each.strength for each in found), default=0)
-        return [self.begin(best.view, each) for each in distinct(found, 4) if each.strength > least]
-
-    def has_company(self, best: Trace) -> bool:
-        """Whether a second object of about the same size is clearly in view."""
-        view = best.view
-        # Training's images were framed alike and held one object, and this one is framed as they were.
-        if (
-            self.alone
-            and self.calibration.placing.scatter[:2].max() < 0.1
-            and not any(self._placing_doubts(best))
-        ):
-            return False
-        width, height = self._footprint(best)
-        offset, spare = best.centre - view.centre, (view.size - complex(width, height)) / 2
-        if spare.real + abs(offset.real) < width and spare.imag + abs(offset.imag) < height:
-            return False
-
-        def is_apart(trace: Trace) -> bool:
-            step = best.offset_to(trace)
-            return abs(step.real) > 0.7 * width or abs(step.imag) > 0.7 * height
-
-        starts = self._starts_like(self.sides(view), best)
-        others = (self.winner(self.refine([start])) for start in starts if is_apart(start))
-        return any(each and is_apart(each) and self.overall_quality(each) > 0.5 for each in others)
-
     def overall_quality(self, trace: Trace) -> float:
         """As `quality`, by all the stages."""
         return self.calibration.quality(trace.strengths, len(self.stages))
-
-    def shows_promise(self, sides: list[View]) -> bool:
-        """Whether the best candidate of the usual sizes is worth a whole search, by the first two stages."""
-        sizes = self.detector.sweep_sizes(sides[0], self.detector.usual_sizes).tolist()
-        found = distinct([each for side in sides for each in self.detector.sweep(side, sizes, 2)], 2)
-        traces = (self.begin(sides[0], each).through(*self.searchers[:2]) for each in found)
-        return any(self.quality(trace) > _PROMISING for trace in traces)
-
-    def likelier_views(self, view: View, mirror: bool | None = None) -> Iterator[View]:
-        """The negative or turned copies of an image in which the detector sees more than in the image."""
-        detector = self.detector
-        sizes = detector.sweep_sizes(view, detector.usual_sizes).tolist()
-        step, strengths = min(sizes) / detector.settings.frame_size, {}
-        for way in product(range(4), (False, True)):
-            sides = self.sides(view.reoriented(*way, step), mirror)
-            found = (each.strength for side in sides for each in detector.sweep(side, sizes, 1))
-            strengths[way] = max(found, default=0.0)
-        least = max(strengths.pop((0, False)), 0.7 * max(strengths.values()))
-        for way in sorted(strengths, key=lambda each: -strengths[each])[:2]:
-            if strengths[way] > least:
-                yield view.reoriented(*way)
 
     def starts_from(self, sides: list[View], given: np.ndarray) -> list[Trace]:
         """Rival starts that pass through some given (N, 2) stored points."""
@@ -268,16 +180,7 @@ class Chain(Cascade):
             complex(math.exp(log_size) * view.longer_side),
             view.centre + complex(x * view.size.real, y * view.size.imag),
         )
-        return self.begin(view, Candidate(_WORTH_A_FIT * strongest, pose, view.mirrored))
-
-    def _footprint(self, trace: Trace) -> tuple[float, float]:
-        """The width and height that an object takes up, with the surroundings by which it is known."""
-        settings = self.detector.settings
-        least = abs(trace.zoom) * (self.shape.anchored + 0.3)
-        if settings.surroundings:
-            least = abs(trace.zoom) * 0.35 * settings.patch / settings.frame_size
-        xs, ys = trace.points.real.tolist(), trace.points.imag.tolist()
-        return max(max(xs) - min(xs), least), max(max(ys) - min(ys), least)
+        return self.begin(view, Candidate(WORTH_A_FIT * strongest, pose, view.mirrored))
 
     def _sweeps(self, sides: list[View]) -> Iterator[tuple[list[View], Sequence[complex]]]:
         detector = self.detector

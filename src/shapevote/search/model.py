@@ -17,6 +17,8 @@ from shapevote.core.shape import ShapeModel
 from shapevote.search.chain import Chain
 from shapevote.search.confidence import OK_SCORE
 from shapevote.search.fit import Fit, GivenPoints, given_points
+from shapevote.search.orientation import likelier_views, shows_promise
+from shapevote.search.others import find_all, find_pair, has_company
 from shapevote.search.sequence import PART_LEEWAY, Row, Sequence
 from shapevote.search.trace import Trace
 from shapevote.search.verdict import ROW_REASONS, Verdict, judge, listed
@@ -101,20 +103,20 @@ class Model:
             )
         if result is None:
             return Fit.not_found(len(self.point_names))
-        has_company = start is None and isinstance(result, Trace) and self.chain.has_company(result)
-        return self.report(result, image.spacing, has_company)
+        is_one_of_two = start is None and isinstance(result, Trace) and has_company(self.chain, result)
+        return self.report(result, image.spacing, is_one_of_two)
 
     def locate_all(self, image: Image | np.ndarray, mirror: bool | None = None) -> list[Fit]:
         """Find every object in an image, best first. Of a sequence of parts, only the best is found."""
-        return self._with_others(as_image(image), mirror, self.chain.find_all)
+        return self._with_others(as_image(image), mirror, find_all)
 
     def _with_others(
-        self, image: Image, mirror: bool | None, find: Callable[[list[View], Trace], list[Trace]]
+        self, image: Image, mirror: bool | None, find: Callable[[Chain, list[View], Trace], list[Trace]]
     ) -> list[Fit]:
         best = self._search_any_way(View.of(image), mirror)
         if isinstance(best, Trace):
             sides = self.chain.sides(best.view._replace(mirrored=False), mirror)
-            return [self.report(trace, image.spacing) for trace in find(sides, best)]
+            return [self.report(trace, image.spacing) for trace in find(self.chain, sides, best)]
         return [self.report(best, image.spacing)] if best else []
 
     def locate_objects(
@@ -130,7 +132,7 @@ class Model:
         if not self.recipe.paired:
             return [self.locate(image, mirror=mirror)]
         fits = sorted(
-            self._with_others(image, mirror, self.chain.find_pair),
+            self._with_others(image, mirror, find_pair),
             key=lambda fit: np.nanmean(fit.points[:, 0]),
         )
         alone_on_right = len(fits) == 1 and np.nanmean(fits[0].points[:, 0]) > image.pixels.shape[1] / 2
@@ -141,7 +143,7 @@ class Model:
         ]
 
     def report(
-        self, result: Trace | Row, spacing: tuple[float, float] | None = None, has_company: bool = False
+        self, result: Trace | Row, spacing: tuple[float, float] | None = None, is_one_of_two: bool = False
     ) -> Fit:
         """Judge a finished search."""
         cascade = self.sequence.part if self.sequence else self.chain
@@ -162,7 +164,7 @@ class Model:
             verdict = verdict.doubting(
                 f"these points lie outside the image: {listed(names, unseen.nonzero()[0])}", unseen
             )
-        if has_company:
+        if is_one_of_two:
             verdict = verdict.doubting("a second object is in view")
         if view.turns == 2 and not self.chain.mirrors and self.recipe.mirror_pairs:
             verdict = verdict.doubting("the image is upside down, so left and right may be exchanged")
@@ -212,8 +214,8 @@ class Model:
     def _search_any_way(self, view: View, mirror: bool | None) -> Trace | Row | None:
         """Search the image as it is stored and then, unless that is sure, as a negative or turned."""
         best = self._search(view, mirror)
-        for other in () if best.is_sure else self.chain.likelier_views(view, mirror):
-            if not (self.sequence or self.chain.shows_promise(self.chain.sides(other, mirror))):
+        for other, candidates in () if best.is_sure else likelier_views(self.chain, view, mirror):
+            if not (self.sequence or shows_promise(self.chain, other, candidates)):
                 continue
             found = self._search(other, mirror)
             if found.quality > max(best.quality + _REORIENTING_COST, _LEAST_REORIENTED):

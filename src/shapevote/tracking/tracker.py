@@ -13,10 +13,10 @@ from shapevote.core.arguments import as_model
 from shapevote.core.errors import ShapevoteError
 from shapevote.core.image import grey_pixels
 from shapevote.core.pose import Pose, extent, to_complex, to_pairs
-from shapevote.search.chain import MAX_OBJECTS
 from shapevote.search.detector import Candidate
 from shapevote.search.fit import Fit
 from shapevote.search.model import Model
+from shapevote.search.others import MAX_OBJECTS
 from shapevote.tracking.dismissed import Dismissed
 from shapevote.tracking.follower import Follower, Sighting
 from shapevote.tracking.head_pose import HeadPose, head_pose
