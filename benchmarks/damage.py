@@ -63,9 +63,7 @@ def implant(pixels, points, share, rng):
 
 
 def lose_last_bone(pixels, points, rng):
-    """Paint out the last bone of one of a hand's digits with the tissue about it. Also gives its
-    tip's number.
-    """
+    """Paint out the last bone of a hand's digit with the tissue about it. Also gives its tip's number."""
     tip = rng.choice([20, 24, 28, 32, 36])
     joint, bone = points[tip - 1], points[tip] - points[tip - 1]
     ends = (np.rint(each).astype(int) for each in (joint + 0.45 * bone, points[tip]))

@@ -1,6 +1,4 @@
-"""Labels that are not in their images' coordinates, and other faults that must not train a model in
-silence.
-"""
+"""Labels outside their images' coordinates, and other faults that must not train a model in silence."""
 
 from dataclasses import replace
 

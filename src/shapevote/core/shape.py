@@ -58,18 +58,14 @@ class ShapeModel:
         return Pose(zoom if self.anchored else own_zoom, centre)
 
     def misfits(self, points: np.ndarray, zoom: complex) -> np.ndarray:
-        """How many standard deviations each point of a whole shape lies from where the others would
-        put it.
-        """
+        """How many standard deviations each point of a whole shape lies from where the others put it."""
         directions, scales = self._directions
         offsets = (self.pose(points, zoom).remove(points) - self.mean).view(np.float64)
         return abs((offsets - directions.dot(offsets).dot(directions)).view(np.complex128)) * scales
 
     @cached_property
     def _directions(self) -> tuple[np.ndarray, np.ndarray]:
-        """Rows that project offsets on what pose and modes explain, and the scale of each point's
-        remainder.
-        """
+        """Rows that project offsets on what pose and modes explain, and each point's remaining scale."""
         moves = (
             np.outer([1, 1j], np.ones(len(self.mean))),
             np.outer([] if self.anchored else [1, 1j], self.mean),

@@ -87,9 +87,7 @@ class Level(NamedTuple):
 
 @helper
 def _read_box(level: Level, left: int, top: int, rows: int, columns: int, box: np.ndarray) -> None:
-    """Copy a box of pixels, at least a vector wide, into flat floats. Below the level, its last row
-    repeats.
-    """
+    """Copy a box of pixels, at least a vector wide, into flat floats. The level's last row repeats."""
     data, low, high = level.data, float32(level.low), float32(level.high)
     for y in range(rows):
         source = min(top + y, level.rows - 1) * level.columns + left

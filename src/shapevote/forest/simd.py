@@ -40,9 +40,7 @@ def _differences(builder: Any, pixels: Any, at: Any, offsets: Any, first: Any) -
 
 @intrinsic
 def add_features(typing: Any, pixels: Any, at: Any, offsets: Any, first: Any, sums: Any, start: Any) -> Any:
-    """Add the values of LANES features, from `first` on, of the patch `at`, to flat `sums` from `start`
-    on.
-    """
+    """Add LANES features of the patch `at`, from `first` on, to flat `sums` from `start` on."""
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         *features, sums, start = _data(context, builder, signature, arguments)

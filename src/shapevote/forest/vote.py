@@ -58,9 +58,8 @@ def cast(
 ) -> tuple[float, float]:
     """Add the reached leaves' votes for one point to its square accumulator.
 
-    The point's patches lay at `at` plus the complex `grid`, in cells, and each of a leaf's outputs
-    moves it by
-    one of the complex `moves`. Returns the votes' weight, and their weighted variance in square cells.
+    The point's patches lay at `at` plus the complex `grid`, in cells, and each of a leaf's outputs moves it
+    by one of the complex `moves`. Returns the votes' weight, and their weighted variance in square cells.
     """
     side = len(cells)
     low, high, start = float32(RIM), float32(side - RIM - 1), np.complex64(at)

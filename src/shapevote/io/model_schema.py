@@ -1,8 +1,7 @@
 """What `model.json` holds in format 2. docs/model-file.md says what each key means.
 
-These tables are the format. Each lists its keys in the order that the engine's class takes them, so
-the engine
-may rename a class or a field and still read every file. Recipes and settings use a recipe's own keys.
+These tables are the format. Each lists its keys in the order that the engine's class takes them, so the
+engine may rename a class or a field and still read every file. Recipes and settings use a recipe's own keys.
 """
 
 from dataclasses import fields

@@ -107,9 +107,7 @@ class Calibration:
 
 
 def pooled_support(shape: ShapeModel, trace: Trace, pooling: np.ndarray, misfit_cost: float) -> np.ndarray:
-    """One number for how well each point is found. A point with nothing to hold it also drifts out
-    of shape.
-    """
+    """One number for how well each point is found. A point that nothing holds drifts out of shape."""
     support = pooling.dot([each.log_support for each in trace.estimates])
     return support - misfit_cost * shape.misfits(trace.points, trace.zoom) if misfit_cost else support
 

@@ -87,9 +87,7 @@ class Cascade:
         ]
 
     def _log_prior(self, view: View, centres: np.ndarray) -> np.ndarray:
-        """How likely a small object is to lie at each place. The tails are heavy: films may be
-        framed anew.
-        """
+        """How likely a small object is at each place, with heavy tails: films may be framed anew."""
         norm, offsets = self.calibration.placing, centres - view.centre
         x = (offsets.real / view.size.real - norm.usual[0]) / norm.scatter[0]
         y = (offsets.imag / view.size.imag - norm.usual[1]) / norm.scatter[1]

@@ -32,9 +32,9 @@ class Doubts(NamedTuple):
     vague : 1 if all the stages' votes are no better than background's best, and less the better they are
     rival : 2 if a different fit is as strong, and less the further it is behind
     place, size : how unlike training's they are, in the image
-    weak_point, weak_region, flat_point : for each point, the scatters by which its own votes and
-    fit to the shape, its neighbours'
-        votes, fall short, and by which the image about it is too flat or too glaring
+    weak_point, weak_region, flat_point : for each point, the scatters by which its own votes and fit to the
+        shape fall short, by which its neighbours' votes do, and by which the image about it is too flat or
+        too glaring
     """
 
     weak: float

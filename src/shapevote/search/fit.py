@@ -113,9 +113,7 @@ class Fit:
         return replace(self, points=points, radius=radius, sure=self.sure | held)
 
     def vote_map(self) -> tuple[np.ndarray, np.ndarray]:
-        """The last stage's votes as one float32 picture, and the 2x3 matrix from its (x, y) to the
-        image's.
-        """
+        """The last stage's votes as a float32 picture, and the 2x3 matrix from its (x, y) to the image's."""
         if self._cascade is None:
             return np.zeros((1, 1), np.float32), np.eye(2, 3)
         patches = []

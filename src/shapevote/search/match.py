@@ -12,8 +12,7 @@ from shapevote.forest.allocate import empty, zeros
 from shapevote.forest.jit import helper, kernel
 from shapevote.search.accumulator import peak_near, summarise, support_at
 
-# The paper's r_t. The weighted form stops sooner: a small disc holds a point to a shape that is
-# slightly wrong.
+# The paper's r_t. The weighted form stops sooner: a small disc holds a point to a slightly wrong shape.
 _FINAL_RADIUS, _WEIGHTED_FINAL_RADIUS = 1.5, 6.0
 _PAPER_VARIANCE = 0.1
 LEAST_SUPPORT = 3e-4

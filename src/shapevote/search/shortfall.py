@@ -98,9 +98,7 @@ def _rank_blocks(patch: np.ndarray, variances: np.ndarray) -> None:
 
 @kernel
 def point_doubts(norms: Norms, support: np.ndarray, texture: np.ndarray, calm: np.ndarray) -> np.ndarray:
-    """(3, parts x N): each point's shortfall in support, its regions' worst, and the worse of its
-    flatness and glare.
-    """
+    """(3, parts x N): each point's shortfall in support, its regions' worst, and its flatness or glare."""
     (parts, count), regions = support.shape, norms.regions
     pooled = zeros((parts, len(regions)), np.float64)
     for part in range(parts):
@@ -125,8 +123,7 @@ def point_doubts(norms: Norms, support: np.ndarray, texture: np.ndarray, calm: n
 
 @kernel
 def shortfall(values: np.ndarray, usual: np.ndarray, scatter: np.ndarray) -> np.ndarray:
-    """By how many scatters each of (rows, Q) values falls short, beyond what they all do, as on
-    another scanner.
+    """The scatters by which (rows, Q) values fall short, beyond what all do, as on another scanner.
 
     The fewer the values are, the less of their shortfall can be called shared.
     """

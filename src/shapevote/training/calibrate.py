@@ -34,8 +34,9 @@ def calibrate(
     background: list[Trace],
     mirrored: list[Trace],
 ) -> Calibration:
-    """`traces` are held-out fits, by the `shapes` that did not see them, and `steps` (S, N) lead
-    from them to their labels.
+    """Calibrate on the held-out fits in `traces`, made by the `shapes` that did not see them.
+
+    `steps` (S, N) lead from those fits to their labels.
     """
     shape = shapes[0]
     strengths = np.array([trace.strengths for trace in traces]) - flattery
@@ -93,9 +94,7 @@ def calibrate(
 def _widened(
     calibration: Calibration, traces: list[Trace], steps: np.ndarray, *values: np.ndarray
 ) -> Calibration:
-    """Widen the points' scatters until few good fits have one that stands out. Among many, some
-    always will.
-    """
+    """Widen the points' scatters until few good fits have one that stands out, as among many some will."""
     radii = np.array([calibration.radius(trace.estimates[-1]) for trace in traces])
     good = np.flatnonzero(~have_strayed(abs(steps), radii))
     rows = good if len(good) > len(traces) / 2 else range(len(traces))

@@ -19,8 +19,7 @@ MAX_AUTOMATIC_FRAME = 720
 _MAX_VOTERS = 80
 # The coarser stages vote for no more points than this, and the shape model places the rest.
 _MAX_COARSE_POINTS = 40
-# An object is known by its surroundings if its box, and its longer side, are under these shares of the
-# image's.
+# An object is known by its surroundings if its box and longer side are under these shares of the image's.
 _SMALL_AREA, _SMALL_SIDE = 0.2, 0.7
 # How many pixels long the whole image is to the detector, and to each stage that looks at the surroundings.
 _DETECTOR_SIDE, _SURROUNDINGS_SIDES = 40, (72, 140, 280)
@@ -92,9 +91,7 @@ def _share(examples: TrainingSet) -> float:
 
 
 def _is_small(examples: TrainingSet) -> bool:
-    """Whether the object is a small part of films that are framed alike. It may then have look-
-    alikes there.
-    """
+    """Whether the object is a small part of films that are framed alike, and so may have look-alikes."""
     boxes = np.ptp(examples.points.real, axis=1) * np.ptp(examples.points.imag, axis=1)
     area = np.median(boxes / [view.size.real * view.size.imag for view in examples.views])
     return examples.is_framed_alike and area < _SMALL_AREA and _share(examples) < _SMALL_SIDE

@@ -69,9 +69,7 @@ class TrainingSet:
         return bool(self.framing.real.std() < 0.25 and self.framing.imag.std() < 0.4)
 
     def in_surroundings(self) -> "TrainingSet":
-        """The same with each object at the usual size and angle. A small part's own say little of
-        the whole's.
-        """
+        """The same with each object at the usual size and angle: a small part's say little of the whole's."""
         if not self.is_framed_alike:
             return self
         zoom = complex(np.exp(self.framing.mean()))
@@ -79,9 +77,7 @@ class TrainingSet:
         return replace(self, poses=[Pose(zoom * view.longer_side, pose.centre) for pose, view in pairs])
 
     def draw_bank(self, settings: ForestSettings, seed: tuple[int, ...]) -> np.ndarray:
-        """A forest's features. Those of the surroundings lie where the images do, and not beyond
-        their edges.
-        """
+        """A forest's features. Those of the surroundings stay within the images' edges."""
         rng = np.random.default_rng(seed)
         if not settings.surroundings:
             return draw_bank(settings.patch, settings.features, rng)

@@ -33,9 +33,7 @@ class Placement(NamedTuple):
 def perturbed(
     view: View, pose: Pose, settings: ForestSettings, stretch: float, rng: np.random.Generator
 ) -> Placement:
-    """Place a frame on the object, with its size and angle a little wrong, and stretched in some
-    direction.
-    """
+    """Place a frame on the object, with its size and angle a little wrong, and stretched one way."""
     size, angle, strain_x, strain_y = rng.uniform(-1, 1, 4).tolist()
     pixel = (
         pose.zoom

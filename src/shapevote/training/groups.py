@@ -12,9 +12,7 @@ _MAX_MODES = 8
 
 
 def choose_groups(recipe: Recipe, stage: StageSettings, mean: np.ndarray) -> list[list[int]]:
-    """Take the listed groups; or else run along the curves with half overlap, and group the rest by
-    nearness.
-    """
+    """The listed groups, or else half-overlapping runs along the curves, and the rest by nearness."""
     points, size = recipe.indices(stage.points) or list(range(len(mean))), stage.group_size
     groups = [recipe.indices(group) for group in stage.groups]
     if size > 1 and not groups:

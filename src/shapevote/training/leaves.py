@@ -1,6 +1,4 @@
-"""What leaves vote, in each of the four styles of Lindner 2015, section 3.1, and packing trees as a
-forest.
-"""
+"""What leaves vote in the four styles of Lindner 2015, section 3.1, and packing trees as a forest."""
 
 from collections.abc import Sequence
 from typing import NamedTuple

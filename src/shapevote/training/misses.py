@@ -15,9 +15,7 @@ _FEW = 8
 def steps_to_labels(
     points: np.ndarray, labels: np.ndarray, curves: Sequence[tuple[list[int], bool]]
 ) -> np.ndarray:
-    """The complex step from each point to its label. On a sliding curve, it starts at the curve's
-    nearest place.
-    """
+    """The complex step from each point to its label. On a sliding curve it starts at the nearest place."""
     steps = labels - points
     for members, closed in curves:
         corners = points[[*members, members[0]] if closed else members]

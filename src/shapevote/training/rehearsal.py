@@ -26,9 +26,7 @@ def evenly(numbers: np.ndarray, most: int) -> list[int]:
 
 
 def tolerance(trained: Trained) -> float:
-    """The mean error, in object sizes, beyond which a fit is wrong: three times that of one in the
-    right place.
-    """
+    """The mean error, in object sizes, beyond which a fit is wrong: three times a well-placed fit's."""
     judged = ~np.isnan(trained.steps).all(axis=1)
     sizes = np.array([abs(trace.zoom) for trace in trained.traces])
     errors = np.nanmean(abs(trained.steps[judged]), axis=1) / sizes[judged]

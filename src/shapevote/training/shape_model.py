@@ -51,9 +51,7 @@ def _pieced_together(shapes: np.ndarray, zooms: np.ndarray | None) -> np.ndarray
 def build_shape_model(
     mean: np.ndarray, aligned: np.ndarray, anchored: bool, kept_variance: float = SHAPE_VARIANCE
 ) -> ShapeModel:
-    """Find the modes of whole aligned shapes, with smooth synthetic ones that matter more the fewer
-    they are.
-    """
+    """The modes of whole aligned shapes, with smooth synthetic ones that count more when shapes are few."""
     count, points = aligned.shape
     offsets = to_pairs(aligned - mean).reshape(count, -1)
     variance = max(float((offsets**2).mean()), 1e-6)

@@ -23,9 +23,7 @@ from shapevote.training.scratch import scratch
 
 
 class StageTrainer:
-    """Grows a stage in rounds that can run at once. A round renders fresh frames and adds a tree to
-    each voter.
-    """
+    """Grows a stage in rounds that can run at once. Each renders fresh frames and adds a tree per voter."""
 
     def __init__(
         self, recipe: Recipe, settings: StageSettings, examples: TrainingSet, seed: tuple[int, ...]
@@ -50,9 +48,7 @@ class StageTrainer:
                 raise ShapevoteError(f"no example has all of these points, which share a group: {names}")
 
     def _span(self, points: Sequence[int] | np.ndarray) -> np.ndarray:
-        """The greatest width and height that some points cover. Few examples understate how wide
-        that can be.
-        """
+        """The greatest width and height that some points cover, which few examples understate."""
         usual, wide = np.percentile(np.ptp(to_pairs(self._shapes[:, points]), axis=1), [50, 98], axis=0)
         return np.ceil(wide + (wide - usual) * 8 / len(self._shapes))
 
@@ -144,8 +140,7 @@ class StageTrainer:
         reach: float,
         rng: np.random.Generator,
     ) -> tuple[np.ndarray, np.ndarray]:
-        """The planes about one voter's points, close together for the grower, and their corners in
-        the frames.
+        """The planes about one voter's points, packed for the grower, and their corners in the frames.
 
         A stage whose voters have tiles of their own prepares each as its search will.
         """

@@ -89,9 +89,7 @@ def search_mirror_image(searchers: list[Searcher], examples: TrainingSet, turn: 
 def search_twice(
     whole: list[Searcher], quarter: list[Searcher], examples: TrainingSet, turn: int
 ) -> np.ndarray:
-    """By how much each stage's strength is flattered when few trees vote, since they agree with
-    themselves.
-    """
+    """How much each stage's strength is flattered when few trees vote, and so agree with themselves."""
     number = turn * len(examples.views) // BACKGROUND_SEARCHES
     few, all_ = (np.array(search_near_labels(each, examples, number).strengths) for each in (quarter, whole))
     return few - all_
