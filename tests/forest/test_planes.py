@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy.ndimage import convolve1d, uniform_filter
 
 from shapevote.forest.features import bank_offsets, draw_bank
-from shapevote.forest.planes import BLOCK, BOX_WIDTHS, PLANE_COUNT, fill_planes
+from shapevote.forest.planes import BLOCK, BOX_WIDTHS, INTENSITY_PLANES, PLANE_COUNT, fill_planes
 
 
 def planes_of(frame, binomial=True):
@@ -55,12 +55,21 @@ def test_brightness_and_contrast_make_no_difference(gain, offset):
     np.testing.assert_allclose(planes_of((frame + 100 * offset) * gain)[0], planes_of(frame)[0], atol=1)
 
 
+def test_leaving_out_the_edges_changes_no_other_plane_and_writes_no_further():
+    frame = random_frame(0, 3, 5).astype(np.float32)
+    planes = np.full((PLANE_COUNT, frame.size), 77, np.uint8)
+    fill_planes(frame, True, planes[:INTENSITY_PLANES])
+    assert (planes[:INTENSITY_PLANES].ravel() == planes_of(frame)[:INTENSITY_PLANES].ravel()).all()
+    assert (planes[INTENSITY_PLANES:] == 77).all()
+    assert draw_bank(41, "brightness", np.random.default_rng(0))[..., 0].max() == INTENSITY_PLANES - 1
+
+
 def test_a_flat_frame_is_mid_grey_with_no_edges():
     planes = planes_of(np.full((16, 24), 4000))
     assert (planes[:4] == 128).all() and not planes[4:].any()
 
 
-@given(st.integers(7, 127), st.sampled_from(["pairs", "haar"]))
+@given(st.integers(7, 127), st.sampled_from(["pairs", "brightness", "haar"]))
 def test_every_box_of_every_feature_lies_inside_the_patch(patch, style):
     bank = draw_bank(patch, style, np.random.default_rng(patch)).astype(int)
     half_widths = np.take(BOX_WIDTHS, bank[..., :1]) // 2

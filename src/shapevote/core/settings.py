@@ -44,7 +44,7 @@ class ForestSettings(Settings, frozen=True):
     min_leaf: Annotated[int, Meta(ge=1, le=2_000_000)] = 4
     samples: Annotated[int, Meta(ge=20, le=2_000_000)] = 12_000
     frames: Annotated[int, Meta(ge=1, le=50_000)] = 200
-    features: Literal["pairs", "haar"] = "pairs"
+    features: Literal["pairs", "brightness", "haar"] = "pairs"
     candidates: Annotated[int, Meta(ge=1, le=2000)] = 48
     thresholds: Annotated[int, Meta(ge=1, le=64)] = 1
     split_samples: Annotated[int, Meta(ge=0, le=2_000_000)] = 128

@@ -6,14 +6,14 @@ from shapevote.forest.planes import BOX_WIDTHS, INTENSITY_PLANES, PLANE_COUNT
 from shapevote.forest.simd import LANES
 
 BANK_SIZE = 2048
-_PLANE_ODDS = (0.3, 2, 2, 1, 1.2, 1.2, 1.2, 1.2)
+_PLANE_ODDS = {"pairs": (0.3, 2, 2, 1, 1.2, 1.2, 1.2, 1.2), "brightness": (0.2, 2, 2, 1.5, 0, 0, 0, 0)}
 
 
 def draw_bank(patch: int, style: str, rng: np.random.Generator) -> np.ndarray:
     """Draw the features that a forest chooses from, as int8 (BANK_SIZE, 2 boxes, plane / x / y).
 
     The "haar" style has two touching boxes anywhere in the patch. The "pairs" style lets them stand apart,
-    also reads edges, and looks most closely near the centre.
+    also reads edges, and looks most closely near the centre. The "brightness" style is that without edges.
     """
     count, widths = BANK_SIZE, np.array(BOX_WIDTHS)
     usable = widths <= patch * 0.62
@@ -23,7 +23,7 @@ def draw_bank(patch: int, style: str, rng: np.random.Generator) -> np.ndarray:
         second = first + np.eye(2)[rng.integers(2, size=count)] * widths[plane, None]
         planes = np.stack([plane, plane], axis=1)
     else:
-        odds = np.array(_PLANE_ODDS) * usable
+        odds = np.array(_PLANE_ODDS[style]) * usable
         plane = rng.choice(PLANE_COUNT, count, p=odds / odds.sum())
         reach = (patch // 2) * rng.uniform(0.15, 1, (count, 1))
         first = rng.uniform(-1, 1, (count, 2)) * reach

@@ -22,17 +22,19 @@ def whole_blocks(length: float) -> int:
 
 @kernel
 def fill_planes(frame: np.ndarray, binomial: bool, planes: np.ndarray) -> None:
-    """Fill the start of each row of `planes`, (PLANE_COUNT, at least frame.size) uint8, from a frame.
+    """Fill the start of each row of `planes`, (count, at least frame.size) uint8, from a frame.
 
+    The count is PLANE_COUNT, or INTENSITY_PLANES to leave out the edges, which are most of the work.
     Smoothing is by [1, 2, 1] if `binomial`, which takes a third of the time, and otherwise by [1, 1, 1].
     """
     _normalise(frame, _local_contrast(frame), planes)
     size, stride, length = frame.size, frame.shape[1], planes.shape[1]
-    for direction, gap in enumerate((1, stride, stride + 1, stride - 1)):
-        _edges(planes, (INTENSITY_PLANES + direction) * length, size, gap)
+    gaps = (1, stride, stride + 1, stride - 1)
+    for plane in range(INTENSITY_PLANES, len(planes)):
+        _edges(planes, plane * length, size, gaps[plane - INTENSITY_PLANES])
     spare, start = empty((1, size), np.uint8), np.int64(0)  # A plain 0 would compile `_average` twice.
     # The intensity planes are each smoothed from the one before, and the edge planes twice in place.
-    for plane in range(1, PLANE_COUNT):
+    for plane in range(1, len(planes)):
         is_edge = plane >= INTENSITY_PLANES
         for turn in range(2 if is_edge else 1):
             gap = 1 << (turn if is_edge else plane - 1)

@@ -9,7 +9,7 @@ import numpy as np
 from shapevote.core.arrays import check_array
 from shapevote.forest.features import bank_offsets, member_of
 from shapevote.forest.jit import kernel
-from shapevote.forest.planes import PLANE_COUNT
+from shapevote.forest.planes import INTENSITY_PLANES, PLANE_COUNT
 
 NODE = np.dtype([("feature", "u2"), ("threshold", "u2"), ("child", "u2")])
 """A walker moves to `child`, or to the node after it if the feature exceeds `threshold`.
@@ -90,6 +90,11 @@ class Forest:
     def reach(self) -> int:
         """How far from a patch's centre any feature reads."""
         return int(abs(self.bank[..., 1:]).max())
+
+    @property
+    def planes(self) -> int:
+        """How many planes must be filled for it."""
+        return PLANE_COUNT if self.bank[..., 0].max() >= INTENSITY_PLANES else INTENSITY_PLANES
 
     def keeping(self, trees: np.ndarray) -> "Forest":
         """A forest with only those of each voter's trees that the (trees,) mask marks."""

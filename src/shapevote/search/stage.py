@@ -92,6 +92,7 @@ class Stage:
             max(search + 2, settings.displacement if search == 0 else 0, 4),
             float(settings.settled),
             self.forest.binomial,
+            self.forest.planes,
         )
 
     def prior(self, shape: ShapeModel) -> Prior:

@@ -6,7 +6,7 @@ import numpy as np
 
 from shapevote.forest.allocate import empty, zeros
 from shapevote.forest.jit import helper, kernel
-from shapevote.forest.planes import BLOCK, PLANE_COUNT, fill_planes
+from shapevote.forest.planes import BLOCK, fill_planes
 from shapevote.forest.sampling import Level, resample
 from shapevote.forest.trees import Trees
 from shapevote.forest.vectors import as_bytes
@@ -26,6 +26,7 @@ class Voters(NamedTuple):
     margin : how far inside its tile a point must lie
     reach : how far from its point a vote may fall
     settled : votes that scatter less than this need no more than half of the trees
+    planes : how many of them the features read
     """
 
     trees: Trees
@@ -41,6 +42,7 @@ class Voters(NamedTuple):
     reach: int
     settled: float
     binomial: bool
+    planes: int
 
 
 @kernel
@@ -60,7 +62,7 @@ def vote(
         place = (points[voters.voted[v]] - origin) * inverse
         corners[v] = complex(np.floor(place.real + 0.5) - half, np.floor(place.imag + 0.5) - half)
     frame = empty((voters.rows, voters.columns), np.float32)
-    planes = empty((PLANE_COUNT, frame.size), np.uint8)
+    planes = empty((voters.planes, frame.size), np.uint8)
     for start in range(0, len(voters.members), voters.per_tile):
         first, rows = _tile_about(voters, start, corners)
         resample(level, sign, first * pixel + origin, pixel, pixel * 1j, frame[:rows])

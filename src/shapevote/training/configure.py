@@ -161,6 +161,9 @@ def _base(examples: TrainingSet, group_size: int, samples: int = 9000) -> StageS
         frames=frames,
         depth=round(np.log2(samples / 8)),
         min_leaf=2,
+        # Many candidates, each judged on few samples, split better than few that are judged well.
+        candidates=96,
+        split_samples=48,
         scale=0.12,
         angle=10,
     )
