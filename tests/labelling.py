@@ -6,10 +6,10 @@ from shapevote.io.table import read_table
 from shapevote.workbench.page import Page
 
 
-def label(path, point_names, marks=(), rejection="", reader="one", folder=None):
+def label(path, point_names, marks=(), rejection="", reader="one", folder=None, choices=()):
     """Save one reader's marks, given by point name, in the store of `folder` or else beside the image."""
     with Page(read_image(path), path, folder=folder and folder.resolve()).edit(reader, point_names) as labels:
-        labels.objects[""] = ObjectLabel(dict(marks), rejection)
+        labels.objects[""] = ObjectLabel(dict(marks), rejection, choices=dict(choices))
 
 
 def marks_at(point_names, points, how="placed"):

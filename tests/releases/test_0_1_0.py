@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import shapevote
+from shapevote.batch import pipeline
 from shapevote.batch.results import read_results
 from shapevote.io.measurement_table import measure_table
 from shapevote.io.table import read_table
@@ -80,9 +81,14 @@ def test_its_review_is_where_it_was_left(stored):
     assert said == "2 labelled, 1 rejected"
 
 
-def test_the_batch_can_be_continued(stored):
+@pytest.mark.parametrize("model", [MODEL, "hand"])
+def test_the_batch_can_be_continued(stored, monkeypatch, model):
+    """As `hand`, its model stands for a bundled one of 0.1.0 that has been trained again since."""
+    monkeypatch.chdir(stored)
+    monkeypatch.setitem(pipeline._BUNDLED_IN_0_1_0, pipeline.digest(Path(MODEL).read_bytes())[:12], "hand")
     shutil.copyfile(stored / "films" / "filed.png", stored / "films" / "new.png")
-    summary = shapevote.annotate(stored / "films", stored / MODEL, stored / "batch", threads=1)
+    summary = shapevote.annotate(stored / "films", model, stored / "batch", threads=1)
+    assert ("earlier version of the model" in summary.describe()) == (model == "hand")
     assert (summary.statuses["review"], summary.reviews["labelled"]) == (3, 1)
     assert set(plateau_widths(stored / "batch" / "measurements.csv")) == {
         "filed.png",

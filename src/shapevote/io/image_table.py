@@ -4,11 +4,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import msgspec
 import numpy as np
 
 from shapevote.core.landmarks import Landmarks
-from shapevote.io.landmark_formats.long_table import object_name
+from shapevote.io.landmark_formats.long_table import choices_cell, object_name, read_choices
 from shapevote.io.table import Table, read_table, unescape
 
 IMAGE_COLUMNS = (
@@ -26,8 +25,7 @@ def image_row(each: Landmarks) -> tuple[Any, ...]:
     return (
         *(each.image, each.object, each.status, each.score, each.mirrored),
         *(*(each.spacing or (None, None)), each.spacing_source, aspect, message, each.duplicate_of),
-        *(each.review, each.reader, each.rejection, each.read_as),
-        msgspec.json.encode(each.choices).decode() if each.choices else "",
+        *(each.review, each.reader, each.rejection, each.read_as, choices_cell(each)),
     )
 
 
@@ -49,10 +47,6 @@ def read_image_table(path: Path) -> Iterator[Landmarks]:
         row_mm, column_mm, aspect = map(row.number, ("row_spacing_mm", "column_spacing_mm", "pixel_aspect"))
         if (row_mm > 0) != (column_mm > 0) or row_mm < 0 or column_mm < 0 or aspect <= 0:
             raise row.error("needs both spacings or neither, and they and pixel_aspect must be above zero")
-        try:
-            choices = msgspec.json.decode(row["choices"], type=dict[str, str]) if row["choices"] else {}
-        except msgspec.DecodeError:
-            raise row.error('choices must be empty, or such as {"L1.grade": "2"}') from None
         yield Landmarks(
             row["image"],
             np.empty((0, 2)),
@@ -68,6 +62,6 @@ def read_image_table(path: Path) -> Iterator[Landmarks]:
             spacing_source=(row["spacing_source"] or path.name) if row_mm > 0 else None,
             pixel_aspect=aspect if aspect > 0 else row_mm / column_mm if row_mm > 0 else 1.0,
             duplicate_of=row["duplicate_of"],
-            choices=choices,
+            choices=read_choices(row),
             cells={heading: row[column] for heading, column in added.items()},
         )

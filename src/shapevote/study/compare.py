@@ -49,7 +49,12 @@ def compare_files(
 
 def _read(source: Path, recipe: Recipe, options: Context) -> list[Landmarks]:
     objects = read_cohort(source, recipe, options, alone=True)
-    return [each for each in objects if not each.rejection]
+    return [each for each in objects if not (each.rejection or _is_unfinished_reading(each))]
+
+
+def _is_unfinished_reading(each: Landmarks) -> bool:
+    """Whether it is from one reader's own table, and they have points left to decide."""
+    return bool(each.reader) and not (each.status or each.finished)
 
 
 def _with_suffixes(objects: list[Landmarks], others: list[Landmarks]) -> list[Landmarks]:

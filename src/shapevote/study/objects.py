@@ -80,11 +80,11 @@ def with_image_geometry(each: Landmarks, images: ImageFinder) -> Landmarks:
 
 
 def _joined(objects: Iterator[Landmarks], image_table: Path, count: int) -> Iterator[Landmarks]:
-    unlisted = pointless = ""
+    unlisted, pointless, by_reader = "", "", False
     with open_spool() as images:
         images.extend((each.image, each) for each in read_image_table(image_table))
         for first in islice(objects, 1):
-            count = len(first.points)
+            count, by_reader = len(first.points), bool(first.reader)
             images.extend((each.image, each) for each in chain([first], objects))
         for image, both in images.items():
             listed = [each for each in both if not len(each.points)]
@@ -92,9 +92,12 @@ def _joined(objects: Iterator[Landmarks], image_table: Path, count: int) -> Iter
             if len(rows) < len(listed):
                 raise ShapevoteError(f"{IMAGES} beside it repeats the image {image!r}")
             placed = {each.object: each for each in both if len(each.points)}
-            for name in rows | placed:
+            # images.csv tells of the reader who counts, so another's table takes only the pixels from it.
+            for name in placed if by_reader else rows | placed:
                 if name not in rows:  # It has no status, but it has its image's pixels.
                     yield placed[name].on(listed[0]) if listed else placed[name]
+                elif by_reader:
+                    yield placed[name].on(rows[name])
                 elif name in placed:
                     yield _with_row(placed[name], rows[name])
                 elif rows[name].status in ("not_found", "error") or rows[name].rejection:

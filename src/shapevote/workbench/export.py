@@ -12,6 +12,7 @@ from shapevote.analysis.measurement import measure_objects
 from shapevote.core.errors import ShapevoteError
 from shapevote.core.landmarks import Landmarks
 from shapevote.core.progress import Progress, ignore_progress
+from shapevote.io.landmark_formats.long_table import READER_COLUMNS, choices_cell
 from shapevote.io.table import write_table
 from shapevote.study.folders import remember_image_folder
 from shapevote.study.tables import LANDMARK_COLUMNS, has_both_units, landmark_rows, write_tables
@@ -54,7 +55,7 @@ def export(
     )
     remember_image_folder(output, source.project.folder)
     for reader, rows in _by_reader(source, touched).items():
-        write_table(output / f"reader-{quote(reader, safe='')}.csv", LANDMARK_COLUMNS, rows)
+        write_table(output / f"reader-{quote(reader, safe='')}.csv", LANDMARK_COLUMNS + READER_COLUMNS, rows)
     said = ", ".join(f"{count} {review}" for review, count in sorted(counts.items()))
     return "; ".join([said, *source.study.problems])
 
@@ -66,11 +67,14 @@ def export_objects(output: Path, objects: Sequence[Landmarks], model: "Model") -
 
 
 def _by_reader(source: FolderObjects | BatchObjects, images: dict[str, Landmarks]) -> dict[str, list[Any]]:
-    """Each reader's own points as rows of a landmark table, for studies of agreement."""
+    """Each reader's own points and choices as rows of a landmark table, for studies of agreement."""
     names, rows = source.recipe.point_names, dict[str, list[Any]]()
     for sized in images.values():
         for own in own_readings(source, sized):
-            rows.setdefault(own.reader.casefold(), []).extend(landmark_rows(own, names))
+            ending = own.reader, choices_cell(own)
+            rows.setdefault(own.reader.casefold(), []).extend(
+                row + ending for row in landmark_rows(own, names)
+            )
     return rows
 
 

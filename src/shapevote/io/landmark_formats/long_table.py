@@ -5,6 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import msgspec
 import numpy as np
 
 from shapevote.core.errors import ShapevoteError
@@ -23,6 +24,8 @@ _MAX_PADDING_RATIO = 50
 _FREE_PADDING = 1_000_000
 _NUMBER_COLUMNS = ("x", "y", "model_x", "model_y", "radius")
 _ASPECT_ROUNDING = 0.003
+READER_COLUMNS = ("reader", "choices")
+"""What a table of one reader's own points adds to each row."""
 
 
 class _Run(NamedTuple):
@@ -36,6 +39,8 @@ class _Run(NamedTuple):
     values: bytes
     origins: list[str]
     sure: list[bool]
+    reader: str
+    choices: dict[str, str]
 
 
 def first_of(choices: Sequence[str], columns: Sequence[str]) -> str:
@@ -85,6 +90,7 @@ def read(table: Table, context: Context) -> Iterator[Landmarks]:
 def _run(rows: Block, numbering: "Numbering", person_column: str) -> _Run:
     table, values = rows.table, _numbers(rows)
     sure = {cell: cell.strip().lower() == "true" for cell in set(rows.column("sure"))}
+    by_reader = all(column in table.positions for column in READER_COLUMNS)
     return _Run(
         object_name(rows[0]),
         rows[0].line,
@@ -94,6 +100,8 @@ def _run(rows: Block, numbering: "Numbering", person_column: str) -> _Run:
         values.tobytes(),
         _origins(rows),
         list(map(sure.__getitem__, rows.column("sure"))),
+        rows[0]["reader"] if by_reader else "",
+        read_choices(rows[0]) if by_reader else {},
     )
 
 
@@ -102,6 +110,8 @@ def _origins(rows: Block) -> list[str]:
     stated = set(meanings.values()).intersection((*BY_MODEL, *BY_PERSON))
     # Where none is stated, radii tell a model's results from labels.
     by_model = not stated.isdisjoint(BY_MODEL) if stated else "radius" in rows.table.positions
+    # In an unfinished object, a point with no origin is one that nobody has decided.
+    by_model = by_model or bool(stated and rows[0]["review"].lower() == "partly reviewed")
     meanings = {
         cell: how if how in stated else "model" if by_model else "file" for cell, how in meanings.items()
     }
@@ -169,8 +179,10 @@ def _object(
         values[:, 4],
         sure,
         values[:, 2:4] if reviewed else None,
+        reader=runs[0].reader,
         pixel_aspect=runs[0].pixel_aspect,
         ordered=ordered,
+        choices=runs[0].choices,
     )
 
 
@@ -198,6 +210,18 @@ def object_name(row: Row) -> str:
     """The `object` cell, with the sides of a pair in their one spelling."""
     name = row["object"]
     return {"l": "left", "left": "left", "r": "right", "right": "right"}.get(name.lower(), name)
+
+
+def choices_cell(each: Landmarks) -> str:
+    return msgspec.json.encode(each.choices).decode() if each.choices else ""
+
+
+def read_choices(row: Row) -> dict[str, str]:
+    """A reader's own end vertebrae and grades, from the `choices` cell."""
+    try:
+        return msgspec.json.decode(row["choices"], type=dict[str, str]) if row["choices"] else {}
+    except msgspec.DecodeError:
+        raise row.error('choices must be empty, or such as {"L1.grade": "2"}') from None
 
 
 class Numbering:
