@@ -1,9 +1,10 @@
-"""Retake the pictures in docs/images, by working through the tutorial on simulated knees.
+"""Retake the pictures in docs/images, on the tutorial's simulated knees and on a simulated spine.
 
 xvfb-run -a -s "-screen 0 1366x768x24" python scripts/screenshots.py [--theme light] [--output FOLDER]
 """
 
 import argparse
+import shutil
 import sys
 import tempfile
 from pathlib import Path
@@ -11,7 +12,8 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from shapevote.workbench.project import Choices
+from shapevote.io.recipe_file import load_recipe
+from shapevote.workbench.project import Choices, Project
 
 ROOT = Path(__file__).parent.parent
 sys.path.insert(0, str(ROOT / "tests"))
@@ -90,7 +92,8 @@ def take(films: Path, output: Path, theme: str, every_step: bool) -> None:
     editor = bench.review.panel.editor
     editor.select_doubtful()
     wanted = truth[int(editor.page.path.stem[-2:])][editor.current]
-    driver.drag(image, editor.points[editor.current], wanted + 4)
+    driver.drag(image, editor.points[editor.current], wanted + 6)  # A shorter drag would be a click.
+    driver.drag(image, editor.points[editor.current], wanted)
     shoot("review")
     bench.review.panel.tables.setCurrentIndex(1)
     shoot("measurements", in_docs=False)
@@ -102,6 +105,15 @@ def take(films: Path, output: Path, theme: str, every_step: bool) -> None:
     driver.press("Shape statistics")
     driver.open("Shape").sliders[0].value = 2.5
     shoot("shape", in_docs=False)
+
+    driver.clear()
+    spines = shutil.copytree(ROOT / "sample_data" / "spines", films.parent / "spines")
+    Project(spines).set_recipe(load_recipe("spine-dxa"))
+    bench = driver.open("Workbench")
+    bench.open_folder(spines, Choices(reader="simulated reader"))
+    driver.settle()
+    driver.tab("Measurements", bench.label.panel.tables)
+    shoot("spine")
     driver.viewer.close()
 
 

@@ -30,6 +30,11 @@ def film(driver, sample_data, tmp_path):
     return driver.viewer.open(path, plugin="shapevote")[0]
 
 
+def first_row(locate):
+    name, amount, _ = locate.panel.measurements.whole.content.rows[0]
+    return name, float(amount.split()[0]), amount.split()[1]
+
+
 def test_results_lie_on_their_image_and_follow_a_drag(driver, locate, film, knee_model, tmp_path):
     film.translate = (40, -25)
     driver.viewer.reset_view()
@@ -44,10 +49,10 @@ def test_results_lie_on_their_image_and_follow_a_drag(driver, locate, film, knee
     for layer in layers:
         assert (*layer.scale, *layer.translate, *layer.units) == (*film.scale, 30, -20, *film.units)
 
-    before, seen = locate.panel.measurements.whole.content.rows[0][1], []
+    before, seen = first_row(locate)[1], []
     driver.drag(film, fit.points[5], fit.points[5] - (8, 0), during=lambda: seen.append(points.data.copy()))
     assert np.count_nonzero(np.abs(seen[0][:, ::-1] - fit.points).max(1) > 1e-3) > 1
-    assert locate.panel.measurements.whole.content.rows[0][1] > before + 2
+    assert first_row(locate)[1] > before + 2
     (saved,) = Study(tmp_path).merged([Landmarks.blank("film.dcm", 12)], knee_model.point_names)
     np.testing.assert_allclose(saved.points[5], fit.points[5] - (8, 0), atol=0.7)
 
@@ -131,17 +136,14 @@ def test_another_film_never_shows_the_last_ones_results(driver, locate, film, sa
 def test_locate_takes_a_pixel_size_and_exports_what_it_shows(driver, locate, tmp_path):
     driver.viewer.add_image(simulate_film(77)[0].pixels, name="computed")
     driver.press("Locate")
-    name, in_pixels, *_ = locate.panel.measurements.whole.content.rows[0]
+    name, in_pixels, _ = first_row(locate)
     driver.type(locate.spacing, "0.5")
     driver.key("Return")
-    assert locate.panel.measurements.whole.content.rows[0][1:3] == (
-        pytest.approx(in_pixels / 2, abs=1e-2),
-        "mm",
-    )
+    assert first_row(locate)[1:] == (pytest.approx(in_pixels / 2, abs=0.1), "mm")
     driver.press("Accept (A)")
     locate.export(tmp_path / "out")
     (value,) = column(tmp_path / "out" / "measurements.csv", "value", measure=name, review="accepted")
-    assert float(value) == pytest.approx(in_pixels / 2, abs=1e-2)
+    assert float(value) == pytest.approx(in_pixels / 2, abs=0.03)
 
 
 def test_a_new_points_layer_takes_the_films_units(driver, locate, film):
@@ -153,12 +155,12 @@ def test_a_png_beside_a_dicom_file_leaves_napari_one_unit_and_lengths_in_mm(
     driver, locate, film, sample_data
 ):
     driver.press("Locate")
-    before = locate.panel.measurements.whole.content.rows[0][1:3]
+    before = first_row(locate)[1:]
     driver.viewer.open(sample_data / "films" / "labelled" / "knee-000.png")
     assert driver.viewer.layers.extent.units is not None
     locate.images.value = film.unique_id
     driver.press("Locate")
-    assert locate.panel.measurements.whole.content.rows[0][1:3] == before and before[1] == "mm"
+    assert first_row(locate)[1:] == before and before[1] == "mm"
     assert {(*layer.scale, str(layer.units[0])) for layer in driver.viewer.layers[1:]} == {
         (0.625, 1, "pixel")
     }

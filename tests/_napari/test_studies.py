@@ -152,13 +152,13 @@ def test_two_readers_from_defining_the_measurements_to_their_agreement(driver, t
         driver.key("Return")
     driver.tab("Measurements", bench.label.panel.tables)
     measures = bench.label.panel.measurements
-    width = measures.whole.content.rows[2][1]
+    width = measures.readout.values[2].value
     driver.type(measures.length, "200")
     driver.press("Click its ends")
     for xy in ((20, 20), (20, 220)):
         driver.click(image, xy)
     driver.look("readers-label")
-    assert measures.whole.content.rows[2][1] == pytest.approx(2 * width, rel=0.01)
+    assert measures.readout.values[2].value == pytest.approx(2 * width, rel=0.01)
     driver.press("Forget")
 
     driver.tab("Export")

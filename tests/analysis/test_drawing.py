@@ -49,8 +49,10 @@ def test_a_vertebra_has_three_heights_in_the_colour_of_the_readers_grade(sample_
     values = values_of(each, recipe)
     assert (values["L1.grade"].value, values["L2.grade"].note) == (3, "")
     assert values["L1.grade"].note == f"measured as {measured:g}; chosen by the reader"
-    own = [one for one in drawings(each, recipe) if one.name.startswith("L1.")]
-    assert sum(len(one.lines) for one in own) == 3
+    overview = drawings(each, recipe)
+    for part in recipe.parts:  # A crush ratio uses a neighbour's height, but must not take it over.
+        assert sum(len(one.lines) for one in overview if one.name.startswith(f"{part}.")) == 3
+    own = [one for one in overview if one.name.startswith("L1.")]
     assert {one.colour for one in own} == {GRADE_COLOURS[3]}
     assert [one.caption for one in own if one.caption] == ["L1.grade 3"]
 
@@ -75,7 +77,7 @@ def test_choices_stay_with_their_bones_when_the_levels_are_renamed():
 
 def test_a_presentation_state_colours_grades_and_cuts_lines_at_the_edge(sample_data):
     each = read_landmarks(sample_data / "spines" / "landmarks.csv")[0]
-    each = replace(each, points=each.points - (np.nanmean(each.points[:, 0]), 0), choices={"L3.grade": "2"})
+    each = replace(each, points=each.points - (195, 0), choices={"L3.grade": "2"})
     source = sample_data / "spines" / each.image
     state = pydicom.dcmread(BytesIO(presentation_state(source, [each], shapevote.load_recipe("spine-dxa"))))
     layers = {one.GraphicLayer: one for one in state.GraphicAnnotationSequence}

@@ -57,7 +57,7 @@ class DefineTab(Step):
         self.prompt = text(bold=True)
         self.prompt.setMinimumHeight(2 * self.fontMetrics().height() + 4)
         self.name = LineEdit()
-        self.name.native.setPlaceholderText("optional; then click the image")
+        self.name.native.setPlaceholderText("optional")
         self.entries = Rows(self._choose_entry, lambda row, name: self._change(lambda d: d.rename(row, name)))
         self.entries.setToolTip("Double-click a name to change it.")
         self.spacing, self.length = spacing_box(self._change_spacing), length_box()

@@ -21,11 +21,8 @@ class MeasuresTab(QWidget):
         super().__init__()
         self.readout: Readout | None = None
         self._changed, self._picked = changed, picked
-        self.whole, self.parts, self.detail = (
-            Rows(self._pick_whole),
-            Rows(self._pick_part, least_width=34),
-            text(),
-        )
+        self.whole, self.parts = Rows(self._pick_whole, least_width=80), Rows(self._pick_part, least_width=34)
+        self.detail = text()
         self.parts.setToolTip("? rests on doubtful points. * is the reader's own.")
         self.first, self.last, self.grade = QComboBox(), QComboBox(), QComboBox()
         for box, action in (

@@ -90,8 +90,8 @@ class TrainTab(Step):
         self._suspects = trained.suspects
         doubt = "Click a label that looks wrong to check it." if trained.suspects else "No label looks wrong."
         self.outcome.setText(
-            f"Trained on {trained.example_count}. On new images, expect an error of {trained.error}. "
-            f"They now open with a suggestion. {doubt}"
+            f"Trained on {trained.example_count} examples. On new images, expect an error of "
+            f"{trained.error}.\n\nImages under Label now open with a suggestion. {doubt}"
         )
         rows = [(f"{image} {name}", message) for image, name, message in trained.suspects]
         self.suspects.show_rows(("Image", "What looks wrong"), rows)

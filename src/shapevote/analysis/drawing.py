@@ -44,10 +44,15 @@ class Drawing(NamedTuple):
     colour: Rgb
 
 
+def figure(number: float, unit: str) -> str:
+    """A number to as many decimals as are worth reading on a film."""
+    decimals = {"ratio": 2, "grade": 0}.get(unit, 1)
+    return f"{number:z.{decimals}f}"
+
+
 def spelt(value: Value) -> str:
-    """A value with its unit, to as many decimals as are worth reading on a film."""
-    decimals = {"ratio": 2, "grade": 0}.get(value.unit, 1)
-    return f"{value.value:z.{decimals}f}{_UNITS.get(value.unit, ' ' + value.unit)}"
+    """A value with its unit."""
+    return figure(value.value, value.unit) + _UNITS.get(value.unit, f" {value.unit}")
 
 
 def drawings(each: Landmarks, recipe: Recipe, positions: Iterable[int] | None = None) -> list[Drawing]:
@@ -75,6 +80,9 @@ def drawings(each: Landmarks, recipe: Recipe, positions: Iterable[int] | None = 
         if ends and ends in seen and positions is None:  # Two angles between the same parts would blur.
             continue
         taken = list(dict.fromkeys(_taken(sheet, step)))
+        own = [one for one in taken if one.part == step.part] or taken
+        if positions is None and step.part is not None:  # A neighbour's line must keep its own colour.
+            taken = own
         new = [one for one in taken if positions is not None or one not in seen]
         seen.update(taken, [ends])
         captioned = positions is not None or (
@@ -84,7 +92,6 @@ def drawings(each: Landmarks, recipe: Recipe, positions: Iterable[int] | None = 
             continue
         with np.errstate(invalid="ignore", divide="ignore"):
             lines = {one: _in_pixels(_lines(sheet, one), pixel) for one in taken}
-        own = [one for one in taken if one.part == step.part] or taken
         if not lines[own[0]]:
             continue
         last = lines[own[0]][-1]

@@ -13,7 +13,7 @@ _SIDES, _CORNERS = [(1, 0), (-1, 0), (0, -1), (0, 1)], [(1, -1), (1, 1), (-1, -1
 
 
 class Caption(NamedTuple):
-    """A name that touches its point. `offset_px` leads from the point to the name's middle."""
+    """A name beside its point or part. `offset_px` leads from the point to the name's middle."""
 
     number: int
     text: str
@@ -33,6 +33,9 @@ def captions(editor: Editor, on_screen_px: np.ndarray, values: Sequence[str] = (
     for number, text in [*names[:1], *enumerate(values, len(points_px)), *names[1:]]:
         half = np.array([len(text) * _LETTER_PX + 6, LINE_PX]) / 2
         offsets = (half + _GAP_PX) * (_SIDES if number < len(points_px) else _SIDES + _CORNERS)
+        if number < len(points_px) and text in editor.recipe.parts:
+            own = points_px.reshape(len(editor.recipe.parts), -1, 2)[editor.recipe.parts.index(text)]
+            offsets = _beside_part(own, half) - on_screen_px[number]
         apart = np.abs(on_screen_px[number] + offsets[:, None] - centres)
         covered = (apart < half + halves).all(2).sum(1)
         if not covered.min() or number == editor.current or [text] == list(values):
@@ -40,6 +43,15 @@ def captions(editor: Editor, on_screen_px: np.ndarray, values: Sequence[str] = (
             centres = np.vstack([centres, on_screen_px[number] + chosen[-1].offset_px])
             halves = np.vstack([halves, half])
     return chosen
+
+
+def _beside_part(own_px: np.ndarray, half: np.ndarray) -> np.ndarray:
+    """Places beside a part's middle, the best first. At a corner, a name could be the next part's."""
+    low, high = np.nanmin(own_px, axis=0) - half, np.nanmax(own_px, axis=0) + half
+    x, y = np.nanmean(own_px, axis=0)
+    gaps = _GAP_PX * np.arange(1, 4)
+    sides = [(across, y) for across in (*(high[0] + gaps), *(low[0] - gaps))]
+    return np.array([*sides, (x, low[1] - _GAP_PX), (x, high[1] + _GAP_PX)])
 
 
 def _wanted(editor: Editor, on_screen_px: np.ndarray) -> dict[int, str]:

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from shapevote.analysis.choices import options, pair_name
-from shapevote.analysis.drawing import Drawing, drawings, spelt
+from shapevote.analysis.drawing import Drawing, drawings, figure, spelt
 from shapevote.analysis.measurement import sheet_of
 from shapevote.analysis.sheet import Value, plan_for
 from shapevote.core.errors import ShapevoteError
-from shapevote.core.measures import AREA, LENGTH, Step
+from shapevote.core.measures import AREA, GRADE, LENGTH, RATIO, Step
 from shapevote.workbench.editor import Editor
 
 Table = tuple[Sequence[str], Sequence[Sequence[Any]]]
@@ -61,22 +61,23 @@ class Readout:
         return positions[next(named)]
 
     def drawings(self) -> list[Drawing]:
-        """A part's value comes with the rest of its part."""
+        """A part's value comes with its part's other lengths and angles."""
         editor, picked = self.editor, self.picked
         if editor.unplaced or editor.rejection:
             return []
         if picked is None:
             return drawings(editor.shown, editor.recipe)
         part = self.steps[picked].part
-        beside = [] if part is None else [n for n in self.by_part[part].values() if n != picked]
+        in_part = () if part is None else self.by_part[part].values()
+        beside = [n for n in in_part if n != picked and self.steps[n].kind not in (RATIO, GRADE)]
         name = self.steps[picked].name
         found = drawings(editor.shown, editor.recipe, [*beside, picked])
         return [each if each.name == name else each._replace(caption="") for each in found]
 
     def whole_rows(self) -> Table:
         values = (self.values[position] for position in self.whole)
-        rows = [(each.name, _number(each), each.unit, _remarks(each)) for each in values]
-        return ("Measure", "Value", "Unit", "Note, 90% range"), rows
+        rows = [(each.name, _amount(each), _remarks(each)) for each in values]
+        return ("Measure", "Value", "Note, 90% interval"), rows
 
     def part_rows(self) -> Table:
         """A question mark follows a value that rests on doubtful points, and a star the reader's own."""
@@ -97,11 +98,14 @@ class Readout:
         if self.picked is None and (ruler := self.editor.ruler):
             return f"By its ruler, this image's pixels are {ruler[1]:.4g} mm wide."
         if self.picked is None:
-            return (
-                "Click a value to see how it was taken." if self.steps else "The recipe has no measurements."
-            )
+            if not self.steps:
+                return "The recipe has no measurements."
+            # The parts' table has no room for units.
+            units = (self.values[n].unit for n, step in enumerate(self.steps) if step.kind == LENGTH)
+            unit = next(units, "") if self.by_part else ""
+            return f"Lengths are in {unit}. " * bool(unit) + "Click a value to see it on the film."
         value = self.values[self.picked]
-        said = (spelt(value) if np.isfinite(value.value) else "", _remarks(value))
+        said = (_amount(value), _remarks(value))
         return f"{value.name}: {'; '.join(filter(None, said))}"
 
     @property
@@ -128,12 +132,12 @@ class Readout:
         self.editor.choose({self.choosable.name: pair_name(first, second)})
 
 
-def _number(value: Value) -> float:
-    return int(value.value) if value.unit == "grade" and np.isfinite(value.value) else float(value.value)
+def _amount(value: Value) -> str:
+    return spelt(value) if np.isfinite(value.value) else ""
 
 
 def _remarks(value: Value) -> str:
-    decimals = 0 if value.unit == "grade" else 2
-    interval = f"{value.low:.{decimals}f} to {value.high:.{decimals}f}" if np.isfinite(value.low) else ""
+    """Any doubt comes first, since a narrow panel cuts the rest short."""
+    interval = " to ".join(figure(end, value.unit) for end in (value.low, value.high) if np.isfinite(end))
     doubt = "check its points" * (value.status == "review" and bool(np.isfinite(value.value)))
-    return "; ".join(filter(None, (value.note, interval, doubt)))
+    return "; ".join(filter(None, (doubt, value.note, interval)))
