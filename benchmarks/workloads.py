@@ -54,6 +54,7 @@ class Inputs:
             "Annotating 5 hands with overlays, by files", partial(self._annotating, extra="overlays")
         )
         yield Feature("Exporting 5 hands as DICOM, by files", partial(self._annotating, extra="export_dicom"))
+        yield Feature("Annotating 5 chests with masks, by files", self._masking)
         yield Feature(
             "Training on 10 simulated knees of 5 points, by examples", lambda n: self._training(10 * n, 5)
         )
@@ -62,6 +63,7 @@ class Inputs:
         yield Feature("Evaluating 15 cephs, by files", self._evaluating)
         yield Feature("Measuring 200 hands, by rows", partial(self._measuring, "hand", 200))
         yield Feature("Measuring 20 simulated spines, by rows", partial(self._measuring, "spine-dxa", 20))
+        yield Feature("Shape statistics of 200 hands, with the figures, by rows", self._analysing)
         for kind in ("coco", "slicer"):
             yield Feature(f"Converting 50 hands' .pts to {kind}, by files", partial(self._converting, kind))
         yield Feature(
@@ -139,6 +141,17 @@ class Inputs:
         return Job(
             lambda: shapevote.annotate(folder, self.bench.model_path("hand"), self.new(), threads=1),
             lambda: self.annotating(folder, "hand"),
+        )
+
+    def _masking(self, times: int) -> Job:
+        folder = self._labelled("chest", 5 * times)
+        return Job(None, lambda: [*self.annotating(folder, "chest"), "--masks", "--no-corrections"])
+
+    def _analysing(self, times: int) -> Job:
+        table = self.table("hand", 200 * times)
+        return Job(
+            lambda: shapevote.shape_statistics(table, output=self.new()),
+            lambda: ["shape", table, "-o", self.new()],
         )
 
     def _training(self, count: int, point_count: int, area: int = 1) -> Job:

@@ -4,12 +4,18 @@ import hashlib
 import math
 from collections.abc import Iterator, Sequence
 from functools import partial
+from io import BytesIO
 from typing import Any
 
 import numpy as np
 from highdicom import sr
 from highdicom.coding_schemes import CodingSchemeIdentificationItem
 from pydicom import Dataset
+from pydicom.charset import default_encoding
+from pydicom.datadict import dictionary_VR
+from pydicom.filebase import DicomBytesIO
+from pydicom.filereader import read_dataset
+from pydicom.filewriter import write_dataset
 from pydicom.sr.coding import Code
 
 from shapevote import __version__
@@ -73,6 +79,8 @@ def build_report(
         group for each, values in measured for group in _groups(image, each, values, recipe.point_names)
     ]
     report.ContentSequence[-1].add_new("ContentSequence", "SQ", groups)
+    for parent in (report, report.ContentSequence[-1]):
+        parent.set_original_encoding(False, True, default_encoding)
     return report
 
 
@@ -124,7 +132,7 @@ def _groups(
     )
     # A region may be a POINT but not a MULTIPOINT, hence a group for each. They differ in three values.
     (pattern,) = _point_group(image, each)
-    identifier, uid, region = pattern.ContentSequence
+    identifier, uid, region, pattern = map(_encoded, (*pattern.ContentSequence, pattern))
     for name, point in zip(names, dicom_points(each, image), strict=True):
         if not np.isnan(point[0]):
             items = [
@@ -148,10 +156,22 @@ def _reference(image: Dataset, each: Landmarks) -> tuple[str, str, list[int] | N
     return image.SOPClassUID, image.SOPInstanceUID, [frame] if frame else None
 
 
+def _encoded(item: Dataset) -> Dataset:
+    """A copy of ASCII content whose elements are bytes already, which pydicom writes as they are.
+
+    It does so only while the copy, and each data set that holds it, is marked with the file's encoding.
+    """
+    file = DicomBytesIO()
+    file.is_implicit_VR, file.is_little_endian = False, True
+    write_dataset(file, item)
+    return read_dataset(BytesIO(file.getvalue()), False, True)
+
+
 def _altered(item: Dataset, keyword: str, value: Any) -> Dataset:
     """A copy that shares all its other elements."""
     copy = Dataset(dict(item.items()))
-    copy.add_new(keyword, item[keyword].VR, value)
+    copy.add_new(keyword, dictionary_VR(keyword), value)
+    copy.set_original_encoding(False, True, default_encoding)
     return copy
 
 

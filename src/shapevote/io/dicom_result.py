@@ -3,7 +3,7 @@
 import hashlib
 import re
 import uuid
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from copy import deepcopy
 from io import BytesIO
 from pathlib import Path
@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from pydicom import Dataset
 from pydicom.charset import convert_encodings, python_encoding
+from pydicom.dataelem import RawDataElement
 from pydicom.valuerep import CUSTOMIZABLE_CHARSET_VR, DA, TM
 
 from shapevote import __version__
@@ -129,6 +130,8 @@ def encode_result(source: str | Path | Dataset, build: Callable[[Dataset], Datas
         try:
             result = build(image)
             result.SpecificCharacterSet = _character_set(result, header.get("SpecificCharacterSet"))
+            if result.original_character_set:  # It holds encoded ASCII, which any set leaves as it is.
+                result.set_original_encoding(False, True, convert_encodings(result.SpecificCharacterSet))
             result.save_as(file, enforce_file_format=True)
         except (AttributeError, TypeError, ValueError) as error:
             raise ShapevoteError("its header breaks the standard, so no DICOM result can carry it") from error
@@ -147,8 +150,19 @@ def _date_or_time(kind: str, text: str) -> str:
 
 def _character_set(result: Dataset, sources: Any) -> Any:
     """The source's own where it will do, since older archives match names byte by byte."""
-    text = "".join(str(each.value) for each in result.iterall() if each.VR in CUSTOMIZABLE_CHARSET_VR)
+    text = "".join(_texts(result))
     encodings = convert_encodings(sources := sources or "ISO_IR 100")
     fits = all(any(letter.encode(encoding, "ignore") for encoding in encodings) for letter in set(text))
     known = not isinstance(sources, str) or sources in python_encoding
     return sources if fits and known else "ISO_IR 192"
+
+
+def _texts(dataset: Dataset) -> Iterator[str]:
+    """The text that has still to be encoded."""
+    for element in dataset.elements():
+        if isinstance(element, RawDataElement):
+            continue
+        if element.VR == "SQ":
+            yield from (text for item in element.value for text in _texts(item))
+        elif element.VR in CUSTOMIZABLE_CHARSET_VR:
+            yield str(element.value)
