@@ -146,9 +146,14 @@ def test_locate_takes_a_pixel_size_and_exports_what_it_shows(driver, locate, tmp
     assert float(value) == pytest.approx(in_pixels / 2, abs=0.03)
 
 
-def test_a_new_points_layer_takes_the_films_units(driver, locate, film):
+def test_a_new_points_layer_takes_and_keeps_the_films_units(driver, locate, film, sample_data, monkeypatch):
+    warnings = []
+    monkeypatch.setattr("napari._vispy.canvas.show_warning", warnings.append)
     layer = driver.viewer.add_points()
     assert (tuple(layer.scale), layer.units) == (tuple(film.scale), film.units)
+    driver.viewer.open(sample_data / "films" / "labelled" / "knee-000.png")
+    driver.settle()
+    assert (layer.scale[-1], layer.units, warnings) == (film.scale[-1], film.units, [])
 
 
 def test_a_png_beside_a_dicom_file_leaves_napari_one_unit_and_lengths_in_mm(

@@ -17,7 +17,7 @@ from qtpy.QtWidgets import (
 
 from shapevote._napari.controls import attempt, button, fill, notify, text
 from shapevote._napari.images import image_under
-from shapevote._napari.units import watch_units
+from shapevote._napari.units import on_insert, watch_units
 from shapevote.core.errors import Cancelled, ShapevoteError
 from shapevote.workbench.jobs import Job
 
@@ -45,7 +45,7 @@ class Dock(QWidget):
         self.setMinimumWidth(350)
         self.setContentsMargins(0, 0, 5, 0)
         watch_units(viewer)
-        viewer.layers.events.inserted.connect(self._place_new_layer)
+        on_insert(viewer, self._place_new_layer)
         self.on_close.append(lambda: viewer.layers.events.inserted.disconnect(self._place_new_layer))
 
     def _place_new_layer(self, event: Any) -> None:

@@ -1,5 +1,6 @@
 """Images in millimetres and in pixels in one viewer, which napari can draw only in one unit."""
 
+from collections.abc import Callable
 from typing import Any
 
 import napari
@@ -10,7 +11,13 @@ from napari import layers
 def watch_units(viewer: Any = None) -> None:
     """From now on, call `keep_units_alike` when a layer is added to a viewer, by default the current one."""
     if viewer := viewer or napari.current_viewer():
-        viewer.layers.events.inserted.connect(_on_insert)
+        on_insert(viewer, _on_insert)
+
+
+def on_insert(viewer: Any, callback: Callable[[Any], None]) -> None:
+    """Hear of a new layer before the canvas does, which would warn at once if its units differ."""
+    inserted = viewer.layers.events.inserted
+    inserted.connect(callback, after=inserted.callbacks[0], position="first")
 
 
 def _on_insert(event: Any) -> None:
@@ -21,8 +28,12 @@ def keep_units_alike(stack: Any) -> None:
     """Beside an image that has no pixel size, show our own layers in pixels too. They still measure in mm."""
     if not any(isinstance(layer, layers.Image) and _in_pixels(layer) for layer in stack):
         return
-    for layer in [each for each in stack if {"shapevote", "point_names"} & each.metadata.keys()]:
-        if not _in_pixels(layer):
+    for layer in stack:
+        # What is drawn on an image must shrink with it, whoever made that layer.
+        is_foreign = (
+            isinstance(layer, layers.Image) and not {"shapevote", "point_names"} & layer.metadata.keys()
+        )
+        if not (is_foreign or _in_pixels(layer)):
             if "shapevote" in layer.metadata:
                 layer.metadata["shapevote"]["spacing"] = spacing_of(layer)
             factors = np.append(np.ones(layer.ndim - 2), [abs(layer.scale[-1])] * 2)
