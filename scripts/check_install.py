@@ -22,7 +22,7 @@ from environment import PROGRAMS, ROOT, python_in, variables, virtual_display
 MAX_WHEEL_MB = 50
 MAX_MEAN_ERROR_PX = 3
 CLIP_FRAMES = 20
-BUNDLED_MODELS = ("hand", "ceph", "face", "face68", "spine-ap", "spine-lateral", "spine-dxa")
+BUNDLED_MODELS = ("hand", "ceph", "face", "face68", "spine-ap", "spine-lateral", "spine-dxa", "chest", "leg")
 UV = (sys.executable, "-m", "uv", "--quiet")
 
 
