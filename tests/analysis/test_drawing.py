@@ -9,7 +9,7 @@ import shapevote
 from shapevote.analysis.choices import shifted_choices
 from shapevote.analysis.drawing import GRADE_COLOURS, drawings
 from shapevote.analysis.measurement import measure
-from shapevote.core.landmarks import Landmarks
+from shapevote.core.landmarks import LEVELS_IN_DOUBT, Landmarks
 from shapevote.io.dicom_export import presentation_state
 from shapevote.io.landmarks import read_landmarks
 
@@ -67,6 +67,14 @@ def test_chosen_end_vertebrae_give_the_angle_and_bound_the_next_curve():
     assert values["cobb_main"].note == "T5 to T9; chosen by the reader"
     assert recipe.parts.index(values["cobb_lower"].note.split()[0]) >= recipe.parts.index("T9")
     assert np.isnan(values_of(each.emptied("review"), recipe)["cobb_main"].value)
+
+
+def test_a_caption_names_no_end_vertebrae_when_the_levels_are_in_doubt():
+    recipe = shapevote.load_recipe("spine-ap")
+    sure = scattered(recipe)
+    doubted = replace(sure, status="review", message=LEVELS_IN_DOUBT, origins=("model",) * 68)
+    named, unnamed = (drawings(each, recipe)[0].caption for each in (sure, doubted))
+    assert named == f"{unnamed}, {values_of(sure, recipe)['cobb_main'].note}"
 
 
 def test_choices_stay_with_their_bones_when_the_levels_are_renamed():

@@ -76,7 +76,7 @@ def drawings(each: Landmarks, recipe: Recipe, positions: Iterable[int] | None = 
         step, value = plan.outputs[position], values[position]
         if np.isnan(value.value):
             continue
-        ends = f", {sheet.member_name(step, sheet.members[step][0])}" if step in sheet.turns else ""
+        ends = sheet.member_name(step, sheet.members[step][0]) if step in sheet.turns else ""
         if ends and ends in seen and positions is None:  # Two angles between the same parts would blur.
             continue
         taken = list(dict.fromkeys(_taken(sheet, step)))
@@ -95,11 +95,13 @@ def drawings(each: Landmarks, recipe: Recipe, positions: Iterable[int] | None = 
         if not lines[own[0]]:
             continue
         last = lines[own[0]][-1]
+        # The note leaves out the end parts' names when the levels are in doubt.
+        named = f", {ends}" if ends and value.note.startswith(ends) else ""
         made.append(
             Drawing(
                 step.name,
                 [line for one in new for line in lines[one]],
-                f"{step.name} {spelt(value)}{ends}" if captioned else "",
+                f"{step.name} {spelt(value)}{named}" if captioned else "",
                 (last[len(last) // 2] + last[(len(last) - 1) // 2]) / 2,
                 _colour(step, value.value)
                 if step.operation == "grade"
