@@ -124,6 +124,9 @@ def _diagnose(
             return suspect("swapped", moved, "these points seem swapped: {}", mended)
         if len(moved) > 0.6 * len(known) and np.mean(order[order[moved]] == moved) > 0.9:
             return suspect("mirrored", moved, "left and right seem exchanged: {}", mended)
-        return suspect("out of order", moved, "these points seem out of order: {}", mended)
+        # Where points lie close along an outline, a fit that has failed is near some of them by chance.
+        explains_all = costs[np.arange(len(known)), order].max() <= _RADII
+        text = "these points seem out of order: {}"
+        return suspect("out of order", moved, text, mended if explains_all else None)
     worst = np.argsort(-misses)[: np.count_nonzero(misses > _RADII)]
     return suspect("far off", worst, "these points are far from where the other examples put them: {}")
