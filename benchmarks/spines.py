@@ -2,7 +2,7 @@
 
     python benchmarks/spines.py [--only PART...] [--overlays FOLDER] [--quick]
 
-The whole films and real scans have no labels, so they are judged by eye from overlays, which stay
+The whole films and real scans have no expert's labels, so they are judged by eye from overlays, which stay
 out of the checkout.
 """
 
@@ -16,12 +16,17 @@ import cv2
 import numpy as np
 from harness import ROOT, Bench, Row, first, in_memory, run, share_text, spine_numbers
 
+# isort: split
+from build_models import dxa_dataset, real_scans, simulated_scans
+
 import shapevote
+from shapevote.core.dataset import Example
 from shapevote.core.image import Image
 from shapevote.report.overlay import draw_overlay
 from shapevote.simulate.outlines import LEVELS
 
 _BORDER = 80
+_SLIPPED = 0.5
 _SAGITTAL = ("kyphosis", "lordosis")
 
 
@@ -54,52 +59,64 @@ def simulated(bench: Bench) -> Iterator[Row]:
 
 def crushed(bench: Bench) -> Iterator[Row]:
     """A model that pulled crushed vertebrae towards normal ones would have a slope well under 1."""
-    scans, model = bench.scans("test", 60, cropped_share=0, fractured_share=1), bench.model("spine-dxa")
-    result = bench.evaluate(model, scans)
-    found, true = (
-        np.array(
-            [
-                _values(points, model.recipe, "height_loss", scan.load())
-                for points, scan in zip(each, scans, strict=True)
-            ]
+    scans, model = bench.scans("test", cropped_share=0, fractured_share=1), bench.model("spine-dxa")
+    rows, wrong = [], []
+    for scan in scans:
+        fit = model.locate(scan.load())
+        wrong.append(_is_misnumbered(fit.points, scan.points, len(LEVELS)))
+        losses = [each for each in shapevote.measure(fit, model, scan.load()) if "height_loss" in each.name]
+        labelled = _values(scan.points, model.recipe, "height_loss", scan.load())
+        rows.append(
+            [(own, each.value, each.low, each.high) for own, each in zip(labelled, losses, strict=True)]
         )
-        for each in (result.points, result.labels)
-    )
-    wrong = np.array(
-        [_is_misnumbered(*pair, len(LEVELS)) for pair in zip(result.points, result.labels, strict=True)]
-    )
-    for which, scans_used in (
-        ("all scans", np.ones_like(wrong)),
-        ("scans that are numbered rightly", ~wrong),
-    ):
-        known = np.isfinite(found + true) & scans_used[:, None]
-        figure = (
-            f"Slope of height loss against the true loss, over {known.sum()} simulated vertebrae of {which}"
-        )
-        yield Row(figure, f"{np.polyfit(true[known], found[known], 1)[0]:.2f}", "0.85")
+    true, found, low, high = np.array(rows, float).transpose(2, 0, 1)
+    known = np.isfinite(found + true)
+    yield Row("Simulated scans with added fractures that are numbered wrongly", share_text(wrong))
+    for which, used in (("all scans", known), ("those numbered rightly", known & ~np.array(wrong)[:, None])):
+        figure = f"Slope of height loss against the true loss, over {used.sum()} vertebrae of {which}"
+        yield Row(figure, f"{np.polyfit(true[used], found[used], 1)[0]:.3f}", "0.85")
+    yield Row("True losses inside their intervals", share_text(((low <= true) & (true <= high))[known]))
+    yield Row("Losses of 25% or more that are graded 2 or 3", share_text(found[true >= 0.25] >= 0.25))
+    yield Row("Losses under 20% that are graded 2 or 3", share_text(found[true < 0.2] >= 0.25))
 
 
 def real(bench: Bench) -> Iterator[Row]:
-    """The real scans have no labels, so each fit is set against those of the same scan altered."""
-    model, stays, changes, pictures = bench.model("spine-dxa"), [], [], {}
+    """Each half of the real scans is searched, as it is and altered, by a model of the other half."""
+    scans, recipe = real_scans(bench.data)[: 4 if bench.quick else None], shapevote.load_recipe("spine-dxa")
+    made = in_memory(first(simulated_scans(bench.data), 20 if bench.quick else None))
+    stays, changes, wrong, pictures = [], [], [], {}
     lowest = slice(LEVELS.index("T11"), None)
-    for path in sorted((bench.data / "dxa-lateral").glob("*.png"))[: 4 if bench.quick else None]:
-        pixels = shapevote.read_image(path).pixels
-        (rows, columns), fit = pixels.shape, model.locate(pixels)
-        own, pictures[path.stem] = fit.points.reshape(len(LEVELS), -1, 2)[lowest], (pixels, fit)
-        for points in (
-            model.locate(pixels[:, ::-1]).points * (-1, 1) + (columns - 1, 0),
-            (model.locate(cv2.resize(pixels, None, fx=1.5, fy=1.5)).points + 0.5) / 1.5 - 0.5,
-            model.locate(np.rint(255 * (pixels / 255) ** 0.7).astype(np.uint8)).points,
-            model.locate(pixels[rows // 6 :]).points + np.array([0, rows // 6]),
-        ):
-            moves = np.linalg.norm((points.reshape(len(LEVELS), -1, 2)[lowest] - own).mean(axis=1), axis=1)
-            stays.append(bool((moves < np.ptp(own[..., 1], axis=1) / 2).all()))
-            old, new = (_values(each, model.recipe, "middle_height")[lowest] for each in (fit.points, points))
-            changes += abs(new / old - 1).tolist() * stays[-1]
+    for half in range(2):
+        model = bench.train(dxa_dataset(made, scans[1 - half :: 2]), recipe)
+        for scan in scans[half::2]:
+            pixels = scan.load().pixels
+            fit = model.locate(pixels)
+            own, pictures[Path(scan.name).stem] = (
+                fit.points.reshape(len(LEVELS), -1, 2)[lowest],
+                (pixels, fit),
+            )
+            wrong.append(_is_misnumbered(fit.points, scan.points, len(LEVELS)))
+            for points in _in_altered_copies(model, pixels):
+                moves = np.linalg.norm(
+                    (points.reshape(len(LEVELS), -1, 2)[lowest] - own).mean(axis=1), axis=1
+                )
+                stays.append(bool((moves < np.ptp(own[..., 1], axis=1) / 2).all()))
+                for height in ("anterior_height", "middle_height", "posterior_height"):
+                    old, new = (_values(each, recipe, height)[lowest] for each in (fit.points, points))
+                    changes += abs(new / old - 1).tolist() * stays[-1]
+    yield Row("Real scans that are numbered otherwise than their model-made labels", share_text(wrong))
     yield Row("Altered real scans that keep T11 to L4 on the same bones", share_text(stays), "95%")
-    yield Row("The change of their middle heights", _averages(100 * np.array(changes), "%"), "2%")
+    yield Row("The change of their heights", _averages(100 * np.array(changes), "%"), "2%")
     yield Row("Their overlays", str(_draw(bench, "spine-dxa", pictures)))
+
+
+def _in_altered_copies(model: shapevote.Model, pixels: np.ndarray) -> Iterator[np.ndarray]:
+    """The points of a scan mirrored, enlarged, with another gamma and without its top sixth, put back."""
+    rows, columns = pixels.shape
+    yield model.locate(pixels[:, ::-1]).points * (-1, 1) + (columns - 1, 0)
+    yield (model.locate(cv2.resize(pixels, None, fx=1.5, fy=1.5)).points + 0.5) / 1.5 - 0.5
+    yield model.locate(np.rint(255 * (pixels / 255) ** 0.7).astype(np.uint8)).points
+    yield model.locate(pixels[rows // 6 :]).points + np.array([0, rows // 6])
 
 
 def scoliosis(bench: Bench) -> Iterator[Row]:
@@ -166,7 +183,7 @@ def copies(bench: Bench) -> Iterator[Row]:
 
 
 def whole(bench: Bench) -> Iterator[Row]:
-    """Another hospital's whole films, less the first 15, on which the search was tuned."""
+    """Another hospital's whole films, less the first 15, which the model learnt from."""
     model, paths = bench.model("spine-ap"), sorted((bench.data / "other-site" / "spine-ap").glob("*.jpg"))
     images = {
         path.stem: shapevote.read_image(path).pixels for path in paths[15 : 19 if bench.quick else None]
@@ -198,13 +215,16 @@ def lateral(bench: Bench) -> Iterator[Row]:
     """Four-fold cross-validation, with each size of group that the 2016 paper compared."""
     films, recipe = in_memory(bench.dataset("spine-lateral", "train")), shapevote.load_recipe("spine-lateral")
     for size in bench.options.group_sizes:
-        errors, angles = [], []
+        errors, angles, lumbar, ok = [], [], [], []
         for fold in range(4):
             own = [each for number, each in enumerate(films) if number % 4 != fold]
             model = bench.train(replace(films, examples=tuple(own)), recipe, group_size=size)
             for film in films.examples[fold::4]:
-                points = model.locate(film.load()).points
+                fit = model.locate(film.load())
+                points = fit.points
+                ok.append(fit.status == "ok")
                 errors.append(_relative_error(points, film.points))
+                lumbar.append(_lumbar_error(model, film))
                 angles.append(
                     [
                         (_values(points, recipe, name) - _values(film.points, recipe, name))[0]
@@ -216,8 +236,23 @@ def lateral(bench: Bench) -> Iterator[Row]:
             f"{np.median(errors):.1%} of a width",
             "16%",
         )
+        near = np.array(errors) < _SLIPPED
+        yield Row(
+            "Films within half a width, and their mean", f"{near.sum()}; {np.mean(errors, where=near):.1%}"
+        )
+        yield Row("Films that are `ok`; of those, not that near", f"{sum(ok)}; {np.sum(ok & ~near)}")
+        found = share_text(np.array(lumbar) < _SLIPPED)
+        yield Row(
+            "Cut off above T12: L1 to S1 within half a width; median", f"{found}; {np.median(lumbar):.1%}"
+        )
         for name, misses in zip(_SAGITTAL, np.nan_to_num(np.abs(angles), nan=np.inf).T, strict=True):
             yield Row(f"Error of `{name}`", _averages(misses, "°"), "5.5° mean")
+
+
+def _lumbar_error(model: shapevote.Model, film: Example) -> float:
+    top, own = round(film.points[-7 * 4 :, 1].min()), slice(-6 * 4, None)
+    points = model.locate(film.load().pixels[top:]).points + np.array([0, top])
+    return _relative_error(points[own], film.points[own])
 
 
 def heights(bench: Bench) -> Iterator[Row]:
@@ -274,7 +309,7 @@ def _is_misnumbered(points: np.ndarray, labels: np.ndarray, parts: int) -> bool:
     """Whether over a third of the parts placed lie nearer to another's label, or none is placed."""
     found, true = (each.reshape(parts, -1, 2).mean(axis=1) for each in (points, labels))
     placed = np.flatnonzero(np.isfinite(found[:, 0]))
-    nearest = np.linalg.norm(found[placed, None] - true, axis=2).argmin(axis=1)
+    nearest = np.nanargmin(np.linalg.norm(found[placed, None] - true, axis=2), axis=1)
     return not len(placed) or bool(np.mean(nearest != placed) > 1 / 3)
 
 

@@ -18,6 +18,7 @@ import shapevote
 from shapevote.core.dataset import Dataset, Example
 from shapevote.core.image import Image
 from shapevote.core.outline import Outline
+from shapevote.io.landmarks import read_landmarks
 from shapevote.simulate.spines import ScanOptions, read_outlines, spine_dataset
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -69,6 +70,47 @@ def leg_dataset(data_folder: Path) -> Dataset:
     return replace(legs, examples=tuple(examples))
 
 
+def model_labelled(labels: str, images: Path) -> list[Example]:
+    """Real images with the labels in `labels/`: an earlier model's fits, corrected by a language model.
+
+    They are learnt from, but are not trusted to show how far a model is out.
+    """
+    return [
+        Example(
+            each.image,
+            each.points,
+            partial(shapevote.read_image, images / each.image),
+            person=each.image,
+            accepted=np.ones(len(each.points), bool),
+        )
+        for each in read_landmarks(Path(__file__).with_name("labels") / labels)
+    ]
+
+
+def scoliosis_dataset(data_folder: Path) -> Dataset:
+    """Only the few whole films show a neck, flanks and hips, so they are repeated."""
+    cropped = shapevote.read_dataset(data_folder / "spine-ap" / "train")
+    whole = model_labelled("whole-spines.csv", data_folder / "other-site" / "spine-ap")
+    cropped = cropped.with_default_people(shapevote.load_recipe("spine-ap").person_pattern)
+    return replace(cropped, examples=(*cropped, *whole * 4))
+
+
+def real_scans(data_folder: Path) -> list[Example]:
+    return model_labelled("dxa-lateral.csv", data_folder / "dxa-lateral")
+
+
+def simulated_scans(data_folder: Path) -> Dataset:
+    """About a quarter of the vertebrae are broken. With fewer, the votes fall back on the normal shape."""
+    spines = read_outlines(data_folder / "vfa-outlines.npz")
+    options = ScanOptions(fractured_share=0.7, most_fractures=8, cropped_share=0.4)
+    return spine_dataset(spines, spine_numbers(len(spines), "train"), options=options)
+
+
+def dxa_dataset(simulated: Dataset, real: list[Example]) -> Dataset:
+    """The few real scans are repeated, so that they make up about a sixth of what is learnt."""
+    return replace(simulated, examples=(*simulated, *real * round(len(simulated) / 5 / len(real))))
+
+
 def training_set(name: str, data_folder: Path) -> Dataset:
     if name == "face":
         return face_dataset(data_folder)
@@ -79,9 +121,9 @@ def training_set(name: str, data_folder: Path) -> Dataset:
     if name == "chest":
         return chest_dataset(data_folder)
     if name == "spine-dxa":
-        spines = read_outlines(data_folder / "vfa-outlines.npz")
-        options = ScanOptions(fractured_share=0.4, cropped_share=0.4)
-        return spine_dataset(spines, spine_numbers(len(spines), "train"), scans_each=2, options=options)
+        return dxa_dataset(simulated_scans(data_folder), real_scans(data_folder))
+    if name == "spine-ap":
+        return scoliosis_dataset(data_folder)
     return shapevote.read_dataset(data_folder / name / "train", SPACINGS_MM.get(name))
 
 

@@ -115,7 +115,7 @@ def spine_recipe():
         parts=LEVELS,
         augmentation=Augmentation(),
         detector=amend(DETECTOR, frame_size=24, max_angle=18),
-        sequence=SequenceSettings(trees=4, samples=3000, frames=200, depth=8, guide=(wide,), line=line),
+        sequence=SequenceSettings(patch=47, samples=2000, guide=(wide,), line=line),
         stages=(
             amend(wide, frame_size=24, samples=3000, frames=80),
             amend(FINE, frame_size=40, samples=3000, frames=80),

@@ -1,5 +1,7 @@
 """Rows of repeated parts, on simulated scans of six vertebrae."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from engine_samples import (
@@ -14,10 +16,16 @@ from engine_samples import (
     spine_recipe,
     unseen_knee,
 )
+from msgspec.structs import replace as amend
 
 import shapevote
 from shapevote import Recipe, ShapevoteError
 from shapevote.core.landmarks import LEVELS_IN_DOUBT
+from shapevote.core.pose import Pose
+from shapevote.core.settings import SequenceSettings
+from shapevote.forest.trees import Forest
+from shapevote.search.column import column_through
+from shapevote.search.levels import Levels
 from shapevote.search.view import View
 
 
@@ -61,6 +69,45 @@ def test_a_part_of_an_unlikely_size_stands_out(model):
     assert model.sequence.doubts(row._replace(traces=row.traces | {2: swollen})).size > 1
 
 
+def test_the_levels_tell_the_row_from_what_lies_beside_it(model):
+    view, sequence = View.of(spine_films(3, seed=1)[0][0]), model.sequence
+    row, gap = sequence.find(model.chain, [view]), complex(*sequence.gap)
+    column = column_through([each.start for each in row.traces.values()], gap, 0)
+    on, beside = (
+        sequence.levels.along(view, each, view.holds(each.centres), gap).presence.mean()
+        for each in (column, column._replace(centres=column.centres + 1.5 * column.zooms))
+    )
+    assert on > 0 > beside
+
+
+def test_an_older_models_forest_still_names_the_parts():
+    def array(values, dtype):
+        return np.array(values, dtype)
+
+    bank, votes = np.zeros((1, 2, 3), np.int8), array([[[1, 0, 8, 16, 0]]], np.int8)
+    tree = array([[1]], np.uint16), array([False], bool), array([], np.uint16), array([], np.int8)
+    levels = Levels(SequenceSettings(), Forest(bank, *tree, votes, np.ones(4, np.float32)))
+    view, column = View.of(spine_films(3, seed=1)[0][0]), column_through([Pose(9, 50j), Pose(9, 70j)], 1j, 0)
+    looks = levels.along(view, column, np.ones(len(column.centres), bool), 1j)
+    assert levels.part_count == 2 and looks.presence == pytest.approx(12)
+    assert np.exp(looks.names[:, 0]) == pytest.approx(4 * np.array([0, 0.2, 0.8, 0]) + 0.1)
+
+
+def test_smoothing_draws_a_tilted_part_back_and_leaves_its_centre(model):
+    row, levels = (
+        model.sequence.find(model.chain, [View.of(spine_films(3, seed=1)[0][0])]),
+        model.sequence.levels,
+    )
+    sequence = replace(
+        model.sequence, levels=replace(levels, settings=amend(levels.settings, smoothing=0.75))
+    )
+    own = row.traces[2]
+    tilted = own.ending_at(own.centre + (own.points - own.centre) * np.exp(0.4j))
+    drawn = sequence._smoothed(row.traces | {2: tilted})[2]
+    assert drawn.centre == pytest.approx(own.centre)
+    assert abs(drawn.points - own.points).mean() < 0.5 * abs(tilted.points - own.points).mean()
+
+
 def test_other_images_are_not_found(model):
     noise = np.random.default_rng(0).random((220, 150))
     for pixels in (np.zeros((220, 150)), np.ones((1, 1)), noise, noise[:2], unseen_knee()[0]):
@@ -98,6 +145,13 @@ def test_the_numbering_is_a_doubt_of_its_own(model):
     assert LEVELS_IN_DOUBT not in sure.message and LEVELS_IN_DOUBT in tied.message
     assert tied.status == "review" and tied.score < 0.5 and not tied.sure.any()
     assert np.array_equal(sure.radius, tied.radius)
+
+
+def test_a_faint_stretch_needs_review_however_clear_the_rest(model):
+    row = model.sequence.find(model.chain, [View.of(spine_films(3, seed=1)[0][0])])
+    clear, faint = (model.report(row._replace(clarity=np.repeat([1.3, own], 3))) for own in (0.9, 0.5))
+    assert "a stretch" not in clear.message and "a stretch" in faint.message
+    assert faint.score < 0.5 and not faint.sure.any()
 
 
 def test_a_row_with_few_of_its_parts_in_view_needs_review(model):

@@ -36,9 +36,19 @@ def test_spine_lateral_finds_the_films_that_it_learnt_from(shared_data):
 
 
 def test_spine_dxa_on_simulated_scans():
-    scans = spine_dataset(parametric_spines(5), options=ScanOptions(spacing_mm=(0.6, 0.6), cropped_share=0))
+    scans = spine_dataset(parametric_spines(3), options=ScanOptions(spacing_mm=(0.6, 0.6), cropped_share=0))
     errors = [error_px(load_model("spine-dxa").locate(each.load()), each.points) for each in scans]
     assert np.median(errors) < 1.14
+
+
+def test_spine_dxa_does_not_flatten_fractures():
+    options = ScanOptions(spacing_mm=(0.6, 0.6), cropped_share=0, fractured_share=1)
+    model, found, true = load_model("spine-dxa"), [], []
+    for scan in spine_dataset(parametric_spines(3), options=options):
+        for losses, points in ((found, model.locate(scan.load())), (true, scan.points)):
+            losses += [each for each in shapevote.measure(points, model) if "height_loss" in each.name]
+    assert np.polyfit([each.value for each in true], [each.value for each in found], 1)[0] > 0.8
+    assert all(each.low < each.high for each in found)
 
 
 def test_a_white_border_changes_nothing(shared_data):

@@ -19,7 +19,7 @@ def check_array(
     )
     if array.dtype != dtype or not fits:
         raise ValueError(f"the {name} array has the wrong type or shape")
-    if array.dtype.kind in "fc" and not (abs(array) < 1e6).all():
+    if array.dtype.kind in "fc" and not (abs(array) < np.float32(1e6)).all():
         raise ValueError(f"the {name} array holds a value that is out of range")
     if within and array.size and not within[0] <= array.min() <= array.max() <= within[1]:
         raise ValueError(f"the {name} array holds a value that is out of range")

@@ -123,8 +123,8 @@ class Recipe(Settings, frozen=True):
             raise ValueError("`mirror_pairs` is for symmetric objects, but `symmetry` is asymmetric")
         if self.size_mm and not self.size_mm[0] < self.size_mm[1]:
             raise ValueError("`size_mm` must be the least and then the greatest")
-        if (self.polish or self.screen) and self.parts:
-            raise ValueError("`polish` and `screen` cannot go with `parts`")
+        if self.screen and self.parts:
+            raise ValueError("`screen` cannot go with `parts`")
         if self.sequence and not self.parts:
             raise ValueError("`sequence` needs `parts`")
         if self.sequence:

@@ -112,9 +112,10 @@ class DetectorSettings(ForestSettings, frozen=True):
 
 
 class SequenceSettings(ForestSettings, frozen=True):
-    """The forest that tells which of the repeated parts each one is, from a wide view about it.
+    """The networks that tell which of the repeated parts each one is, from a wide view about it.
 
-    It reads `patch` pixels across the row and `along` along it. `line` finds the line of the parts.
+    They learn from `samples` bands, `patch` pixels across the row and `along` along it. The keys that
+    describe trees serve only an older model's forest. `line` finds the line of the parts.
     `guide` holds the stages that fit the whole row, after the detector.
     """
 
@@ -134,4 +135,5 @@ class SequenceSettings(ForestSettings, frozen=True):
     level_weight: Annotated[float, Meta(ge=0, le=100)] = 3.0
     framing_weight: Annotated[float, Meta(ge=0, le=100)] = 1.0
     middle_weight: Share = 0.1
+    smoothing: Share = 0.0
     tilts: bool = False

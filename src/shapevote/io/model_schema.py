@@ -110,9 +110,15 @@ class ChainTable(CascadeTable):
     alone: bool
 
 
+class NetworksTable(Struct):
+    hidden: Array
+    output: Array
+
+
 class LevelsTable(Struct):
     settings: SequenceSettings
-    forest: ForestTable
+    forest: ForestTable | None
+    networks: NetworksTable | None = None
 
 
 class LineTable(Struct):
@@ -134,6 +140,7 @@ class SequenceTable(Struct):
     line: LineTable | None
     naming: Array
     likeness: float
+    presence: float = 12.0
 
 
 class ResidualsTable(Struct):
@@ -190,7 +197,8 @@ def _engine_classes() -> dict[type, type]:
         ConfidenceTable: confidence.Confidence,
         CascadeTable: cascade.Cascade,
         ChainTable: chain.Chain,
-        LevelsTable: levels.LevelForest,
+        NetworksTable: levels.Networks,
+        LevelsTable: levels.Levels,
         LineTable: line.LineForest,
         SequenceTable: sequence.Sequence,
         ResidualsTable: Residuals,

@@ -67,7 +67,7 @@ class Calibration:
         for array in (self.chance, self.hopeless, self.pooling):
             check_array("stage calibration", array, np.float64, self.usual.shape)
         check_array("radius terms", self.radius_terms, np.float64, (None,))
-        check_array("radius slopes", self.radius_slopes, np.float64, (2,))
+        check_array("radius slopes", self.radius_slopes, np.float64, (2,), (-20, 20))
         count = len(self.radius_terms)
         check_array("regions", self.regions, np.float64, (len(self.region_support.usual), count))
         sizes = [len(each.usual) for each in (self.support, self.texture, self.calm, self.placing)]

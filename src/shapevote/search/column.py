@@ -90,9 +90,9 @@ def best_sequences(gains: np.ndarray, log_gaps: np.ndarray) -> np.ndarray:
     another than a vertebra does from its neighbour. The tails are heavy, since a vertebra may be crushed.
     """
     logs = np.log(_GAPS / STEPS) - log_gaps[:, None]
-    alone = -2 * np.log1p((logs / 0.6) ** 2)
+    alone = -2 * np.log1p(logs**2)
     links = alone[:, None, :].repeat(len(_GAPS), axis=1)
-    links[1:] -= 2 * np.log1p(((logs[1:, None, :] - logs[:-1, :, None]) / 0.22) ** 2)
+    links[1:] -= 2 * np.log1p(((logs[1:, None, :] - logs[:-1, :, None]) / 0.18) ** 2)
     return _max_marginals(np.ascontiguousarray(gains, np.float32), links.astype(np.float32), int(_GAPS[0]))
 
 

@@ -29,15 +29,11 @@ _PULL, _PULL_SLOPE = 0.1, 0.03
 
 
 class Line(NamedTuple):
-    """The poses that parts would have along a line.
-
-    `strength` is 1 for training's usual votes, and `worth` adds up over the line's length what is not faint.
-    """
+    """The poses that parts would have along a line. `strength` is 1 for training's usual votes."""
 
     view: View
     path: list[Pose]
     strength: float
-    worth: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,9 +90,8 @@ class LineForest:
             for each in (weights, weights * (columns + 1j * rows), growth + 1j * turn)
         )
         zooms = size * np.exp(zooms / total * float(self.forest.units[0]) / ZOOM_UNITS)
-        own = strengths[rows, columns]
         path = list(map(Pose, zooms.tolist(), frame.place(places / total).tolist()))
-        return Line(view, path, float(own.mean()), float((own - _FAINT).sum()))
+        return Line(view, path, float(strengths[rows, columns].mean()))
 
     def votes(self, view: View, size: float, gap: complex) -> tuple[np.ndarray, Pose]:
         """The cells of `sweep` over the whole picture, with the row running down, and where they lie."""

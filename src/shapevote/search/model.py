@@ -169,12 +169,12 @@ class Model:
         if view.turns == 2 and not self.chain.mirrors and self.recipe.mirror_pairs:
             verdict = verdict.doubting("the image is upside down, so left and right may be exchanged")
         if isinstance(result, Row) and self.sequence:
-            verdict = self._with_levels(verdict, self.sequence, result)
+            verdict = self._with_row(verdict, self.sequence, result)
         if spacing:
             zooms = sorted(abs(each.zoom) for each in traces.values())
             verdict = self._with_size(verdict, zooms[len(zooms) // 2] * spacing[1])
         if self.recipe.simulated:
-            verdict = verdict.doubting("the model was trained only on simulated images")
+            verdict = verdict.doubting("the model was trained on simulated images")
         if self.caveat:
             verdict = verdict.doubting(self.caveat)
         return Fit.of(cascade, traces, max(len(self.recipe.parts), 1), verdict)
@@ -185,15 +185,19 @@ class Model:
         slides[[point for points, _ in self.recipe.sliding_curves for point in points]] = True
         return slides
 
-    def _with_levels(self, verdict: Verdict, sequence: Sequence, row: Row) -> Verdict:
-        """The parts' numbers are a doubt apart from their places, which some measurements do not share."""
+    def _with_row(self, verdict: Verdict, sequence: Sequence, row: Row) -> Verdict:
+        """A row's own doubts. Some measurements do not share that of the parts' numbers."""
         if sequence.is_partial(row):
             verdict = verdict.doubting(
                 f"only {len(row.traces)} of the {len(self.recipe.parts)} parts are in view", False
             )
-        score = sequence.naming_score(row)
-        verdict = verdict._replace(score=min(verdict.score, score))
-        return verdict if score >= OK_SCORE else verdict.doubting(LEVELS_IN_DOUBT)
+        for score, reason in (
+            (sequence.following_score(row), "a stretch of the row can hardly be seen"),
+            (sequence.naming_score(row), LEVELS_IN_DOUBT),
+        ):
+            verdict = verdict._replace(score=min(verdict.score, score))
+            verdict = verdict if score >= OK_SCORE else verdict.doubting(reason)
+        return verdict
 
     def _with_size(self, verdict: Verdict, size_mm: float) -> Verdict:
         least, greatest = self.recipe.size_mm or (0, np.inf)

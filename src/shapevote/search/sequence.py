@@ -1,8 +1,8 @@
 """Finding a row of repeated parts, such as vertebrae, and then telling which is which.
 
 A coarse chain, the guide, finds the row roughly, and the line forest follows it through sharper bends, or
-finds a short stretch of it alone. One set of stages, shared by all the parts, votes along the line; the level
-forest says what each stretch looks like; and dynamic programming places all the parts at once.
+finds a short stretch of it alone. One set of stages, shared by all the parts, votes along the line; small
+networks say what each stretch looks like; and dynamic programming places all the parts at once.
 """
 
 import math
@@ -12,6 +12,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from shapevote.core.arrays import check_array
 from shapevote.core.pose import Pose
@@ -20,7 +21,7 @@ from shapevote.search.cascade import Cascade
 from shapevote.search.chain import Chain
 from shapevote.search.column import STEPS, Column, best_sequences, column_through, naming_gains, response
 from shapevote.search.confidence import Doubts, vague_doubt
-from shapevote.search.levels import LevelForest
+from shapevote.search.levels import Levels
 from shapevote.search.line import LineForest
 from shapevote.search.trace import Trace
 from shapevote.search.view import View
@@ -35,17 +36,17 @@ _GOOD, _SURE = 0.5, 0.6
 # The guide's best guess is not followed if it is below this quality.
 _HOPELESS = -0.45
 # Without the guide, so many lines are tried. They give chance more tries, so a row needs this quality.
-_LINES, _LEAST_UNGUIDED = 4, 0.42
+_LINES, _LEAST_UNGUIDED = 6, 0.35
 # A row of fewer parts than this has less quality.
 _ENOUGH_PARTS = 10
 # This puts a row's quality on the scale of a single object's.
 _EXCESS = 1.4
 # Parts' log sizes differ from what their neighbours imply by about this much, and seldom by three times it.
 _SIZE_SCATTER = 0.1
-# So many parts together seldom have a quality below this, by more than the scatter.
-_STRETCH, _FAINT, _FAINT_SCATTER = 4, 0.5, 0.11
-# What a part's votes count for, beside the level forest and the gaps.
-_VOTE_WEIGHT = 8.0
+# Where so many parts together are less clear than this, they have often left the row. The last is its blur.
+_STRETCH, _FAINT, _FAINT_SCATTER = 3, 0.69, 0.04
+# What a part's votes count for, beside its looks and the gaps.
+_VOTE_WEIGHT = 12.0
 # What it costs to put a part out of view: little, unless the model expects it always to be there.
 _UNSEEN, _NEVER_UNSEEN = 0.5, 7.0
 # A row with less than this share of the parts that training's had in view is only a part of one.
@@ -60,11 +61,13 @@ class Row(NamedTuple):
     ----------
     margin : by how much this numbering beats the next best
     quality : about 0 for the best fit to background and 1 for a typical row
+    clarity : for each part, how well it is seen, which is 1 as a rule
     """
 
     traces: dict[int, Trace]
     margin: float
     quality: float
+    clarity: np.ndarray
 
     @property
     def is_sure(self) -> bool:
@@ -92,12 +95,13 @@ class Sequence:
     absent : the quality below which there is no row
     line : follows the row; a model of format 1 has none
     naming : (2,) the log odds that a numbering is right are the first, plus the second times its margin
-    likeness : the usual log odds, against chance, that the level forest gives a part's own name
+    likeness : the usual log odds, against chance, that `levels` gives a part's own name
+    presence : the usual log odds that it gives a part of being on a row
     """
 
     part: Cascade
     whole: ShapeModel
-    levels: LevelForest
+    levels: Levels
     gap: np.ndarray
     log_gaps: np.ndarray
     seen: np.ndarray
@@ -106,6 +110,7 @@ class Sequence:
     line: LineForest | None
     naming: np.ndarray
     likeness: float
+    presence: float
 
     def __post_init__(self) -> None:
         check_array("parts in view", self.seen, np.float64, (None,), (0, 1))
@@ -113,8 +118,8 @@ class Sequence:
         check_array("naming", self.naming, np.float64, (2,))
         check_array("gap", self.gap, np.float64, (2,))
         check_array("gaps", self.log_gaps, np.float64, (max(len(self.seen) - 1, 1),))
-        sizes = len(self.levels.forest.units) - 2, len(self.whole.mean) / len(self.part.shape.mean)
-        if sizes != (len(self.seen),) * 2 or not 0.01 < abs(self._gap) < 100:
+        sizes = self.levels.part_count, len(self.whole.mean) / len(self.part.shape.mean)
+        if sizes != (len(self.seen),) * 2 or not (0.01 < abs(self._gap) < 100 and self.presence > 0):
             raise ValueError("the sequence of parts is inconsistent")
 
     @cached_property
@@ -130,9 +135,7 @@ class Sequence:
         return (shapes - centres) / column.zooms[abs(column.centres - centres).argmin(axis=1), None]
 
     def find(self, guide: Chain, sides: list[View], given: np.ndarray | None = None) -> Row | None:
-        """Place the parts. `given`, (parts, points, 2) stored points that are mostly NaN, fixes their
-        numbers.
-        """
+        """Place the parts. `given`, (parts, points, 2) stored points or NaN, fixes their numbers."""
         guess = self._best_guess(guide, sides, given)
         if guess and given is None and guess.quality < (_HOPELESS if self.line else self.absent):
             guess = None
@@ -166,25 +169,24 @@ class Sequence:
         """The probability that the parts have the right numbers."""
         return 0.5 + 0.5 * math.tanh((self.naming[0] + self.naming[1] * row.margin) / 2)
 
-    def doubts(self, row: Row) -> Doubts:
-        """Why a row may not lie on the parts, whatever their numbers.
+    def following_score(self, row: Row) -> float:
+        """How sure it is that no stretch of the row has left the parts, as on a bend that is too sharp."""
+        count = min(_STRETCH, len(row.clarity))
+        faintest = np.convolve(row.clarity, np.ones(count) / count, "valid").min()
+        return 0.5 + 0.5 * math.tanh((faintest - _FAINT) / _FAINT_SCATTER / 2)
 
-        Its place is in doubt if a stretch of it is faint, as where it leaves the bones. Its size is the
-        oddest part's.
-        """
+    def doubts(self, row: Row) -> Doubts:
+        """Why a row may not lie on the parts, whatever their numbers. Its size is the oddest part's."""
         # A part that is hidden swells to the edges of what hides it, and may find strong votes there.
         usual = self.whole.mean.reshape(len(self.seen), -1)[list(row.traces)]
         sizes = np.std([trace.points for trace in row.traces.values()], axis=1)
         logs = np.log((sizes + 1e-9) / (usual.std(axis=1) + 1e-9))
         oddness = abs(logs - np.median(logs)).max() / _SIZE_SCATTER
-        qualities = [self.part.calibration.quality(trace.strengths) for trace in row.traces.values()]
-        count = min(_STRETCH, len(qualities))
-        faintest = float(np.convolve(qualities, np.ones(count) / count, "valid").min())
         return Doubts(
-            min(max(1 - float(np.mean(qualities)), -0.3), 2.0),
+            min(max(1 - float(self._votes(row.traces).mean()), -0.3), 2.0),
             vague_doubt(_EXCESS * row.quality),
             0.0,
-            min(max(_FAINT - faintest, 0) / _FAINT_SCATTER, 4.0),
+            0.0,
             math.log1p(max(oddness - 2, 0)),
             *self.part.point_doubts(list(row.traces.values())),
         )
@@ -241,9 +243,10 @@ class Sequence:
         if not in_view.any():
             return None
         votes = _VOTE_WEIGHT * response(column, in_view, np.array(places), np.array(supports))
-        looks, trust = self.levels.along(view, column, in_view)
+        looks = self.levels.along(view, column, in_view, self._gap)
         gains = np.where(in_view, votes, -np.where(self._always_placed, _NEVER_UNSEEN, _UNSEEN)[:, None])
-        gains += self.levels.settings.level_weight * naming_gains(looks * trust) + self._framing(view, column)
+        gains += self.levels.settings.level_weight * naming_gains(looks.names * looks.trust)
+        gains += self._framing(view, column)
         for part, points in enumerate(() if given is None else view.from_stored(given)):
             known = ~np.isnan(points)
             if known.any():
@@ -261,15 +264,36 @@ class Sequence:
         margins = (worth.max() - np.where(elsewhere, worth, -np.inf).max(axis=1))[list(traces)]
         if not traces:
             return None
-        likeness = float(np.mean([looks[part + 1, positions[part]] for part in traces]))
-        return Row(traces, float(np.quantile(margins, 0.3)), self._row_quality(traces, likeness))
+        parts = np.array(list(traces))
+        votes, presence = self._votes(traces), looks.presence[positions[parts]] / self.presence
+        quality = self._row_quality(votes, presence, looks.names[parts + 1, positions[parts]])
+        return Row(self._smoothed(traces), float(np.quantile(margins, 0.3)), quality, (votes + presence) / 2)
 
-    def _row_quality(self, traces: dict[int, Trace], likeness: float) -> float:
-        """The parts must look like parts, and in the right order. A few may do so by chance."""
-        votes = np.mean([self.part.calibration.quality(each.strengths) for each in traces.values()])
-        order = 1 - (self.likeness - likeness) / max(self.likeness, 1.0)
-        enough = min(len(traces) / min(self.seen.sum(), _ENOUGH_PARTS), 1) ** 0.5
-        return float(np.clip([votes, order], 0, 1.1).prod() * enough)
+    def _votes(self, traces: dict[int, Trace]) -> np.ndarray:
+        return np.array([self.part.calibration.quality(each.strengths) for each in traces.values()])
+
+    def _row_quality(self, votes: np.ndarray, presence: np.ndarray, likeness: np.ndarray) -> float:
+        """The parts must look like parts, on a row and in the right order. A few may do so by chance."""
+        order = 1 - (self.likeness - likeness.mean()) / max(self.likeness, 1.0)
+        enough = min(len(votes) / min(self.seen.sum(), _ENOUGH_PARTS), 1)
+        # Votes count the least: another machine's films weaken them, and any striped bone draws some.
+        terms = np.clip([votes.mean(), enough, presence.mean(), order], 0, 1.1) ** [0.5, 0.5, 1, 1]
+        return float(terms.prod())
+
+    def _smoothed(self, traces: dict[int, Trace]) -> dict[int, Trace]:
+        """Draw each part towards its usual shape, at the tilt and size that its neighbours' places imply."""
+        share = self.levels.settings.smoothing
+        if not share or len(traces) < 3:
+            return traces
+        found = np.array([trace.points for trace in traces.values()])
+        usual = self.whole.mean.reshape(len(self.seen), -1)[list(traces)]
+        centres, usual_centres = found.mean(axis=1), usual.mean(axis=1)
+        turns = np.exp(1j * np.angle(np.gradient(centres) / np.gradient(usual_centres)))
+        logs = np.log((found.std(axis=1) + 1e-9) / (usual.std(axis=1) + 1e-9))
+        sizes = np.exp(np.median(sliding_window_view(np.pad(logs, 2, "reflect"), 5), axis=1))
+        expected = centres[:, None] + (turns * sizes)[:, None] * (usual - usual_centres[:, None])
+        drawn = found + share * (expected - found)
+        return {part: trace.ending_at(own) for (part, trace), own in zip(traces.items(), drawn, strict=True)}
 
     def _profile(self, probe: Trace) -> tuple[Pose, np.ndarray, np.ndarray]:
         """Where a probe puts the column at its start; and places before and after, with their support."""

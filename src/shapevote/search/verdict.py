@@ -18,7 +18,6 @@ _REASONS = {
     "size": "the object's size in the image is unusual",
 }
 ROW_REASONS = _REASONS | {
-    "place": "a stretch of the row can hardly be seen",
     "size": "one part's size is unlike the others'",
 }
 

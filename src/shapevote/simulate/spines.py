@@ -35,13 +35,15 @@ class ScanOptions:
     facing : the side of the image that the patient faces
     spacing_mm : (row, column) spacing; None draws one of several, from 0.25 to 1.05 mm
     cropped_share : how many scans leave some of T4 to L4 out of view
-    fractured_share : how many spines get one to three fractures, on top of any that they have
+    fractured_share : how many spines get fractures, on top of any that they have
+    most_fractures : each of those gets from one to this many, at most 13
     """
 
     facing: Literal["right", "left", "either"] = "right"
     spacing_mm: tuple[float, float] | None = None
     cropped_share: float = 0.25
     fractured_share: float = 0.0
+    most_fractures: int = 3
 
 
 def read_outlines(path: str | Path) -> np.ndarray:
@@ -116,7 +118,7 @@ def _lay_out(
 ) -> tuple[np.ndarray, Field]:
     """Everything that decides where the points are: the fractures, the patient's pose and the field."""
     if rng.random() < options.fractured_share:
-        for number in rng.choice(len(LEVELS), rng.integers(1, 4), replace=False):
+        for number in rng.choice(len(LEVELS), rng.integers(1, options.most_fractures + 1), replace=False):
             spine_mm = fracture(spine_mm, number, rng)
     turn = rotation(rng.normal(0, 2.5)) * rng.normal(1, 0.03)
     posed = spine_mm @ turn.T

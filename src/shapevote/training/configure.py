@@ -49,9 +49,7 @@ def configure(
         )
     sequence = None
     if rows:
-        sequence = recipe.sequence or SequenceSettings(
-            samples=_samples(examples, 8000), frames=_samples(examples, 900)
-        )
+        sequence = recipe.sequence or SequenceSettings(samples=_samples(examples, 10_000))
         guide = sequence.guide or _guide_stages(rows, len(recipe.parts))
         sequence = replace(sequence, guide=guide, line=sequence.line or _line(examples))
     detector = recipe.detector or _detector(rows or examples, len(recipe.parts))

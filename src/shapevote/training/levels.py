@@ -1,111 +1,128 @@
-"""Training the forest that tells repeated parts apart."""
+"""Training the networks that tell repeated parts apart."""
+
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import replace as amend
 
 from shapevote.core.pose import Pose
 from shapevote.core.recipe import Recipe
 from shapevote.core.settings import Augmentation, SequenceSettings
-from shapevote.forest.features import bank_offsets, draw_bank
-from shapevote.forest.grow import Samples, grow_tree
-from shapevote.forest.planes import BOX_WIDTHS, PLANE_COUNT
-from shapevote.search.levels import LevelForest, frame_shape
+from shapevote.search.levels import Levels, Networks, band_shape, read_clues
 from shapevote.training.crops import cut
-from shapevote.training.examples import TrainingSet
-from shapevote.training.frames import perturbed, planes_of, render
-from shapevote.training.leaves import VotingTree, pack_forest
+from shapevote.training.examples import FOLDS, TrainingSet
+from shapevote.training.frames import Placement, perturbed, render
+from shapevote.training.jobs import Jobs
+from shapevote.training.network import train_network
 
-# The forest also learns places up to this many gaps before the first part and after the last.
+# Places up to this many gaps before the first part and after the last are learnt too.
 _BEYOND = 4
-# Every frame is cut off at each end, between these many gaps from its middle.
+# Every band is cut off at each end, between these many gaps from its middle.
 _CUTS = (0.3, 3.0)
+# The ends count the most in a search, so they are drawn the most. The middle has this share of their odds.
+_END_PARTS, _MIDDLE_ODDS, _BEYOND_ODDS = 3.5, 0.3, 0.6
+# This share of the bands are not on a row. Those beside it lie at least this many part sizes away.
+_OFF_THE_ROW, _ASIDE = 0.2, 0.7
+# By about this share of a part's size, a search's line misses the parts' centres.
+_LINE_ERROR = 0.08
+_BANDS_AT_ONCE = 1000
 
 
-class LevelTrainer:
-    """Grows the level forest, a tree to a round. `gap` leads from one part to the next."""
+class _Place(NamedTuple):
+    """A place on the row of the example `number`. Its `level` may lie beyond the parts."""
+
+    number: int
+    level: int
+    pose: Pose
+
+
+def train_levels(
+    recipe: Recipe, examples: TrainingSet, gap: complex, seed: tuple[int, ...], jobs: Jobs, share: float
+) -> Levels:
+    """Train a network without each fold. `gap` leads from one part to the next."""
+    assert recipe.sequence
+    settings = recipe.sequence
+    settings = amend(
+        settings, along=settings.along or min(round(4 * abs(gap) * settings.frame_size + 7), 127)
+    )
+    bands = _Bands(recipe, settings, examples, gap)
+    draws = [partial(bands.draw, (*seed, first)) for first in range(0, settings.samples, _BANDS_AT_ONCE)]
+    clues, classes, folds = map(
+        np.concatenate, zip(*jobs.run("reading parts", share / 2, draws), strict=True)
+    )
+    others = (np.flatnonzero((folds != fold) | (folds == fold).all()) for fold in range(FOLDS))
+    trainings = [
+        partial(train_network, clues, classes, len(recipe.parts) + 3, usable, (*seed, fold, 1))
+        for fold, usable in enumerate(others)
+    ]
+    layers = zip(*jobs.run("naming parts", share / 2, trainings), strict=True)
+    return Levels(settings, None, Networks(*map(np.array, layers)))
+
+
+def unseen_levels(levels: Levels, fold: int) -> Levels:
+    """Only the network that never saw a fold."""
+    assert levels.networks
+    own = slice(fold, fold + 1)
+    return Levels(levels.settings, None, Networks(levels.networks.hidden[own], levels.networks.output[own]))
+
+
+class _Bands:
+    """Draws bands across the row, and others that are beside it, turned, negative or far from its size."""
 
     def __init__(
-        self,
-        recipe: Recipe,
-        settings: SequenceSettings,
-        examples: TrainingSet,
-        gap: complex,
-        seed: tuple[int, ...],
+        self, recipe: Recipe, settings: SequenceSettings, examples: TrainingSet, gap: complex
     ) -> None:
-        self.settings, self._examples, self._gap, self._seed = settings, examples, gap, seed
-        self._count = len(recipe.parts)
-        self._augmentation = recipe.augmentation or Augmentation()
-        self._bank = _bank(settings, gap, np.random.default_rng(seed))
-        self.round_cost = settings.samples + 100 * settings.frames
+        self._settings, self._examples, self._gap = settings, examples, gap
+        self._count, self._augmentation = len(recipe.parts), recipe.augmentation or Augmentation()
         zooms, centres = np.array(examples.poses).T
-        # Frames stand as the whole row does, since a pelvis or a shoulder does not tilt with its vertebra.
+        # Bands stand as the whole row does, since a pelvis or a shoulder does not tilt with its vertebra.
         whole = np.unique(examples.wholes, return_inverse=True)[1]
         angles = np.angle(np.bincount(whole, zooms.real) + 1j * np.bincount(whole, zooms.imag))
         upright = zooms if settings.tilts else abs(zooms) * np.exp(1j * angles[whole])
-        self._places = list(
-            zip(range(len(zooms)), examples.parts.tolist(), map(Pose, upright, centres), strict=True)
-        )
-        for part, direction in ((0, -1), (self._count - 1, 1)):
-            for number in np.flatnonzero(examples.parts == part).tolist():
-                for distance in range(direction, direction * (_BEYOND + 1), direction):
-                    centre = centres[number] + distance * zooms[number] * self._gap
-                    if examples.views[number].holds(centre):
-                        self._places.append(
-                            (number, part + distance, Pose(complex(upright[number]), complex(centre)))
-                        )
+        self._places = []
+        for number, part in enumerate(examples.parts.tolist()):
+            for distance in range(-_BEYOND * (part == 0), _BEYOND * (part == self._count - 1) + 1):
+                centre = complex(centres[number] + distance * zooms[number] * gap)
+                if not distance or examples.views[number].holds(np.array(centre)):
+                    self._places.append(_Place(number, part + distance, Pose(upright[number], centre)))
+        levels = np.array([place.level for place in self._places])
+        from_end = np.minimum(levels + 1, self._count - levels)
+        odds = np.maximum(np.exp(-((from_end / _END_PARTS) ** 2)), _MIDDLE_ODDS)
+        odds[from_end < 0] = _BEYOND_ODDS
+        self._odds = odds / odds.sum()
 
-    def grow(self, tree: int) -> list[VotingTree]:
-        settings, examples = self.settings, self._examples
-        rng = np.random.default_rng([*self._seed, tree + 1])
-        seen = examples.seen_by(tree, settings.trees)
-        pool = [place for place in self._places if seen[place[0]]]
-        chosen = [pool[number] for number in np.resize(rng.permutation(len(pool)), settings.frames)]
+    def draw(self, seed: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Some bands' clues, classes and folds."""
+        rng, (rows, columns) = np.random.default_rng(seed), band_shape(self._settings)
+        places = [self._places[n] for n in rng.choice(len(self._places), _BANDS_AT_ONCE, p=self._odds)]
+        is_off, is_negative = rng.random((2, len(places))) < [[_OFF_THE_ROW], [0.15]]
+        is_negative &= is_off
+        placements = [
+            self._place(place, is_astray, rng)
+            for place, is_astray in zip(places, is_off & ~is_negative, strict=True)
+        ]
+        firsts = np.full(len(places), -complex(columns // 2, rows // 2))
+        bands = render(placements, firsts, (rows, columns), self._settings.patch, self._augmentation, rng)
+        clues = [read_clues(-band if own else band) for band, own in zip(bands, is_negative, strict=True)]
+        names = np.clip([place.level + 1 for place in places], 0, self._count + 1)
+        folds = self._examples.folds[[place.number for place in places]]
+        return np.array(clues), np.where(is_off, self._count + 2, names), folds
+
+    def _place(self, place: _Place, is_astray: bool, rng: np.random.Generator) -> Placement:
+        view, (zoom, centre) = self._examples.views[place.number], place.pose
+        onward, zoom = zoom * self._gap, zoom * self._gap / abs(self._gap) / 1j
         # The search asks at any place along the row, not just at the parts' centres.
-        placements, shifts = [], rng.uniform(-0.5, 0.5, len(chosen))
-        for (number, _, (zoom, centre)), shift in zip(chosen, shifts.tolist(), strict=True):
-            view, centre = examples.views[number], centre + zoom * self._gap * shift
-            before, after = rng.uniform(*_CUTS, 2)
-            view = cut(view, centre, zoom * self._gap, before, after, abs(zoom) / settings.frame_size)
-            placements.append(perturbed(view, Pose(zoom, centre), settings, self._augmentation.stretch, rng))
-        columns, rows = frame_shape(self._bank, settings.displacement // 2)
-        firsts = np.full(len(chosen), -complex(columns // 2, rows // 2))
-        planes = planes_of(
-            render(placements, firsts, (rows, columns), settings.patch, self._augmentation, rng), len(chosen)
-        )
-        frame = np.arange(settings.samples) * len(chosen) // settings.samples
-        reach = settings.displacement // 2
-        x, y = (length // 2 + rng.integers(-reach, reach + 1, settings.samples) for length in (columns, rows))
-        levels = np.array([level for _, level, _ in chosen])[frame]
-        targets = np.column_stack([levels + shifts[frame], np.zeros(len(levels))]).astype(np.float32)
-        samples = Samples(
-            planes.ravel(),
-            ((frame * PLANE_COUNT * rows + y) * columns + x)[:, None],
-            targets,
-            np.ones(len(levels), np.bool_),
-        )
-        grown = grow_tree(samples, bank_offsets(self._bank, rows * columns, columns), settings, rng)
-        classes = np.clip(levels + 1, 0, self._count + 1)
-        # Every level weighs the same, so that leaves hold likelihoods and the rare ends are not lost.
-        weights = 1 / np.maximum(np.bincount(classes, minlength=self._count + 2), 20)
-        counts = np.zeros((self._count + 2, len(grown.is_split)))
-        np.add.at(counts, (classes, grown.reached), weights[classes])
-        counts = counts[:, None, ~grown.is_split]
-        shares = np.rint(32 * counts / np.maximum(counts.sum(axis=0), 1e-12)).astype(np.int8)
-        leaves = np.concatenate([np.ones_like(shares[:1]), shares]).T
-        return [VotingTree(grown.is_split, grown.feature, grown.threshold, leaves)]
-
-    def finish(self, rounds: list[list[VotingTree]]) -> LevelForest:
-        return LevelForest(
-            self.settings, pack_forest(self._bank, rounds, np.ones(self._count + 2, np.float32))
-        )
-
-
-def _bank(settings: SequenceSettings, gap: complex, rng: np.random.Generator) -> np.ndarray:
-    """Features that read little along the row, or the trees would count from the image's edge."""
-    bank = np.concatenate([draw_bank(settings.patch, settings.features, rng) for _ in range(2)])
-    along = settings.along or 4 * abs(gap) * settings.frame_size + 7
-    axis, halves = 2 if abs(gap.imag) >= abs(gap.real) else 1, np.array(BOX_WIDTHS)[bank[..., 0]] // 2
-    # Each pair of boxes moves as one, to anywhere along the narrow view, and those that do not fit go.
-    middles = bank[..., axis].mean(axis=1, keepdims=True)
-    bank[..., axis] += np.rint(rng.uniform(-0.5, 0.5, middles.shape) * along - middles).astype(np.int8)
-    fits = (abs(bank[..., axis].astype(int)) + halves <= max(along // 2, 3)).all(axis=1)
-    return np.resize(bank[fits], (len(bank) // 2, 2, 3))
+        centre += onward * rng.uniform(-0.5, 0.5) + zoom * rng.normal(0, _LINE_ERROR)
+        before, after = rng.uniform(*_CUTS, 2).tolist()
+        kind, amount = rng.uniform(-1, 1, 2).tolist()
+        if is_astray and kind < 0.3:
+            # The band's middle stays on the picture, or its blankness would give it away.
+            sides = centre + zoom * np.sign(amount) * np.linspace(_ASIDE, 6, 20)
+            centre = complex(rng.choice(sides[view.holds(sides) | (sides == sides[0])]))
+        view = cut(view, centre, onward, before, after, abs(zoom) / self._settings.frame_size / 2)
+        if is_astray and kind >= 0.6:
+            zoom *= 1j ** (2 + round(1.5 * amount))
+        elif is_astray and kind >= 0.3:
+            zoom *= np.exp(np.sign(amount) * (0.6 + 0.6 * abs(amount)))
+        return perturbed(view, Pose(zoom, centre), self._settings, self._augmentation.stretch, rng)

@@ -15,7 +15,7 @@ from shapevote.search.cascade import Cascade
 from shapevote.search.chain import Chain
 from shapevote.search.column import STEPS, column_through
 from shapevote.search.confidence import Doubts
-from shapevote.search.levels import LevelForest
+from shapevote.search.levels import Levels
 from shapevote.search.sequence import END_POSITIONS, GUIDE_POINTS, Row, Sequence
 from shapevote.search.view import View
 from shapevote.training.chain import Trained, train_chain
@@ -23,15 +23,17 @@ from shapevote.training.confidence import Outcome, fit_odds
 from shapevote.training.crops import cut
 from shapevote.training.damage import hidden
 from shapevote.training.examples import TrainingSet
-from shapevote.training.jobs import Jobs, Trainer
-from shapevote.training.levels import LevelTrainer
+from shapevote.training.jobs import Jobs
+from shapevote.training.levels import train_levels, unseen_levels
 from shapevote.training.line import LineTrainer
 from shapevote.training.misses import COVERAGE
 from shapevote.training.rehearsal import evenly
 from shapevote.training.shape_model import model_shapes
 from shapevote.training.trials import unseen_trees
 
-_LEAST_QUALITY = (0.1, 0.27)
+# The quality below which there is no row lies between these. It may reach the second only with so many
+# people, since the networks of a few are often puzzled by a new one.
+_LEAST_QUALITY, _ENOUGH_PEOPLE = (0.1, 0.25), 60
 # A row is misnumbered if its mean error is this share of the step from one part to the next.
 _SLIPPED = 0.45
 # It lies on the parts if this share of the labels have a part within this share of a step.
@@ -39,12 +41,13 @@ _MOST, _ASTRAY = 0.85, 0.6
 _SEARCHES, _SHORTENED, _DAMAGED = 200, 100, 32
 _NAMING, _NAMING_FREEDOM = np.array([-2.5, 0.6]), np.array([1.0, 0.3])
 # A misnumbered row that is called `ok` is as bad as this many right ones that are sent for review.
-_MISNAMING_COST = 5.0
+_MISNAMING_COST = 8.0
 
 
 class TrainedRows(NamedTuple):
-    """`steps` is (rows, all points): from the right held-out fits to their labels, in radii, on the
-    mean's axes. `named` counts the `outcomes` whose numbering was right.
+    """A trained row, and its held-out searches, of which `named` had the right numbering.
+
+    `steps` is (rows, all points): from those fits to their labels, in radii, on the mean's axes.
     """
 
     guide: Chain
@@ -81,7 +84,7 @@ def guide_examples(parts: TrainingSet, count: int) -> TrainingSet:
 def train_sequence(
     recipe: Recipe, parts: TrainingSet, rows: TrainingSet, seed: int, jobs: Jobs, share: float
 ) -> TrainedRows:
-    """Train the guide on the `rows`, then the stages and the level forest on the `parts`."""
+    """Train the guide on the `rows`, then the stages and the networks on the `parts`."""
     assert recipe.sequence and recipe.sequence.line
     count = len(recipe.parts)
     gap, log_gaps = _gaps(parts, count)
@@ -94,17 +97,13 @@ def train_sequence(
     )
     guide = train_chain(guide_recipe, rows, (seed, 1), jobs, 0.25 * share)
     trained = train_chain(amend(recipe, detector=None), parts, (seed, 0), jobs, 0.5 * share)
-    trainers: list[Trainer] = [
-        LevelTrainer(recipe, recipe.sequence, parts, gap, (seed, 2)),
-        LineTrainer(recipe, recipe.sequence.line, parts, gap, (seed, 3)),
-    ]
-    levels, line = jobs.grow(0.15 * share, trainers)
+    levels = train_levels(recipe, parts, gap, (seed, 2), jobs, 0.1 * share)
+    (line,) = jobs.grow(0.05 * share, [LineTrainer(recipe, recipe.sequence.line, parts, gap, (seed, 3))])
     whole = model_shapes(_by_whole(parts, count, parts.points))[0]
     seen = np.bincount(parts.parts) / len(rows.poses)
     ends = np.array(
         [_end_odds(parts, part, step, len(rows.poses)) for part, step in ((0, -gap), (count - 1, gap))]
     )
-    likeness = _likeness(levels, parts, gap)
     sequence = Sequence(
         trained.cascade,
         whole,
@@ -116,13 +115,13 @@ def train_sequence(
         -1e3,
         line,
         _NAMING,
-        likeness,
+        *_usual_looks(levels, parts, gap),
     )
     unseen = [
         replace(
             sequence,
             part=part,
-            levels=replace(levels, forest=unseen_trees(levels.forest, fold)),
+            levels=unseen_levels(levels, fold),
             line=replace(line, forest=unseen_trees(line.forest, fold)),
         )
         for fold, part in enumerate(trained.unseen)
@@ -144,11 +143,12 @@ def train_sequence(
     factor = float(np.nanquantile(abs(steps), COVERAGE).clip(0.8, 3)) if len(steps) else 1.0
     calibration = sequence.part.calibration
     calibration = replace(calibration, radius_terms=calibration.radius_terms + np.log(factor))
+    strictest = np.interp(parts.people, (0, _ENOUGH_PEOPLE), _LEAST_QUALITY)
     sequence = replace(
         sequence,
         part=replace(sequence.part, calibration=calibration),
         naming=_fit_naming([each for each in trials + shortened if each.outcome.is_right]),
-        absent=float(np.clip(0.8 * np.percentile(qualities, 10), *_LEAST_QUALITY)),
+        absent=float(np.clip(0.8 * np.percentile(qualities, 10), _LEAST_QUALITY[0], strictest)),
     )
     made = [each.outcome.doubts for each in damaged if each.outcome.doubts]
     outcomes, named = [each.outcome for each in trials], sum(each.is_named for each in trials)
@@ -230,18 +230,20 @@ def _fit_naming(trials: list[_Trial]) -> np.ndarray:
     return fit_odds(terms, is_named, np.where(is_named, 1, _MISNAMING_COST), _NAMING, _NAMING_FREEDOM)
 
 
-def _likeness(levels: LevelForest, parts: TrainingSet, gap: complex) -> float:
-    """The usual log odds of a part's own name, by the trees that never saw it."""
+def _usual_looks(levels: Levels, parts: TrainingSet, gap: complex) -> tuple[float, float]:
+    """The usual log odds of a part's own name and of its being on a row, where it was held out."""
     means = []
     for whole in evenly(np.unique(parts.wholes[parts.originals]), 40):
         own = np.flatnonzero(parts.wholes == whole)
         view, poses = parts.views[own[0]], [parts.poses[n] for n in own]
         column = column_through(poses, gap, 0)
         if (in_view := view.holds(column.centres)).any():
-            unseen = replace(levels, forest=unseen_trees(levels.forest, parts.folds[own[0]]))
+            unseen = unseen_levels(levels, parts.folds[own[0]])
             positions = [abs(column.centres - pose.centre).argmin() for pose in poses]
-            means.append(unseen.along(view, column, in_view)[0][parts.parts[own] + 1, positions].mean())
-    return float(np.median(means or [0]))
+            names, _, presence = unseen.along(view, column, in_view, gap)
+            means.append((names[parts.parts[own] + 1, positions].mean(), presence[positions].mean()))
+    likeness, presence = np.median(means or [(0, 0)], axis=0).tolist()
+    return likeness, max(presence, 1.0)
 
 
 def _by_whole(parts: TrainingSet, count: int, points: np.ndarray) -> np.ndarray:
@@ -267,9 +269,7 @@ def _gaps(parts: TrainingSet, count: int) -> tuple[complex, np.ndarray]:
 
 
 def _end_odds(parts: TrainingSet, part: int, outward: complex, wholes: int) -> np.ndarray:
-    """How far inside the image's edge an end part lies. Films that are framed alike make this a strong
-    clue.
-    """
+    """How far inside the image's edge an end part lies: a strong clue in films that are framed alike."""
     positions = np.arange(END_POSITIONS)
     rays = (
         (parts.views[n], parts.poses[n].place(outward * positions / STEPS))
