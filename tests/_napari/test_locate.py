@@ -117,6 +117,8 @@ def test_a_video_is_tracked(driver, locate, tmp_path):
     driver.viewer.dims.set_point(0, 2)
     driver.press("Locate")
     assert driver.viewer.layers["points"].data[:, 0].tolist() == [2] * 12
+    driver.viewer.dims.set_point(0, 3)
+    assert locate.panel.editor is None
 
 
 def test_another_film_never_shows_the_last_ones_results(driver, locate, film, sample_data, tmp_path):

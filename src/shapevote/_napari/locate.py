@@ -101,6 +101,7 @@ class Locate(Dock):
         self._events = [napari_viewer.layers.events.inserted, napari_viewer.layers.events.removed]
         for event in self._events:
             event.connect(self._layers_changed)
+        napari_viewer.dims.events.current_step.connect(self._frame_chosen)
         self.on_close.append(self._release)
         self._offer_tracking()
 
@@ -138,6 +139,18 @@ class Locate(Dock):
         if self._pointer and self._pointer.sketch.image_layer.unique_id != self.images.value:
             self._clear("Click Locate to search this image. Your edits of the last one are saved.")
 
+    def _frame_chosen(self, _: Any) -> None:
+        """A key or a click must never change a frame that is out of sight."""
+        if (
+            self._found
+            and (sketch := self._found[3]).lead
+            and sketch.lead != (self._frame_of(sketch.image_layer),)
+        ):
+            self._clear("Click Locate to search this frame. Your edits of the last one are saved.")
+
+    def _frame_of(self, layer: Any) -> int:
+        return int(np.clip(round(layer.world_to_data(self.viewer.dims.point)[0]), 0, layer.data.shape[0] - 1))
+
     def _clear(self, note: str) -> None:
         self._found = self._results = None
         self._object_row.hide()
@@ -170,6 +183,7 @@ class Locate(Dock):
     def _release(self) -> None:
         for event in self._events:
             event.disconnect(self._layers_changed)
+        self.viewer.dims.events.current_step.disconnect(self._frame_chosen)
         if self._pointer:
             self._pointer.release()
         self._pointer = None
@@ -185,7 +199,7 @@ class Locate(Dock):
             raise ShapevoteError("choose a model first" if key else "open an image first")
         layer, every, sides = self._image_layers()[key], self.every.value, self.sides.value
         frames = LayerFrames(layer, self.choices.spacing_mm)
-        frame = int(np.clip(round(layer.world_to_data(self.viewer.dims.point)[0]), 0, frames.count - 1))
+        frame = self._frame_of(layer) if frames.stacked else 0
         if self._model is None or (self._model.done() and self._model.exception()):
             self._load()
         self.forget("model")
@@ -261,6 +275,8 @@ class Locate(Dock):
             ]
             pointer.sketch.show_tracks(found, model.recipe)
             frames, objects = sum(map(bool, found)), len({each.object for seen in found for each in seen})
-            self.panel.open(
-                None, note=f"Followed {objects} through {frames} frames." if frames else "Nothing found."
+            note = (
+                f"Followed {objects} object{'s' * (objects != 1)} in {frames} of {len(found)} frames. "
+                "To correct a frame, untick Track all frames and click Locate."
             )
+            self.panel.open(None, note=note if frames else "Nothing found.")
