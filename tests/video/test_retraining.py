@@ -5,6 +5,7 @@ from face_footage import read_clip
 import shapevote
 from shapevote import ShapevoteError
 from shapevote.core.image import grey_pixels
+from shapevote.io.recipe_file import bundled_anatomy
 
 
 @pytest.fixture
@@ -25,6 +26,13 @@ def test_naparis_table_of_a_videos_frames_is_a_data_set(folder):
     for each, frame in zip(examples, (17, 3), strict=True):
         assert np.array_equal(each.load().pixels, grey_pixels(frames[frame]))
         assert each.points.tolist() == [[50 + frame, 100], [50 + frame, 101]]
+
+
+def test_corrections_of_a_bundled_models_points_keep_its_measures_but_not_its_search():
+    bundled = shapevote.load_recipe("face68")
+    own = bundled_anatomy(bundled.points)
+    assert (own.measures, own.events, own.curves) == (bundled.measures, bundled.events, bundled.curves)
+    assert not (own.stages or own.polish or own.name) and bundled_anatomy(bundled.points[1:]) is None
 
 
 def test_a_frame_that_a_video_lacks_is_named(folder):

@@ -30,13 +30,14 @@ def train(
     import shapevote
     from shapevote.cli.progress import note_compiling, note_problems, progress_bar
     from shapevote.io.model_file import check_model_path
-    from shapevote.io.recipe_file import save_choices
+    from shapevote.io.recipe_file import bundled_anatomy, save_choices
     from shapevote.report.model_text import advice, held_out_error
     from shapevote.study.dataset import recipe_for
 
     check_model_path(output)
     chosen = recipe_for(data, recipe)
     dataset = shapevote.read_dataset(data, spacing, pts_convention, person, recipe=chosen)
+    chosen = chosen or bundled_anatomy(dataset.point_names or ())
     note_problems(dataset.problems)
     note_compiling("training")
     with progress_bar() as progress:

@@ -10,6 +10,7 @@ from shapevote.core.recipe import Recipe
 from shapevote.io.atomic import write_file
 
 _BUNDLED = Path(__file__).parent.parent / "recipes"
+_ANATOMY = ("points", "mirror_pairs", "reference", "curves", "template", "measures", "events")
 
 
 def bundled_recipes() -> list[str]:
@@ -25,6 +26,14 @@ def load_recipe(name_or_path: str | Path) -> Recipe:
         return msgspec.toml.decode(path.read_text(encoding="utf-8-sig"), type=Recipe)
     except (OSError, UnicodeError, msgspec.DecodeError) as error:
         raise ShapevoteError(f"{path}: {str(error).replace('`$.', '`')}") from error
+
+
+def bundled_anatomy(point_names: tuple[str, ...]) -> Recipe | None:
+    """What a bundled recipe says about these very points, without its search, which suits its own data."""
+    for recipe in map(load_recipe, bundled_recipes() if point_names else ()):
+        if recipe.points == point_names and not recipe.parts:
+            return Recipe(**{key: getattr(recipe, key) for key in _ANATOMY})
+    return None
 
 
 def save_choices(recipe: Recipe, model_path: str | Path) -> Path:
