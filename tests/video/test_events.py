@@ -26,6 +26,10 @@ def test_long_or_unfinished_falls_and_missing_values_are_no_events():
     assert not any(numbers([1] * 60 + [0.1] * 30 + [1] * 60 + [np.nan] * 3 + [1] * 5 + [0.1] * 3))
 
 
+def test_a_fall_that_only_grazes_the_limit_is_no_event():
+    assert not any(numbers([1] * 30 + [0.6, 0.5, 0.6] + [1] * 30))
+
+
 def test_an_event_must_watch_a_reported_measure():
     with pytest.raises(ShapevoteError, match=r"events\[0\].measure"):
         Recipe(points=("a", "b"), events=(BLINK,))

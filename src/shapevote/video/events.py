@@ -10,6 +10,8 @@ from shapevote.core.recipe import Event
 _USUAL_S, _LONGEST_GAP_S = 3.0, 0.25
 # A fall is over once the measure has made up this share of the way from the limit to its usual value.
 _RECOVERY = 0.3
+# It counts only if it goes down to this share of the limit. One that grazes the limit is noise, or a squint.
+_DEPTH = 0.55
 
 
 @dataclass
@@ -18,6 +20,7 @@ class Dip:
 
     start_s: float
     usual: float
+    least: float
     number: int = 0
 
 
@@ -42,10 +45,12 @@ class DipFinder:
             del self._sorted[bisect_left(self._sorted, self._recent.popleft()[1])]
         under, usual, dip = self._event.under, self._sorted[len(self._sorted) // 2], self._dip
         if dip is None:
-            self._dip = Dip(time_s, usual) if value < under * usual else None
+            self._dip = Dip(time_s, usual, value) if value < under * usual else None
         elif value > (under + _RECOVERY * (1 - under)) * min(dip.usual, usual):
-            if time_s - dip.start_s <= self._event.longest_s:
+            if time_s - dip.start_s <= self._event.longest_s and dip.least < _DEPTH * under * dip.usual:
                 self._count += 1
                 dip.number = self._count
             self._dip = None
+        else:
+            dip.least = min(dip.least, value)
         return self._dip
