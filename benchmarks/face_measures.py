@@ -6,18 +6,49 @@ python benchmarks/face_measures.py [--model NAME|FILE] [PART...]
 import argparse
 import csv
 import json
+import sys
 import tempfile
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 
 import cv2
 import numpy as np
 
 import shapevote
+from shapevote.core.dataset import Example
 from shapevote.core.pose import to_complex
 from shapevote.tracking.head_pose import head_pose
 
-DATA = Path(__file__).parent.parent.parent / "shared" / "data"
+ROOT = Path(__file__).parent.parent
+sys.path.insert(0, str(ROOT / "scripts"))
+from face_data import reconciled  # noqa: E402
+
+DATA = ROOT.parent / "shared" / "data"
+# Model-labelled: the numbers of wild68/test's faces that wear glasses or sunglasses.
+WITH_GLASSES = (
+    34,
+    53,
+    68,
+    69,
+    80,
+    90,
+    91,
+    100,
+    102,
+    110,
+    127,
+    151,
+    154,
+    161,
+    163,
+    173,
+    175,
+    178,
+    191,
+    206,
+    214,
+)
 LIPS, CORNERS = ("upper_lip", "lower_lip"), ("left_eye_outer", "right_eye_outer")
 UPPER_LIDS, LOWER_LIDS = [37, 38, 43, 44], [41, 40, 47, 46]
 
@@ -35,38 +66,57 @@ def slope(labelled: np.ndarray, ours: np.ndarray) -> float:
     return float(np.polyfit(labelled[found], ours[found], 1)[0])
 
 
+def nearest_fit(model: shapevote.Model, image: shapevote.Image, labels: np.ndarray) -> np.ndarray:
+    """Where a crop holds several faces, the one nearest the labels is taken."""
+    fits = [to_complex(model.locate(image).points)]
+    if abs(fits[0].mean() - labels.mean()) > abs(labels[45] - labels[36]):
+        fits += [to_complex(fit.points) for fit in model.locate_all(image)]
+    return min(fits, key=lambda points: abs(points.mean() - labels.mean()))
+
+
+def groups_of(examples: Sequence[Example]) -> dict[str, np.ndarray]:
+    """Which faces are dark or bright in the picture, are turned, and wear glasses."""
+    names, skins = shapevote.load_recipe("face68").point_names, []
+    for each in examples:
+        cheeks = ((each.points[29] + each.points[[2, 14]]) / 2).tolist()
+        skins.append(np.mean([cv2.getRectSubPix(each.load().pixels, (11, 11), cheek) for cheek in cheeks]))
+    darkest, _, brightest = np.array_split(np.argsort(skins), 3)
+    yaws = np.array([abs(head_pose(each.points, names).yaw) for each in examples])
+    return {
+        "darkest third of cheeks": darkest,
+        "brightest third of cheeks": brightest,
+        "turned under 10 degrees": np.flatnonzero(yaws < 10),
+        "turned over 20 degrees": np.flatnonzero(yaws > 20),
+        "with glasses": np.array(WITH_GLASSES),
+    }
+
+
 def opening_figures(model: shapevote.Model, data: Path) -> dict[str, float]:
-    """On wild68/test. Where a crop holds several faces, the one nearest the labels is taken."""
+    """On wild68/test. The 17 points are compared with labels that were moved to their convention."""
     examples, names = shapevote.read_dataset(data / "wild68" / "test").examples, model.point_names
-    labels, found, skins = np.array([to_complex(each.points) for each in examples]), [], []
-    for example, own in zip(examples, labels, strict=True):
-        image = example.load()
-        fits = [to_complex(model.locate(image).points)]
-        if abs(fits[0].mean() - own.mean()) > abs(own[45] - own[36]):
-            fits += [to_complex(fit.points) for fit in model.locate_all(image)]
-        found.append(min(fits, key=lambda points: abs(points.mean() - own.mean())))
-        cheeks = [(own[29] + own[side]) / 2 for side in (2, 14)]
-        skins.append(np.mean([cv2.getRectSubPix(image.pixels, (11, 11), (c.real, c.imag)) for c in cheeks]))
-    points, span = np.array(found), abs(labels[:, 45] - labels[:, 36])
-    own_span = gap(points, names, CORNERS)
+    labels = np.array([to_complex(each.points) for each in examples])
+    points = np.array(
+        [nearest_fit(model, each.load(), own) for each, own in zip(examples, labels, strict=True)]
+    )
+    span, own_span = abs(labels[:, 45] - labels[:, 36]), gap(points, names, CORNERS)
     figures = {
         "found": np.isfinite(own_span).mean(),
         "lip slope": slope(abs(labels[:, 51] - labels[:, 57]) / span, gap(points, names, LIPS) / own_span),
     }
     if len(names) == 68:
-        errors = np.nan_to_num(abs(points - labels).mean(axis=1) / span, nan=np.inf)
-        figures |= {"eye slope": slope(eye_gap(labels) / span, eye_gap(points) / own_span)}
-        figures |= {"median error": np.median(errors)}
-        thirds = np.array_split(np.argsort(skins), 3)
-        for name, third in zip(("darkest", "middle", "brightest"), thirds, strict=True):
-            figures[f"median error, {name} third of cheeks"] = np.median(errors[third])
+        figures["eye slope"] = slope(eye_gap(labels) / span, eye_gap(points) / own_span)
+    else:
+        labels = np.array([to_complex(reconciled(each).points) for each in examples])
+    errors = np.nan_to_num(abs(points - labels).mean(axis=1) / span, nan=np.inf)
+    figures["median error"] = np.median(errors)
+    for name, own in groups_of(examples).items():
+        figures[f"median error, {len(own)} {name}"] = np.median(errors[own])
     return figures
 
 
 def openings(model: shapevote.Model, data: Path) -> None:
-    print(
-        "wild68/test:", "; ".join(f"{key} {value:.4f}" for key, value in opening_figures(model, data).items())
-    )
+    for key, value in opening_figures(model, data).items():
+        print(f"wild68/test, {key}: {value:.4f}")
 
 
 def expressions(model: shapevote.Model, data: Path) -> None:
@@ -100,41 +150,54 @@ def expressions(model: shapevote.Model, data: Path) -> None:
         print(f"eyes shut at {sum(seen)} of MediaPipe's {len(seen)} frames; {blinks} blinks reported")
 
 
-def turned_heads(model: shapevote.Model, data: Path) -> list[tuple[str, int, float, Path]]:
-    """Each picture's person, the yaw that was asked of them, and ours, which is NaN if no face was found."""
-    results = []
-    for path in sorted((data / "head-pose").glob("*.jpg")):
-        person, _, pan = path.stem.split("_")
-        if abs(int(pan)) <= 60:
-            pose = head_pose(model.locate(shapevote.read_image(path)).points, model.point_names)
-            results.append((person, -int(pan), pose.yaw if pose else np.nan, path))
-    return results
+def turned_heads(data: Path) -> list[Path]:
+    return [
+        path for path in sorted((data / "head-pose").glob("*.jpg")) if abs(int(path.stem.split("_")[2])) <= 60
+    ]
 
 
 def pose(model: shapevote.Model, data: Path) -> None:
-    people, asked, ours, paths = map(np.array, zip(*turned_heads(model, data), strict=True))
+    """A fit that is too small to be the sitter's face counts as a miss."""
+    rows = []
+    for path in turned_heads(data):
+        (person, _, pan), image = path.stem.split("_"), shapevote.read_image(path)
+        fit = model.locate(image)
+        is_found = np.ptp(fit.points[:, 1]) > len(image.pixels) / 8
+        yaw = head_pose(fit.points, model.point_names).yaw if is_found else np.nan
+        rows.append((person, -int(pan), yaw, fit.status == "ok"))
+    people, asked, ours, is_ok = map(np.array, zip(*rows, strict=True))
     found, within = np.isfinite(ours), abs(asked) <= 45
     for angle in np.unique(abs(asked)):
         own = abs(asked) == angle
         error = np.nanmean(abs(ours - asked)[own])
-        print(f"at {angle} degrees: {found[own].mean():.0%} found, yaw {error:.1f} out")
+        shares = f"{found[own].mean():.0%} found, {is_ok[own].mean():.0%} ok"
+        print(f"at {angle} degrees: {shares}, yaw {error:.1f} out")
     error, scale = np.nanmean(abs(ours - asked)[within]), slope(asked[within], ours[within])
     print(f"up to 45 degrees: yaw {error:.1f} out, with a slope of {scale:.2f}")
-    print(
-        "found up to 45 degrees, by person:",
-        dict(Counter(people[found & within].tolist())),
-        f"of {within.sum() // 5}",
-    )
-    by_all = by_tracker = 0
-    for path in paths[found]:
+    by_person = dict(Counter(people[found & within].tolist()))
+    print(f"found up to 45 degrees, by person: {by_person} of {within.sum() // 5}")
+
+
+def agreement(model: shapevote.Model, data: Path) -> None:
+    """Whether `--all`, and a tracker that is shown the picture after a blank, find what `locate` does."""
+    counts = Counter()
+    for path in turned_heads(data):
         pixels, tracker = shapevote.read_image(path).pixels, shapevote.Tracker(model)
-        by_all += bool(model.locate_all(pixels))
-        by_tracker += any(tracker.update(pixels) for _ in range(15))
-    print(f"of {found.sum()} found, --all finds {by_all}, and 15 tracked frames {by_tracker}")
+        fit = model.locate(pixels)
+        if fit.status != "not_found":
+            counts["locate"] += 1
+            counts["--all"] += is_among(fit, model.locate_all(pixels))
+            tracker.update(np.full_like(pixels, 128))
+            counts["15 tracked frames"] += any(is_among(fit, tracker.update(pixels)) for _ in range(15))
+    print(f"heads found up to 60 degrees: {dict(counts)}")
+
+
+def is_among(fit: shapevote.Fit, others: Sequence) -> bool:
+    return any(abs(each.points - fit.points).mean() < np.ptp(fit.points[:, 1]) / 4 for each in others)
 
 
 def main() -> None:
-    parts = {each.__name__: each for each in (openings, expressions, pose)}
+    parts = {each.__name__: each for each in (openings, expressions, pose, agreement)}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"{', '.join(parts)}; by default all")
     parser.add_argument("--data", type=Path, default=DATA)

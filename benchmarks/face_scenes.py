@@ -53,11 +53,12 @@ def frames_to_find(
     slides: bool,
     other: tuple[np.ndarray, np.ndarray] | None,
     wait: int,
+    shakes: bool = False,
 ) -> int:
     """Frames until a face is reported, from the first that shows all its points.
 
     It slides in from the side at 12 pixels a frame, or else is uncovered at once. The `other` still and its
-    points, if given, are in view on the right throughout.
+    points, if given, are in view on the right throughout. If the camera `shakes`, everything keeps changing.
     """
     tracker, middle = Tracker(model), own.mean(axis=0)
     touching = middle[0] - own[:, 0].min()
@@ -68,6 +69,8 @@ def frames_to_find(
             frame[100:380, 60:340] = 90
         if other:
             frame[:, 380:] = placed(other[0], other[1].mean(axis=0), (510, 240))[0][:, 380:]
+        if shakes:
+            frame = np.roll(frame, round(8 * np.sin(number / 2)), axis=0)
         faces = tracker.update(frame, number / 30)
         if number >= 0 and any(
             np.linalg.norm(face.points.mean(axis=0) - at) < pupil_distance(own) for face in faces

@@ -87,7 +87,7 @@ class Benchmark:
 
     def paper(self) -> None:
         model = shapevote.train(
-            face_dataset(self.options.data), shapevote.load_recipe("face-2015"), threads=1
+            face_dataset(self.options.data, copies=0), shapevote.load_recipe("face-2015"), threads=1
         )
         self._score_model("face-2015", model)
 
@@ -138,12 +138,13 @@ class Benchmark:
     def finding(self) -> None:
         stills = self._stills(20)
         for slides, event in ((True, "enters"), (False, "is uncovered")):
-            for others, company in (
-                ([None] * len(stills), "alone"),
-                (stills[1:] + stills[:1], "beside another"),
+            for others, shakes, company in (
+                ([None] * len(stills), False, "alone"),
+                (stills[1:] + stills[:1], False, "beside another"),
+                (stills[1:] + stills[:1], True, "beside another, as the camera shakes"),
             ):
                 counts = [
-                    scenes.frames_to_find(self.model, *still, slides, other, wait=20 + number)
+                    scenes.frames_to_find(self.model, *still, slides, other, 20 + number, shakes)
                     for number, (still, other) in enumerate(zip(stills, others, strict=True))
                 ]
                 print(

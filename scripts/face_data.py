@@ -1,4 +1,4 @@
-"""The face models' training sets: wild68, with warped copies for `face68` and with MUCT for `face`.
+"""The face models' training sets: wild68 with warped copies, and for `face` MUCT as well.
 
 Run this file to measure `OFFSETS` again.
 """
@@ -9,13 +9,13 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from face_warps import warped_copies
+from face_warps import filmed_copies, warped_copies
 from msgspec.structs import replace as amend
 
 import shapevote
 from shapevote.core.dataset import Dataset, Example
 
-COPIES = 3000
+COPIES = 4000
 EYES = (slice(36, 42), slice(42, 48))
 STAND_INS = [48, 54, 17, 21, 22, 26, 36, 39, 42, 45, 30, 32, 34, 51, 57]
 """iBUG's nearest points to ours from 2 on. The pupils have none, and start from the eyes' centroids."""
@@ -39,10 +39,12 @@ def face68_dataset(data_folder: str | Path, copies: int = COPIES) -> Dataset:
     return Dataset((*faces, *warped_copies(faces, copies)), source="wild68")
 
 
-def face_dataset(data_folder: str | Path, copies: int = 0) -> Dataset:
-    """The same as 17 points, after muct/train. Warped copies outweigh MUCT, and cost accuracy on BioID."""
+def face_dataset(data_folder: str | Path, copies: int = COPIES) -> Dataset:
+    """The same as 17 points, after muct/train. That sets what the points mean, so it has copies too."""
     studio = shapevote.read_dataset(Path(data_folder, "muct", "train"))
-    return Dataset((*studio, *map(reconciled, face68_dataset(data_folder, copies))), source="muct and wild68")
+    faces = studio.with_default_people(shapevote.load_recipe("face").person_pattern).examples
+    wild = map(reconciled, face68_dataset(data_folder, copies))
+    return Dataset((*faces, *filmed_copies(faces, copies // 2), *wild), source="muct and wild68")
 
 
 def _photograph(name: str) -> str:

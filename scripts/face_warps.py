@@ -7,10 +7,12 @@ for the usual face. Points are complex. A face's own axes have the outer eye cor
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import cycle, islice
 from typing import NamedTuple
 
 import cv2
 import numpy as np
+from scipy.ndimage import map_coordinates
 from scipy.spatial import Delaunay
 from scipy.spatial.transform import Rotation
 
@@ -40,7 +42,9 @@ _DROP[2:15] = [0.1, 0.25, 0.45, 0.65, 0.8, 0.9, 0.9, 0.9, 0.8, 0.65, 0.45, 0.25,
 _DROP[48:60] = [0.38, 0.05, -0.06, -0.06, -0.06, 0.05, 0.38, 0.8, 0.97, 1, 0.97, 0.8]
 _DROP[60:68] = [0.38, -0.06, -0.08, -0.06, 0.38, 1, 1.02, 1]
 _UPPER_LIDS, _LOWER_LIDS = np.array([[37, 38], [43, 44]]), np.array([[41, 40], [47, 46]])
-_MAX_YAW, _MAX_PITCH = 62, 35
+_OUTER_LIPS, _INNER_LIPS = np.r_[49:54, 55:60], np.r_[61, 61, 62, 63, 63, 65, 65, 66, 67, 67]
+_MAX_YAW, _MAX_PITCH = 68, 40
+_POORLY_FILMED, _BESIDE_WALL = 0.35, 0.6
 
 
 class Face(NamedTuple):
@@ -55,15 +59,56 @@ def warped_copies(examples: Sequence[Example], count: int, seed: int = 0) -> Ite
     # Real faces that are far from the usual make the best starts.
     odds = np.array([warper.rarity(face) for face in faces])
     for copy, number in enumerate(rng.choice(len(faces), count, p=odds / odds.sum()).tolist()):
-        pixels, points = warper.altered(faces[number], rng)
-        source = examples[number]
-        yield replace(
-            source,
-            name=f"{source.name}#{copy}",
-            points=to_pairs(points),
-            load=partial(Image, pixels),
-            accepted=np.ones(len(points), bool),
-        )
+        face = warper.altered(faces[number], rng)
+        yield _copy(examples[number], copy, filmed(face, rng) if rng.random() < _POORLY_FILMED else face)
+
+
+def filmed_copies(examples: Sequence[Example], count: int, seed: int = 0) -> Iterator[Example]:
+    """Copies of faces with any points, as a poor camera would show them."""
+    rng = np.random.default_rng(seed)
+    for copy, source in enumerate(islice(cycle(examples), count)):
+        yield _copy(source, copy, filmed(Face(source.load().pixels, to_complex(source.points)), rng))
+
+
+def _copy(source: Example, number: int, face: Face) -> Example:
+    return replace(
+        source,
+        name=f"{source.name}#{number}",
+        points=to_pairs(face.points),
+        load=partial(Image, face.pixels),
+        accepted=np.ones(len(face.points), bool),
+    )
+
+
+def filmed(face: Face, rng: np.random.Generator) -> Face:
+    """Smaller, softer and noisier, lit from one side, and exposed for something else."""
+    scale, softness, gamma, exposure, grain = rng.uniform((0.35, 0.3, -0.5, 0.4, 0), (0.9, 0.9, 0.4, 1.1, 4))
+    small = cv2.resize(face.pixels, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
+    points = (face.points + (0.5 + 0.5j)) * scale - (0.5 + 0.5j)
+    ys, xs = np.indices(small.shape)
+    sideways = ((xs + 1j * ys - points.mean()) * complex(*rng.normal(0, 0.5, 2))).real / np.ptp(points.real)
+    light = (cv2.GaussianBlur(small, (0, 0), softness) / 255) ** np.exp(gamma) * (1 + np.tanh(sideways))
+    light *= 205 * exposure / (np.percentile(_at(light, points), 80) + 0.05)
+    pixels = np.clip(light + rng.normal(0, grain, small.shape), 0, 255).astype(np.uint8)
+    return Face(
+        np.hstack([pixels, _wall(len(pixels), rng)]) if rng.random() < _BESIDE_WALL else pixels, points
+    )
+
+
+def _wall(side: int, rng: np.random.Generator) -> np.ndarray:
+    """A few steps of grey, as compression leaves a plain surface. Cropped photographs lack it."""
+    small = rng.integers(side // 12, side // 2)
+    ramp = np.tensordot(rng.normal(0, 4 / small, 2), np.indices((small, small)), 1)
+    greys = np.rint(ramp + rng.normal(rng.uniform(40, 210), rng.uniform(0.3, 3), (small, small))).clip(0, 255)
+    packed = cv2.imencode(
+        ".jpg", greys.astype(np.uint8), [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(60, 98))]
+    )[1]
+    enlarging = (cv2.INTER_NEAREST, cv2.INTER_LINEAR)[rng.integers(2)]
+    return cv2.resize(cv2.imdecode(packed, cv2.IMREAD_GRAYSCALE), (side, side), interpolation=enlarging)
+
+
+def _at(pixels: np.ndarray, points: np.ndarray) -> np.ndarray:
+    return map_coordinates(pixels, [points.imag, points.real], order=0, mode="nearest")
 
 
 class Warper:
@@ -88,13 +133,13 @@ class Warper:
         changes = (
             (0.3, self._open_mouth),
             (0.25, self._shut_eyes),
-            (0.25, self._grimace),
+            (0.3, self._grimace),
             (0.15, self._add_glasses),
         )
         chosen = [change for share, change in changes if rng.random() < share]
         for change in chosen:
             face = change(face, rng)
-        return self._turn(face, rng) if not chosen or rng.random() < 0.3 else face
+        return self._turn(face, rng) if not chosen or rng.random() < 0.35 else face
 
     def _open_mouth(self, face: Face, rng: np.random.Generator) -> Face:
         """Drop the jaw, and fill the gap with the inside of a mouth that was really open."""
@@ -117,8 +162,10 @@ class Warper:
         return Face(self._warp(face, points, face.pixels.shape), points)
 
     def _grimace(self, face: Face, rng: np.random.Generator) -> Face:
-        """Move each corner of the mouth, and each brow, on its own."""
+        """Press or pout the lips, and move each corner of the mouth, and each brow, on its own."""
         zoom, points = align(self._mean, face.points).zoom, face.points.copy()
+        thickness = ((points[_OUTER_LIPS] - points[_INNER_LIPS]) / zoom).imag
+        points[_OUTER_LIPS] += 1j * zoom * thickness * rng.uniform(-0.7, 0.5)
         for corner, outward, brow in ((48, -1, slice(17, 22)), (54, 1, slice(22, 27))):
             nearness = np.exp(-((abs(face.points[48:] - face.points[corner]) / abs(zoom) / 0.27) ** 2))
             pull = rng.uniform(-0.6, 1)
@@ -147,8 +194,8 @@ class Warper:
         """Turn the head further the way that it faces, so that nothing hidden need come into view."""
         before, size = self._attitude(face.points)
         yaw, pitch = np.degrees(np.arcsin(before[:2, 2]))
-        more_yaw = np.sign(yaw) * np.clip(_MAX_YAW - abs(yaw), 0, 36) * rng.uniform(0.25, 1)
-        more_pitch = np.clip(pitch + rng.normal(0, 13), -_MAX_PITCH, _MAX_PITCH) - pitch
+        more_yaw = np.sign(yaw) * np.clip(_MAX_YAW - abs(yaw), 0, 40) * rng.uniform(0.25, 1)
+        more_pitch = np.clip(pitch + rng.normal(0, 16), -_MAX_PITCH, _MAX_PITCH) - pitch
         turn = Rotation.from_euler("xy", [-more_pitch, more_yaw], degrees=True).as_matrix()
         old, new = self._seen(before), self._seen(turn @ before)
         # What sets this face apart from the average is foreshortened, as if it lay flat.

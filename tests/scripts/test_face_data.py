@@ -6,7 +6,6 @@ from unittest import mock
 import cv2
 import numpy as np
 import pytest
-from msgspec.structs import replace
 
 import shapevote
 
@@ -26,7 +25,7 @@ def test_gaze_follows_the_iris(shift):
 
 
 def test_the_two_sets_share_a_convention(shared_data):
-    dataset = face_data["face_dataset"](shared_data)
+    dataset = face_data["face_dataset"](shared_data, copies=0)
     shapes = np.array([example.points for example in dataset]) @ [1, 1j]
     shapes = (shapes - shapes[:, [8]]) / (shapes[:, [11]] - shapes[:, [8]])
     nostril_gaps = abs(shapes[:, 14] - shapes[:, 13])
@@ -38,10 +37,8 @@ def test_the_recipes_are_the_papers_chains_on_one_anatomy():
     ours, paper = shapevote.load_recipe("face"), shapevote.load_recipe("face-2015")
     assert [(len(stage.points) or 17, stage.trees) for stage in ours.stages] == [(2, 5), (17, 5), (17, 15)]
     assert [stage.trees for stage in paper.stages] == [15] * 3
-    own = {
-        key: getattr(ours, key) for key in ("name", "description", "detector", "stages", "screen", "polish")
-    }
-    assert replace(paper, **own) == ours
+    for key in ("points", "mirror_pairs", "reference", "curves", "terms", "credit"):
+        assert getattr(paper, key) == getattr(ours, key)
 
 
 def test_warped_copies_are_more_varied_and_never_judged(shared_data):

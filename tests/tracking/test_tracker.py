@@ -12,6 +12,7 @@ import shapevote
 from shapevote import Fit, ShapevoteError, Tracker
 from shapevote.io.video_file import VideoFile
 from shapevote.simulate.films import simulate_film
+from shapevote.tracking.follower import Follower
 
 HERE = ((240, 150),)
 
@@ -49,6 +50,16 @@ def test_every_stage_runs_on_every_frame(tracker):
         fit = tracker.fits()[face.id]
         assert [name for name, _ in fit.steps] == ["start", "pupils", "coarse", "fine"]
         assert np.array_equal(fit.points, face.raw_points) and fit.vote_map()[0].max() > 0
+
+
+@pytest.mark.parametrize("cover", [0, 14])
+def test_a_tracked_fit_is_judged_as_a_stills_is(tracker, cover):
+    frame = frame_with(HERE)
+    tracker.update(frame)
+    frame[165 : 165 + cover, 250 : 250 + cover] = 255
+    (face,), fit = tracker.update(frame), tracker.fits()[0]
+    assert face.score == pytest.approx(fit.score, abs=0.002)
+    np.testing.assert_allclose(face.radius, fit.radius, rtol=1e-6)
 
 
 def test_smoothing_steadies_a_noisy_picture(tracker):
@@ -104,6 +115,14 @@ def test_follows_a_real_webcam_clip(tracker, shared_data):
 
 def test_sees_no_face_in_radiographs(tracker):
     assert not any(tracker.update(simulate_film(seed)[0].pixels) for seed in range(30))
+
+
+def test_a_picture_that_has_come_to_rest_is_searched_once_as_a_still(tracker, monkeypatch):
+    searches = []
+    monkeypatch.setattr(Follower, "search", lambda *_: searches.append(1))
+    for seed in [0] * 12 + [1, 2, 3] * 2 + [4] * 12:
+        tracker.update(np.random.default_rng(seed).integers(0, 256, (90, 120), np.uint8))
+    assert len(searches) == 2
 
 
 def test_finds_a_tilted_face_in_the_end(tracker):

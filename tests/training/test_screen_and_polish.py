@@ -5,8 +5,10 @@ import pytest
 from engine_samples import knees, small_recipe, unseen_knee
 
 import shapevote
+from shapevote.core.pose import Pose
 from shapevote.core.settings import PolishSettings, ScreenSettings
 from shapevote.io.model_file import model_from_bytes, model_to_bytes
+from shapevote.search.trace import Trace
 from shapevote.search.view import View
 
 
@@ -35,6 +37,17 @@ def test_the_screen_leaves_few_candidates_with_the_object_first(model):
     best = max(screened, key=lambda each: each.strength).pose
     assert len(screened) < len(raw) / 2
     assert abs(best.centre - view.from_stored(points).mean()) < 0.1 * abs(best.zoom)
+
+
+def test_the_likeness_tells_the_object_from_a_fit_to_clutter(model):
+    film, points = unseen_knee()
+    view, chain = View.of(film), model.chain
+    zoom, centre = chain.shape.pose(view.from_stored(points), 1)
+    right, wrong = (
+        Trace(view, pose, pose.place(chain.shape.mean)).through(*chain.searchers).estimates[-1].likeness
+        for pose in (Pose(zoom, centre), Pose(-zoom / 2, centre))
+    )
+    assert right > 0.3 and wrong < -0.3
 
 
 def test_pinning_a_point_where_it_lies_keeps_the_polish(model):

@@ -83,6 +83,7 @@ class StageSettings(ForestSettings, frozen=True):
     relax: bool = True
     stiffness: Annotated[float, Meta(ge=0, le=100)] = 0.2
     fuse: bool = False
+    rigid: bool = False
     settled: Annotated[float, Meta(ge=0, le=60)] = 0.0
     displacements: Literal["triangular", "uniform"] = "triangular"
 

@@ -59,12 +59,12 @@ class ShapeModel:
 
     def misfits(self, points: np.ndarray, zoom: complex) -> np.ndarray:
         """How many standard deviations each point of a whole shape lies from where the others put it."""
-        directions, scales = self._directions
+        directions, scales = self.explained
         offsets = (self.pose(points, zoom).remove(points) - self.mean).view(np.float64)
         return abs((offsets - directions.dot(offsets).dot(directions)).view(np.complex128)) * scales
 
     @cached_property
-    def _directions(self) -> tuple[np.ndarray, np.ndarray]:
+    def explained(self) -> tuple[np.ndarray, np.ndarray]:
         """Rows that project offsets on what pose and modes explain, and each point's remaining scale."""
         moves = (
             np.outer([1, 1j], np.ones(len(self.mean))),
@@ -74,8 +74,8 @@ class ShapeModel:
             np.concatenate([*moves, self.modes]).view(np.float64), full_matrices=False
         )
         directions = rows * np.sqrt(lengths**2 / (lengths**2 + self.residual))[:, None]
-        explained = (directions**2).sum(axis=0).reshape(-1, 2).mean(axis=1)
-        return directions, 1 / np.sqrt(self.residual * np.maximum(1 - explained, 1e-9))
+        shares = (directions**2).sum(axis=0).reshape(-1, 2).mean(axis=1)
+        return directions, 1 / np.sqrt(self.residual * np.maximum(1 - shares, 1e-9))
 
     def complete(self, points: np.ndarray, zoom: complex | None = None) -> np.ndarray:
         """Fill in the points that are NaN with their likeliest places."""

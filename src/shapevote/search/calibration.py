@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -95,15 +96,15 @@ class Calibration:
 
     def radius(self, estimate: Estimate) -> np.ndarray:
         """The distance, in the view's units, within which each point lies nine times in ten."""
-        return self.radius_from(estimate.log_support, estimate.spread, abs(estimate.frame.zoom))
-
-    def radius_from(self, log_support: np.ndarray, spread: np.ndarray, pixel: float) -> np.ndarray:
-        by_spread, by_support = self.radius_slopes.tolist()
-        return (
-            np.exp(self.radius_terms + by_support * log_support)
-            * spread**by_spread
-            * pixel ** (1 - by_spread)
+        pixel = abs(estimate.frame.zoom)
+        return point_radius(
+            self.radius_terms, self.radius_slopes, estimate.log_support, estimate.spread, pixel
         )
+
+
+def point_radius(term: Any, slopes: np.ndarray, log_support: Any, spread: Any, pixel: float) -> Any:
+    """Of one point, as a kernel asks, or of arrays of them."""
+    return np.exp(term + slopes[1] * log_support) * spread ** slopes[0] * pixel ** (1 - slopes[0])
 
 
 def pooled_support(shape: ShapeModel, trace: Trace, pooling: np.ndarray, misfit_cost: float) -> np.ndarray:

@@ -29,6 +29,7 @@ _BACKING_WEIGHT = 0.3
 # What the doubts about place and size cost in merit.
 _PLACING_COST = 0.15
 _LEAST_LOG_PRIOR = -6.0
+_LIKENESS_SCALE = 0.55
 # So many peaks of a stage are offered, if they have this share of the best one's odds.
 _FORKS, _FORK_SHARE = 3, 0.2
 
@@ -148,10 +149,12 @@ class Cascade:
         ]
         return best._replace(margin=min(margins, default=math.inf))
 
-    def doubts(self, trace: Trace, at_points: np.ndarray | None = None) -> Doubts:
-        """Why a finished trace may be wrong. `at_points` are its `point_doubts`, if those are known."""
-        if trace.doubts:
-            return trace.doubts
+    def doubts(self, trace: Trace) -> Doubts:
+        """Why a finished trace may be wrong."""
+        return trace.doubts or Doubts(*self.whole_doubts(trace), *self.point_doubts([trace]))
+
+    def whole_doubts(self, trace: Trace) -> tuple[float, float, float, float, float]:
+        """The first five `Doubts`, which are of the object as a whole."""
         calibration, strengths = self.calibration, trace.strengths
         # A look-alike may be stronger than the object usually is, so that earns no trust.
         stages = zip(strengths, calibration.usual.tolist(), calibration.chance.tolist(), strict=True)
@@ -160,13 +163,15 @@ class Cascade:
         share = 1.0 if trace.surroundings or self.shape.anchored else 0.3
         place, size = self.placing_doubts(trace)
         coarse, fine = excess[:-2] or excess, excess[-2:]
-        return Doubts(
+        if self.stages[-1].has_likeness:
+            # It knows the object from background far better than a coarse stage does, on a wider scale.
+            coarse = fine = [_LIKENESS_SCALE * each for each in fine]
+        return (
             min(max(1 - calibration.quality(strengths), -0.3), 2.0),
             0.6 * vague_doubt(sum(coarse) / len(coarse)) + 0.4 * vague_doubt(sum(fine) / len(fine)),
             rival_doubt(trace.margin),
             share * place,
             share * size,
-            *(self.point_doubts([trace]) if at_points is None else at_points),
         )
 
     def point_doubts(self, traces: Sequence[Trace]) -> np.ndarray:

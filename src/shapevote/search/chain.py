@@ -25,6 +25,7 @@ _STRONG = 0.8
 _BROKEN, _FAR_BETTER = 6.0, 0.2
 # Fits whose centres are this many sizes apart are of different objects. Thin ones may be nearer.
 _APART, _LEAST_APART = 0.5, 0.1
+_FIRST_FEW = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,15 +61,16 @@ class Chain(Cascade):
 
     def is_object(self, trace: Trace) -> bool:
         # The finest stages can find likenesses by chance, where the coarser ones see nothing.
-        quality = min(self.quality(trace), (self.quality(trace) + self.overall_quality(trace)) / 2)
+        by_all = self.calibration.quality(trace.strengths, len(self.stages))
+        quality = min(self.quality(trace), (self.quality(trace) + by_all) / 2)
         return self.is_finished(trace) and quality >= self.calibration.absent
 
     def rounds(
         self, sides: list[View], give_up: bool = True, wanted: Callable[[Trace], bool] | None = None
     ) -> Iterator[list[Trace]]:
         """The fits of each round of the search, which tries the likeliest sizes and angles first."""
-        most, strongest = self.detector.settings.shortlist, 0.0
-        for views, zooms in self._sweeps(sides):
+        strongest = 0.0
+        for views, zooms, most in self._sweeps(sides):
             found = distinct(
                 [each for side in views for each in self.detector.sweep(side, zooms, most)], most
             )
@@ -146,7 +148,9 @@ class Chain(Cascade):
         return self.overall_quality(trace) > _WHOLE and self.doubts(trace).weak_region.max() < _LOST_REGION
 
     def overall_quality(self, trace: Trace) -> float:
-        """As `quality`, by all the stages."""
+        """As `quality`, by all the stages. A fit with a good likeness needs no more from the coarser ones."""
+        if self.stages[-1].has_likeness:
+            return self.quality(trace)
         return self.calibration.quality(trace.strengths, len(self.stages))
 
     def starts_from(self, sides: list[View], given: np.ndarray) -> list[Trace]:
@@ -182,15 +186,19 @@ class Chain(Cascade):
         )
         return self.begin(view, Candidate(WORTH_A_FIT * strongest, pose, view.mirrored))
 
-    def _sweeps(self, sides: list[View]) -> Iterator[tuple[list[View], Sequence[complex]]]:
-        detector = self.detector
+    def _sweeps(self, sides: list[View]) -> Iterator[tuple[list[View], Sequence[complex], int]]:
+        """The views and zooms of each round, and how many candidates it takes."""
+        detector, most = self.detector, self.detector.settings.shortlist
         usual = detector.sweep_sizes(sides[0], detector.usual_sizes).tolist()
-        yield from (([side], usual) for side in sides) if self.alone else [(sides, usual)]
+        if detector.screen and not self.alone:
+            # Screening is most of a sweep's time, and a plain object is among the first few peaks.
+            yield sides, usual, _FIRST_FEW
+        yield from (([side], usual, most) for side in sides) if self.alone else [(sides, usual, most)]
         sizes = detector.sweep_sizes(sides[0], detector.sizes)
         # Small objects cost the most to look for, so they come after the large ones.
         for part in np.array_split(sizes, 2 if len(sizes) > 3 else 1):
-            yield sides, part.tolist()
+            yield sides, part.tolist(), most
         if len(detector.angles) > 1:
             # Small, tilted objects cost the most of all. Among many objects, `find_all` seeks those.
             tilted = sizes if detector.settings.only_object else usual
-            yield sides, np.outer(tilted, np.exp(1j * detector.angles[1:])).ravel().tolist()
+            yield sides, np.outer(tilted, np.exp(1j * detector.angles[1:])).ravel().tolist(), most

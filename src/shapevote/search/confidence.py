@@ -1,8 +1,9 @@
 """The one probability that a fit is right, from a few named reasons to doubt it."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,6 +22,11 @@ def rival_doubt(margin: float) -> float:
 def vague_doubt(excess: float) -> float:
     """From how far a strength exceeds that of background's best."""
     return math.exp(-max(excess, 0) / 0.5)
+
+
+def beyond_ordinary(scatters: Any) -> Any:
+    """How much of a point's shortfall counts against the fit. A kernel asks for one at a time."""
+    return np.maximum(np.minimum(scatters, _EXTREME) - _ORDINARY, 0.0)
 
 
 class Doubts(NamedTuple):
@@ -48,7 +54,7 @@ class Doubts(NamedTuple):
 
     def at_points(self) -> np.ndarray:
         """(3, N): the last three doubts, as far as they are out of the ordinary."""
-        return np.maximum(np.minimum(self[5:], _EXTREME) - _ORDINARY, 0)
+        return beyond_ordinary(self[5:])
 
     def worst(self, weights: np.ndarray) -> np.ndarray:
         """One number for each doubt, at the point where they cost the most."""
@@ -67,7 +73,12 @@ class Confidence:
         check_array("weights of the doubts", self.weights, np.float64, (len(Doubts._fields),), (0, np.inf))
 
     def score(self, doubts: Doubts) -> float:
-        return 0.5 + 0.5 * math.tanh((self.start - self.weights.dot(doubts.worst(self.weights))) / 2)
+        return self.score_of(doubts.worst(self.weights).tolist())
+
+    def score_of(self, worst: Sequence[float]) -> float:
+        """From one number for each doubt."""
+        cost = sum(weight * doubt for weight, doubt in zip(self.weights.tolist(), worst, strict=True))
+        return 0.5 + 0.5 * math.tanh((self.start - cost) / 2)
 
     def point_costs(self, doubts: Doubts) -> np.ndarray:
         """What each point's own doubts take from the log odds."""

@@ -2,7 +2,7 @@
 
 import cmath
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -23,6 +23,7 @@ ZOOM_UNITS = 12.0
 """A leaf's third and fourth outputs are the log of the zoom, times this, to weigh about as much as pixels."""
 # Neighbouring sweeps overlap: each covers this share of the sizes and angles that the trees learned.
 _COVER = 0.8
+_LEAST_GREYS = 16
 
 
 class Candidate(NamedTuple):
@@ -96,12 +97,22 @@ class Detector:
                     zoom, view.centre + (middle - complex(columns - 1, rows - 1) / 2) * pixel, rows, columns
                 )
 
+    def part_about(self, tile: Tile, centres: Sequence[complex]) -> Tile:
+        """The part of a tile that is needed to find objects whose centres lie among these."""
+        pixel, margin = tile.zoom / self.settings.frame_size, self._margin + self.settings.displacement
+        places = [(centre - tile.first) / pixel for centre in centres]
+        left, columns = _within([place.real for place in places], margin, tile.columns)
+        top, rows = _within([place.imag for place in places], margin, tile.rows)
+        return Tile(tile.zoom, tile.first + complex(left, top) * pixel, rows, columns)
+
     def sweep(self, view: View, zooms: Sequence[complex], most: int) -> list[Candidate]:
         """The strongest candidates of each frame, over the whole image, for objects of about these zooms."""
         tiles = (tile for zoom in zooms for tile in self.tiles(view, zoom))
         return [each for tile in tiles for each in self.scan(view, tile, most)]
 
-    def scan(self, view: View, tile: Tile, most: int) -> list[Candidate]:
+    def scan(
+        self, view: View, tile: Tile, most: int, wanted: Callable[[Pose], bool] | None = None
+    ) -> list[Candidate]:
         """The strongest peaks of one frame's votes. A strength near 1 means that every patch agrees."""
         settings, pixel = self.settings, tile.zoom / self.settings.frame_size
         if tile.columns not in self._trees_by_stride:
@@ -118,12 +129,26 @@ class Detector:
         for weight, column, row, growth, turn in strongest_peaks(cells, most).tolist():
             centre = tile.first + complex(column, row) * settings.step * pixel
             zoom = tile.zoom * cmath.exp(complex(growth, turn) * unit / ZOOM_UNITS)
-            found.append(Candidate(weight / full, Pose(complex(zoom), centre), view.mirrored))
-        return _screened(self.screen, view, found) if self.screen else found
+            pose = Pose(complex(zoom), centre)
+            if not wanted or wanted(pose):
+                found.append(Candidate(weight / full, pose, view.mirrored))
+        if not self.screen:
+            return found
+        return [
+            each
+            for each in _screened(self.screen, view, found)
+            if settings.only_object or not _is_blank(view, each.pose)
+        ]
 
     @cached_property
     def _margin(self) -> int:
         return max(self.forest.reach, self.settings.patch // 2)
+
+
+def _within(places: list[float], margin: int, whole: int) -> tuple[float, int]:
+    """The start and the length, along one side of a tile, that hold some places with a margin."""
+    length = min(whole_blocks(max(places) - min(places) + 2 * margin), whole)
+    return min(max(min(places) - margin, 0), whole - length), length
 
 
 def _screened(screen: Screen, view: View, candidates: list[Candidate]) -> list[Candidate]:
@@ -136,6 +161,12 @@ def _screened(screen: Screen, view: View, candidates: list[Candidate]) -> list[C
         if strength:
             kept.append(Candidate(strength, Pose(zoom, centre), each.mirrored, aspect))
     return distinct(kept, len(kept))
+
+
+def _is_blank(view: View, pose: Pose) -> bool:
+    """Contrast is evened out, so the few steps of grey on a bare wall can look like anything."""
+    centre = -pose.centre.conjugate() if view.mirrored else pose.centre
+    return len(np.unique(view.levels[0].cropped(centre, abs(pose.zoom) / 2).pixels)) < _LEAST_GREYS
 
 
 def distinct(candidates: list[Candidate], most: int) -> list[Candidate]:

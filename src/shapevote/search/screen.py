@@ -11,7 +11,8 @@ import numpy as np
 from numba import float32
 
 from shapevote.core.arrays import check_array
-from shapevote.forest.jit import kernel
+from shapevote.forest.allocate import empty
+from shapevote.forest.jit import helper, kernel
 from shapevote.forest.planes import PLANE_COUNT
 from shapevote.forest.sampling import Level
 from shapevote.search.polish import read_clues
@@ -59,20 +60,25 @@ def judge(
     centre: complex,
 ) -> tuple[float, complex, complex, int]:
     """A candidate's strength up to 1, or 0 if it is dropped; its better zoom and centre; and its aspect."""
-    point, outputs, score = np.empty(1, np.complex128), np.empty(weights.shape[1:3], np.float64), 0.0
+    point, score, best = empty(1, np.complex128), 0.0, 0
     for step in range(len(weights)):
-        point[0], best = centre, 0
+        point[0], score = centre, -np.inf
         clues = read_clues(probes, level, sign, point, zoom * (1 / frame_size), centre)
-        for aspect in range(len(outputs)):
-            for output in range(OUTPUTS):
-                row, total = weights[step, aspect, output], float32(0)
-                for c in range(len(probes)):
-                    total += row[c] * clues[c]
-                outputs[aspect, output] = total + row[len(probes)]
-            best = aspect if outputs[aspect, 0] > outputs[best, 0] else best
-        score = outputs[best, 0]
+        for aspect in range(weights.shape[1]):
+            own = _output(weights[step, aspect, 0], clues)
+            if own > score:
+                score, best = own, aspect
         if not score > (LEAST_SCORE if step == len(weights) - 1 else HOPELESS):
             return 0.0, zoom, centre, best
-        centre += zoom * complex(outputs[best, 1], outputs[best, 2])
-        zoom *= np.exp(complex(min(max(outputs[best, 3], -1.0), 1.0), outputs[best, 4]))
+        rows = weights[step, best]
+        centre += zoom * complex(_output(rows[1], clues), _output(rows[2], clues))
+        zoom *= np.exp(complex(min(max(_output(rows[3], clues), -1.0), 1.0), _output(rows[4], clues)))
     return 1 / (1 + math.exp(-2.5 * score)), zoom, centre, best
+
+
+@helper
+def _output(row: np.ndarray, clues: np.ndarray) -> float:
+    total = float32(0)
+    for c in range(len(row) - 1):
+        total += row[c] * clues[c]
+    return np.float64(total + row[-1])

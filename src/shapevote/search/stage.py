@@ -58,13 +58,17 @@ class Stage:
         if not all(0 <= length <= 6000 for length in self.span):
             raise ValueError("a stage's frame is too large")
         for each in self.polish:
-            if len(each.units) != 2 * len(self.voted) or each.probes.shape != self.polish[0].probes.shape:
+            if len(each.units) // 2 != len(self.voted) or each.probes.shape != self.polish[0].probes.shape:
                 raise ValueError("a stage and its polish do not match")
 
     @cached_property
     def voted(self) -> np.ndarray:
         """The points that this stage votes for."""
         return np.unique(self.members[self.members >= 0])
+
+    @property
+    def has_likeness(self) -> bool:
+        return bool(self.polish and len(self.polish[-1].units) % 2)
 
     @property
     def margin(self) -> int:
@@ -127,6 +131,7 @@ class Estimate(NamedTuple):
     votes, corners : the accumulators, and the frame pixel of each one's first cell
     frame : maps frame pixels to the view
     earlier, earlier_spread : what the stage before said, as far as it counts
+    likeness : what the polish, if any, makes of the whole fit
     """
 
     points: np.ndarray
@@ -138,11 +143,12 @@ class Estimate(NamedTuple):
     frame: Pose
     earlier: np.ndarray
     earlier_spread: np.ndarray
+    likeness: float = 0.0
 
     @property
     def strength(self) -> float:
-        """The voted points' mean log support."""
-        return sum(self.log_support.tolist()) / len(self.corners)
+        """The voted points' mean log support, plus the likeness."""
+        return sum(self.log_support.tolist()) / len(self.corners) + self.likeness
 
 
 class Searcher:
@@ -170,7 +176,11 @@ class Searcher:
             frame = Pose(pose.zoom / settings.frame_size or 1e-3 + 0j, pose.centre)
             votes, corners = vote(self.voters, view.level(abs(frame.zoom)), view.sign, points, *frame)
             estimate = self._match(votes, corners, frame, points, before, spread, not left)
-            if left and abs(estimate.points - points).max() < _SETTLED_MOVE * abs(frame.zoom):
+            if settings.rigid:
+                estimate = estimate._replace(
+                    points=points + (estimate.points - points)[self.stage.voted].mean()
+                )
+            elif left and abs(estimate.points - points).max() < _SETTLED_MOVE * abs(frame.zoom):
                 estimate = self._match(votes, corners, frame, points, before, spread, True)
                 break
             points, zoom = estimate.points, estimate.zoom
@@ -181,8 +191,10 @@ class Searcher:
         for each in self.stage.polish:
             zoom, centre = self.shape.pose(points, estimate.zoom)
             pixel = zoom / each.frame_size or 1e-3 + 0j
-            points = polish(each.regression, view.level(abs(pixel)), view.sign, points, pixel, centre)
-        return estimate._replace(points=points)
+            points, likeness = polish(
+                each.regression, view.level(abs(pixel)), view.sign, points, pixel, centre
+            )
+        return estimate._replace(points=points, likeness=likeness)
 
     def refit(self, estimate: Estimate, pins: np.ndarray) -> Estimate:
         """Fit again to the votes already cast, holding those of `pins` that are not NaN."""
@@ -194,7 +206,9 @@ class Searcher:
             return fitted
         # The pixels are gone, so the polished points move as far as the pins move the unpolished ones.
         unheld = self._match(*cast, estimate.earlier, estimate.earlier_spread, True)
-        return fitted._replace(points=estimate.points + fitted.points - unheld.points)
+        return fitted._replace(
+            points=estimate.points + fitted.points - unheld.points, likeness=estimate.likeness
+        )
 
     def support_if_moved(self, estimate: Estimate, shifts: np.ndarray) -> np.ndarray:
         """The voted points' mean support, had they all been moved by each of the shifts."""

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shapevote.core.pose import Pose
+from shapevote.core.image import as_image
+from shapevote.core.pose import Pose, to_pairs
 from shapevote.search.chain import Chain
 from shapevote.search.detector import Candidate
 from shapevote.search.polish import Polish
@@ -14,26 +15,23 @@ from shapevote.search.stage import Estimate, Stage
 from shapevote.search.trace import Trace
 from shapevote.search.view import View
 from shapevote.search.voting import Voters
-from shapevote.tracking.frame_kernel import Plan, follow
+from shapevote.tracking.frame_kernel import Judge, Plan, follow, held
 from shapevote.tracking.likeness import THUMBNAIL_STEP, thumbnail
-from shapevote.tracking.region import region_view, unmirrored
+from shapevote.tracking.region import overlap, region_view, unmirrored, upright_half
 
 # A fit of this quality begins a track at once, and one of this keeps it: see Chain.quality.
 _BEGIN, _KEEP = 0.42, 0.1
-# What passes a screen already looks like the object, so its votes must be stronger to begin a track at once.
-# A candidate also gains or loses quality as its strength is over or under the usual.
-_SCREENED_ABSENT, _SCREENED_BEGIN = 0.15, 0.7
-_USUAL_STRENGTH, _STRENGTH_WEIGHT = 0.9, 0.5
 # A stage with this many trees in all casts enough votes from a 2 x 2 grid. Others get 3 x 3.
 _MANY_TREES = 80
+# A view holds at least the thumbnail of an object that has jumped, in its sizes.
+_LEAST_REACH = 1.2
 
 
 class Sighting(NamedTuple):
     """A fit that passed for the object.
 
     `evidence` is 0 where a still would only just count it as found, and 1 where it may begin a track alone.
-    `whole` gives the fit with each stage's votes, which few frames need. `backing` is the part of the
-    evidence that came from the detector.
+    `whole` gives the fit with each stage's votes, which few frames need.
     """
 
     view: View
@@ -44,7 +42,6 @@ class Sighting(NamedTuple):
     thumbnail: np.ndarray
     evidence: float
     score: float
-    backing: float = 0.0
 
     @property
     def mirrored(self) -> bool:
@@ -56,8 +53,7 @@ class Sighting(NamedTuple):
         return Pose(self.pose.zoom, unmirrored(self.pose.centre, self.mirrored))
 
     def overlaps(self, pose: Pose, mirrored: bool) -> bool:
-        centre = unmirrored(pose.centre, mirrored != self.mirrored)
-        return abs(centre - self.pose.centre) < 0.4 * (abs(pose.zoom) + abs(self.pose.zoom))
+        return overlap(self.pose, Pose(pose.zoom, unmirrored(pose.centre, mirrored != self.mirrored)))
 
 
 class Follower:
@@ -66,49 +62,59 @@ class Follower:
     def __init__(self, chain: Chain) -> None:
         self._chain = chain
         settings = [stage.settings for stage in chain.stages]
-        self._plan = Plan(
+        calibration, shape = chain.calibration, chain.shape
+        directions, scales = shape.explained
+        judge = Judge(
+            calibration.pooling,
+            shape.mean,
+            directions,
+            calibration.misfit_cost * scales,
+            calibration.norms,
+            chain.confidence.weights[5:].copy(),
+            calibration.radius_terms,
+            calibration.radius_slopes,
+        )
+        plan = Plan(
             tuple(map(_sparse_voters, chain.stages)),
             tuple(searcher.prior for searcher in chain.searchers),
             np.array([each.frame_size for each in settings], float),
             np.array([each.fuse for each in settings]),
-            chain.calibration.pooling,
-            chain.shape.pose_weights,
-            chain.calibration.norms,
+            shape.pose_weights,
             _stacked(chain.stages[-1].polish),
+            judge,
         )
+        self._plan = held(plan)
         self._sizes, self._unfused = [each.frame_size for each in settings], np.zeros(len(chain.shape.mean))
         self._absent = max(chain.calibration.absent, _KEEP)
-        self._clear = max(_BEGIN, self._absent + 0.1)
-        if chain.detector.screen:
-            self._absent, self._clear = _SCREENED_ABSENT, _SCREENED_BEGIN
+        self._clear = max(_BEGIN, self._absent + 0.15)
         self._finest = max(self._sizes + [each.frame_size for each in chain.stages[-1].polish])
-        self._reach = max(
-            float(abs(chain.shape.mean[stage.voted]).max()) + stage.margin / stage.settings.frame_size
+        reaches = [
+            abs(to_pairs(shape.mean[stage.voted])).max(axis=0) + stage.margin / stage.settings.frame_size
             for stage in chain.stages
-        )
+        ]
+        self._half = complex(*np.max(reaches, axis=0).clip(_LEAST_REACH))
 
     def follow(self, frame: np.ndarray, points: np.ndarray, pose: Pose, mirrored: bool) -> Sighting | None:
         """Search once, narrowly, with each stage."""
         view = self._view(frame, pose, mirrored)
-        fitted, zoom, centre, strengths, evidence, pixel, picture, worst, _ = follow(
+        fitted, zoom, centre, radius, strengths, picture, worst, _ = follow(
             self._plan, view.levels[0], view.sign, points, pose.zoom, False
         )
         result = Trace(view, Pose(zoom, centre), fitted, (), tuple(strengths.tolist()))
-        radius = self._chain.calibration.radius_from(evidence[0], evidence[1], pixel)
+        score = self._chain.confidence.score_of(self._chain.whole_doubts(result) + worst)
         return self._judged(
-            result, result.start, radius, partial(self._whole, view, points, pose), picture, worst
+            result, result.start, radius, partial(self._whole, view, points, pose), picture, score
         )
 
     def _whole(self, view: View, points: np.ndarray, pose: Pose) -> Trace:
         """The same search again, keeping its votes."""
-        trace, stages = (
-            Trace(view, pose, points),
-            follow(self._plan, view.levels[0], view.sign, points, pose.zoom, True)[-1],
-        )
-        for size, (fitted, evidence, votes, corners, pixel, origin) in zip(self._sizes, stages, strict=True):
+        trace = Trace(view, pose, points)
+        stages = follow(self._plan, view.levels[0], view.sign, points, pose.zoom, True)[-1]
+        for size, stage in zip(self._sizes, stages, strict=True):
+            fitted, (support, spread), votes, corners, pixel, origin, likeness = stage
             cast = votes, corners, Pose(pixel, origin)
             trace = trace.then(
-                Estimate(fitted, pixel * size, evidence[0], evidence[1], *cast, fitted, self._unfused)
+                Estimate(fitted, pixel * size, support, spread, *cast, fitted, self._unfused, likeness)
             )
         return trace
 
@@ -129,21 +135,24 @@ class Follower:
                     backing=rivals[0].backing,
                 )
             )
-        best = self._chain.winner(self._chain.refine(rivals))
-        if best is None:
+        return self._sighting(self._chain.winner(self._chain.refine(rivals)))
+
+    def search(self, frame: np.ndarray) -> Sighting | None:
+        """Search the whole frame, as a still is searched."""
+        return self._sighting(self._chain.search(self._chain.sides(View.of(as_image(frame))))[0])
+
+    def _sighting(self, best: Trace | None) -> Sighting | None:
+        if best is None or self._chain.quality(best) < _KEEP:
             return None
         pose = self._chain.shape.pose(best.points, best.zoom)
-        picture = thumbnail(view.level(abs(pose.zoom) * THUMBNAIL_STEP), best.view.sign, *pose)
+        picture = thumbnail(best.view.level(abs(pose.zoom) * THUMBNAIL_STEP), best.view.sign, *pose)
         radius = self._chain.calibration.radius(best.estimates[-1])
-        sighting = self._judged(best, pose, radius, lambda: best, picture)
-        if not (sighting and self._chain.detector.screen):
-            return sighting
-        backing = _STRENGTH_WEIGHT * (candidate.strength - _USUAL_STRENGTH) / (self._clear - self._absent)
-        return sighting._replace(evidence=sighting.evidence + backing, backing=backing)
+        score = self._chain.confidence.score(self._chain.doubts(best))
+        return self._judged(best, pose, radius, lambda: best, picture, score)
 
     def _view(self, frame: np.ndarray, pose: Pose, mirrored: bool, room: float = 1.0) -> View:
-        size = abs(pose.zoom)
-        return region_view(frame, pose.centre, room * self._reach * size, size / self._finest, mirrored)
+        half = upright_half(room * self._half, pose.zoom)
+        return region_view(frame, pose.centre, half, abs(pose.zoom) / self._finest, mirrored)
 
     def _judged(
         self,
@@ -152,7 +161,7 @@ class Follower:
         radius: np.ndarray,
         whole: Callable[[], Trace],
         picture: np.ndarray,
-        at_points: np.ndarray | None = None,
+        score: float,
     ) -> Sighting | None:
         quality = self._chain.quality(trace)
         if quality < _KEEP:
@@ -161,7 +170,6 @@ class Follower:
         if abs(offset.real) > half.real or abs(offset.imag) > half.imag:
             return None
         evidence = (quality - self._absent) / (self._clear - self._absent)
-        score = self._chain.confidence.score(self._chain.doubts(trace, at_points))
         return Sighting(trace.view, trace.points, pose, radius, whole, picture, evidence, score)
 
 

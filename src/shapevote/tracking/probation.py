@@ -25,8 +25,7 @@ class Probation:
         for last, frames_left in watched:
             sighting = self._follower.follow(frame, last.points, last.pose, last.mirrored)
             if sighting:
-                evidence = last.evidence + sighting.evidence + last.backing
-                sighting = sighting._replace(evidence=evidence, backing=last.backing)
+                sighting = sighting._replace(evidence=last.evidence + sighting.evidence)
                 if sighting.evidence >= 1:
                     proven.append(sighting)
                 elif sighting.evidence > 0 and frames_left > 1:

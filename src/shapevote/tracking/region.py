@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 
 from shapevote.core.image import grey_pixels
+from shapevote.core.pose import Pose
 from shapevote.forest.sampling import Level
 from shapevote.search.picture import NO_LIMITS
 from shapevote.search.view import View
@@ -14,15 +15,15 @@ _GRID = 8
 _LEAST_SAMPLES = 2
 
 
-def region_view(frame: np.ndarray, centre: complex, reach_px: float, step_px: float, mirrored: bool) -> View:
-    """A view in the whole frame's coordinates that holds only the pixels within `reach_px` of `centre`.
+def region_view(frame: np.ndarray, centre: complex, half: complex, step_px: float, mirrored: bool) -> View:
+    """A view in the whole frame's coordinates that holds only the pixels in a box about `centre`.
 
-    `step_px` is the finest spacing at which the view will be read.
+    `half` is half its width and height, and `step_px` the finest spacing at which the view will be read.
     """
     rows, columns = frame.shape[:2]
     stride = max(min(int(step_px / _LEAST_SAMPLES), rows, columns), 1)
-    left, width = _span(unmirrored(centre, mirrored).real, reach_px, columns, stride)
-    top, height = _span(centre.imag, reach_px, rows, stride)
+    left, width = _span(unmirrored(centre, mirrored).real, half.real, columns, stride)
+    top, height = _span(centre.imag, half.imag, rows, stride)
     pixels = frame[top : top + height * stride : stride, left : left + width * stride]
     if stride > 1 and frame.dtype == np.uint8:
         pixels = cv2.resize(pixels, (width, height), interpolation=cv2.INTER_NEAREST)
@@ -41,6 +42,16 @@ def frame_view(rows: int, columns: int, levels: dict[int, Level], mirrored: bool
 def unmirrored(point: complex, mirrored: bool) -> complex:
     """Where a point of a view lies in the frame itself."""
     return -point.conjugate() if mirrored else point
+
+
+def overlap(one: Pose, other: Pose) -> bool:
+    return abs(one.centre - other.centre) < 0.4 * (abs(one.zoom) + abs(other.zoom))
+
+
+def upright_half(half: complex, zoom: complex) -> complex:
+    """Half the width and height of the upright box about one that has been turned and scaled."""
+    cos, sin = abs(zoom.real), abs(zoom.imag)
+    return complex(half.real * cos + half.imag * sin, half.real * sin + half.imag * cos)
 
 
 def _span(middle: float, reach: float, length: int, stride: int) -> tuple[int, int]:

@@ -126,6 +126,7 @@ class _Tracks:
         self._ids, self._is_cast_fixed, self._most = count(), bool(max_faces), max_faces or MAX_OBJECTS
         self._tracks: list[Track] = []
         self._size = (0, 0)
+        self._glimpse: Sighting | None = None
         self._clutter = 0.0  # the usual strength of a scan's best false candidate
 
     def update(self, frame: np.ndarray, interval_s: float) -> list[Face]:
@@ -155,12 +156,27 @@ class _Tracks:
         known = [track.last.frame_pose for track in self._in_view()]
         for candidates in self._lookout.look(frame, known) if len(known) < self._most else ():
             self._try(frame, candidates, self._clutter * (_STANDS_OUT if known else 1))
+        if not self._in_view():
+            self._search_at_rest(frame)
         if not self._is_cast_fixed:
             self._tracks = [track for track in self._tracks if not track.is_forgotten]
         return [self._face(track) for track in self._in_view()]
 
     def fits(self) -> dict[int, Fit]:
         return {track.id: self._model.report(track.last.whole()) for track in self._in_view()}
+
+    def _search_at_rest(self, frame: np.ndarray) -> None:
+        """A moving object gets many chances to be found, and a motionless one gets a still's search.
+
+        A doubtful fit is believed if the next frame gives it again.
+        """
+        glimpse, self._glimpse = self._glimpse, None
+        if not (glimpse or self._lookout.has_come_to_rest()) or not (found := self._follower.search(frame)):
+            return
+        if found.evidence >= 1 or (glimpse and glimpse.overlaps(found.pose, found.mirrored)):
+            self._admit(found._replace(evidence=1.0))
+        elif not glimpse:
+            self._glimpse = found
 
     def _in_view(self) -> list[Track]:
         return [track for track in self._tracks if track.is_in_view]

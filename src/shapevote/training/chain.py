@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from shapevote.core.recipe import Recipe
+from shapevote.core.shape import ShapeModel
 from shapevote.search.calibration import Calibration
 from shapevote.search.cascade import MIRROR_COST, Cascade
 from shapevote.search.chain import Chain
@@ -21,10 +22,14 @@ from shapevote.training.detector import DetectorTrainer
 from shapevote.training.examples import FOLDS, TrainingSet
 from shapevote.training.jobs import Jobs, Trainer
 from shapevote.training.polish import train_polish
-from shapevote.training.screen import train_screen
+from shapevote.training.screen import FalseStart, train_screen
 from shapevote.training.stage import StageTrainer
 
 _LEAST_AMONG_OTHERS = 0.2
+# A likeness sets clutter far below the object, so the qualities that mean absent and sure can be higher.
+_WITH_LIKENESS = (0.3, 0.5)
+# A plain wall may show beside an object's edge, so a point must be this much flatter to count as hidden.
+_PLAIN_BEHIND = 2.0
 
 
 class Trained(NamedTuple):
@@ -53,13 +58,24 @@ def train_chain(
     """Grow the recipe's stages, and its detector if it has one, and calibrate them near the labels."""
     stages, detector = _grow(recipe, examples, seed, jobs, 0.9 * share)
     folds = [trials.held_out(stages, examples, fold, recipe.shape_variance) for fold in range(FOLDS)]
-    unseen = [[Searcher(stage, shape) for stage in own] for shape, own in folds]
+    screen = None
+    clutter: list[FalseStart] = []
+    if recipe.screen and detector:
+        screen, clutter = train_screen(recipe.screen, detector, examples, jobs)
+    if recipe.polish:
+        for_all, *for_folds = train_polish(recipe.polish, examples, _searchers(folds), screen, clutter, jobs)
+        stages = _with_polish(stages, for_all)
+        folds = [
+            (shape, _with_polish(own, each)) for (shape, own), each in zip(folds, for_folds, strict=True)
+        ]
+    unseen = _searchers(folds)
     whole = [Searcher(stage, examples.shape) for stage in stages]
     mirrors, turns = recipe.symmetry == "asymmetric", range(0, trials.BACKGROUND_SEARCHES, 2)
     calibrating = partial(jobs.run, "calibrating", 0.025 * share)
     numbers = np.flatnonzero(examples.originals)
+    near_labels = partial(trials.search_near_labels, screen=screen)
     traces = calibrating(
-        [partial(trials.search_near_labels, unseen[examples.folds[n]], examples, n) for n in numbers.tolist()]
+        [partial(near_labels, unseen[examples.folds[n]], examples, n) for n in numbers.tolist()]
     )
     # Where images hold anything at all, the level of chance decides what is found, and so needs more trials.
     among_others = bool(recipe.detector and not recipe.detector.only_object)
@@ -72,17 +88,6 @@ def train_chain(
     twice = [partial(trials.search_twice, whole, unseen[n // 2 % FOLDS], examples, n) for n in turns]
     # Trees overlearn their own examples, which would overstate this with very few.
     flattery = np.median(calibrating(twice), axis=0).clip(0, 0.2)
-    if recipe.screen and detector:
-        detector = replace(detector, screen=train_screen(recipe.screen, detector, examples, jobs))
-    if recipe.polish:
-        found = np.array([trace.points for trace in traces])
-        polished = train_polish(recipe.polish, examples, numbers, found, jobs)
-        stages = _with_polish(stages, polished.whole)
-        folds = [
-            (shape, _with_polish(own, each))
-            for (shape, own), each in zip(folds, polished.unseen, strict=True)
-        ]
-        traces = [trace.ending_at(points) for trace, points in zip(traces, polished.points, strict=True)]
     steps = np.array(
         [examples.steps_to_labels(n, trace.points) for n, trace in zip(numbers, traces, strict=True)]
     )
@@ -95,6 +100,7 @@ def train_chain(
         calibration = replace(calibration, absent=max(calibration.absent, _LEAST_AMONG_OTHERS))
     if among_others and not mirrors:
         calibration = _for_crowds(calibration, stages, len(examples.shape.mean))
+    detector = detector and replace(detector, screen=screen)
     parts = (
         examples.shape,
         stages,
@@ -142,6 +148,10 @@ def _grow(
     return tuple(grown[: len(recipe.stages)]), grown[-1] if recipe.detector else None
 
 
+def _searchers(folds: list[tuple[ShapeModel, tuple[Stage, ...]]]) -> list[list[Searcher]]:
+    return [[Searcher(stage, shape) for stage in own] for shape, own in folds]
+
+
 def _with_polish(stages: tuple[Stage, ...], polish: tuple[Polish, ...]) -> tuple[Stage, ...]:
     return (*stages[:-1], replace(stages[-1], polish=polish))
 
@@ -161,6 +171,8 @@ def _for_crowds(calibration: Calibration, stages: tuple[Stage, ...], point_count
     Nor can a stage of a few points condemn a fit: glasses are enough to hide two pupils.
     """
     hopeless = np.where([len(stage.voted) < point_count for stage in stages], -100, calibration.hopeless)
+    absent, sure = _WITH_LIKENESS if stages[-1].has_likeness else (_LEAST_AMONG_OTHERS, 0.35)
+    texture = replace(calibration.texture, scatter=_PLAIN_BEHIND * calibration.texture.scatter)
     return replace(
-        calibration, hopeless=hopeless, absent=max(calibration.absent, _LEAST_AMONG_OTHERS), sure=0.35
+        calibration, hopeless=hopeless, absent=max(calibration.absent, absent), sure=sure, texture=texture
     )

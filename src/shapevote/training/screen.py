@@ -1,11 +1,12 @@
 """Learning the screen, from the false peaks that the detector really gives."""
 
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import solve
 
-from shapevote.core.pose import to_pairs
+from shapevote.core.pose import Pose, to_pairs
 from shapevote.core.settings import ScreenSettings
 from shapevote.search.detector import Detector
 from shapevote.search.polish import read_clues
@@ -19,10 +20,23 @@ _RIDGE = 60.0
 _PLACE_SD, _SIZE_SD, _ANGLE_SD = 0.13, 0.2, 0.17
 # A candidate is clutter if it is this far out in place, or in log zoom. Nearer than half of that, it is not.
 _WRONG_PLACE, _WRONG_ZOOM = 0.36, 0.55
+# Where other objects may be in view, an upright one may be any that is this many sizes from the labelled.
+_ELSEWHERE = 0.7
 _AT_ONCE = 1000
 
 
-def train_screen(settings: ScreenSettings, detector: Detector, examples: TrainingSet, jobs: Jobs) -> Screen:
+class FalseStart(NamedTuple):
+    """Clutter in one example's image that the screen liked, with the shape that it would start from."""
+
+    number: int
+    pose: Pose
+    shape: np.ndarray
+
+
+def train_screen(
+    settings: ScreenSettings, detector: Detector, examples: TrainingSet, jobs: Jobs
+) -> tuple[Screen, list[FalseStart]]:
+    """Also gives the clutter that came nearest to passing, best first."""
     rng, probes = np.random.default_rng(0), _probes()
     truths = np.array(examples.poses)
     owners = np.resize(rng.permutation(len(truths)), settings.samples)
@@ -55,14 +69,21 @@ def train_screen(settings: ScreenSettings, detector: Detector, examples: Trainin
             weights[aspect, 0] = _separate(clues[own & is_object], clues[is_clutter])
             weights[aspect, 1:] = _ridge(clues[own & (misses < 1.3)], wanted[own & (misses < 1.3)]).T
         outputs = (clues @ weights.reshape(-1, clues.shape[1]).T).reshape(len(clues), -1, OUTPUTS)
-        best = outputs[np.arange(len(clues)), outputs[..., 0].argmax(axis=1)]
+        chosen = outputs[..., 0].argmax(axis=1)
+        best = outputs[np.arange(len(clues)), chosen]
         # A little more than will get through is kept, so that later steps have clutter enough to learn from.
         kept = best[:, 0] > HOPELESS - 0.4
         owners, poses = owners[kept], _moved(poses[kept], best[kept, 1:].clip(-1, 1))
         weights[..., -1] = 128 * (weights[..., -1] - weights[..., :-1].sum(axis=-1))
         steps.append(weights)
     shapes = np.array([examples.aligned[own].mean(axis=0) for own in aspects])
-    return Screen(settings.frame_size, probes, np.array(steps), shapes)
+    chosen, misses = chosen[kept], misses[kept]
+    false_starts = [
+        FalseStart(int(owners[row]), Pose(*poses[row].tolist()), shapes[chosen[row]])
+        for row in np.argsort(-best[kept, 0])
+        if misses[row] > 1.5
+    ]
+    return Screen(settings.frame_size, probes, np.array(steps), shapes), false_starts
 
 
 def _probes() -> np.ndarray:
@@ -89,10 +110,14 @@ def _moved(poses: np.ndarray, moves: np.ndarray) -> np.ndarray:
 
 
 def _peaks(detector: Detector, examples: TrainingSet, turn: int, number: int) -> np.ndarray:
-    """The detector's best peaks, at about the object's size and at a smaller one."""
-    rng, size = np.random.default_rng(turn), abs(examples.poses[number].zoom)
-    zooms = size * np.exp([rng.uniform(-0.4, 0.6), rng.uniform(-1.5, -0.5)] + 1j * rng.normal(0, 0.25, 2))
-    found = detector.sweep(examples.views[number], zooms.tolist(), _PEAKS)
+    """The detector's best peaks: at about the object's size, at a smaller one, and far from upright."""
+    rng, (zoom, centre) = np.random.default_rng(turn), examples.poses[number]
+    growths = rng.uniform((-0.4, -1.5, -1.2), (0.6, -0.5, 0.4))
+    angles = rng.normal(0, 0.25, 3) + np.array([0, 0, np.pi / 2 * rng.integers(1, 4)])
+    *upright, overturned = (zoom * np.exp(growths + 1j * angles)).tolist()
+    view, reach = examples.views[number], np.inf if detector.settings.only_object else _ELSEWHERE * abs(zoom)
+    found = [each for each in detector.sweep(view, upright, _PEAKS) if abs(each.pose.centre - centre) < reach]
+    found += detector.sweep(view, [overturned], _PEAKS)
     return np.array([each.pose for each in found], complex).reshape(-1, 2)
 
 

@@ -9,6 +9,7 @@ from shapevote.core.pose import Pose
 from shapevote.core.shape import ShapeModel
 from shapevote.forest.trees import Forest
 from shapevote.search.detector import Detector, distinct
+from shapevote.search.screen import Screen
 from shapevote.search.stage import Searcher, Stage
 from shapevote.search.trace import Trace
 from shapevote.search.view import View
@@ -41,13 +42,24 @@ def held_out(
 
 
 def search_near_labels(
-    searchers: list[Searcher], examples: TrainingSet, number: int, view: View | None = None
+    searchers: list[Searcher],
+    examples: TrainingSet,
+    number: int,
+    view: View | None = None,
+    screen: Screen | None = None,
 ) -> Trace:
-    """Search one example, or an altered `view` of it, from the mean shape placed a little wrongly."""
-    errors = np.random.default_rng(number).normal(size=(2, 2)) @ [1, 1j]
+    """Search one example, or an altered `view` of it, from the mean shape placed a little wrongly.
+
+    With a `screen`, the start is one of its aspects instead, and mostly the nearest.
+    """
+    rng, shape = np.random.default_rng(number), examples.shape.mean
+    errors = rng.normal(size=(2, 2)) @ [1, 1j]
+    if screen:
+        seen = examples.aligned[number] + rng.normal(0, 0.4) * examples.shape.modes[0]
+        shape = screen.shapes[np.linalg.norm(screen.shapes - seen, axis=1).argmin()]
     zoom, centre = examples.poses[number]
     start = Pose(complex(zoom * np.exp(0.04 * errors[0])), complex(centre + 0.02 * zoom * errors[1]))
-    trace = Trace(view or examples.views[number], start, start.place(examples.shape.mean), held=True)
+    trace = Trace(view or examples.views[number], start, start.place(shape), held=True)
     return without_votes(trace.through(*searchers))
 
 
