@@ -24,6 +24,8 @@ from shapevote.simulate.spines import ScanOptions, read_outlines, spine_dataset
 ROOT = Path(__file__).resolve().parent.parent
 NAMES = ("hand", "ceph", "spine-ap", "spine-lateral", "spine-dxa", "face", "face68", "chest", "leg")
 SPACINGS_MM = {"ceph": 0.2}
+# These are `review` at best, for what cross-validation showed and training's own few searches cannot.
+CAVEATS = {"spine-lateral": "the model learnt from too few films to be sure of the levels or of S1"}
 
 
 def spine_numbers(count: int, part: str) -> list[int]:
@@ -140,7 +142,7 @@ def main() -> None:
     for name in options.names or NAMES:
         dataset, path = training_set(name, options.data), options.output / f"{name}.shapevote"
         model = shapevote.train(dataset, shapevote.load_recipe(name), seed=0, threads=options.threads)
-        shapevote.save_model(model, path)
+        shapevote.save_model(replace(model, caveat=model.caveat or CAVEATS.get(name, "")), path)
         print(f"{path}: {len(dataset)} examples, {path.stat().st_size / 1e6:.1f} MB", flush=True)
 
 
