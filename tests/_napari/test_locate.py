@@ -128,11 +128,12 @@ def test_another_film_never_shows_the_last_ones_results(driver, locate, film, sa
     )[0]
     driver.settle()
     assert not locate.panel.measurements.whole.content.rows
-    assert [layer.name for layer in driver.viewer.layers] == [film.name, other.name]
+    assert [layer.name for layer in driver.viewer.layers if len(layer.data)] == [film.name, other.name]
+    emptied = driver.viewer.layers["points"]
     locate.images.value = film.unique_id
     driver.press("Locate")
     assert [layer.name for layer in driver.viewer.layers][:2] == [other.name, film.name]
-    assert "points" in [layer.name for layer in driver.viewer.layers[2:]]
+    assert emptied in driver.viewer.layers[2:] and len(emptied.data) == len(emptied.features) == 12
 
 
 def test_locate_takes_a_pixel_size_and_exports_what_it_shows(driver, locate, tmp_path):

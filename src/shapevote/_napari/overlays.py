@@ -95,8 +95,10 @@ class Overlays:
         later = stack[stack.index(image_layer) + 1 :]
         covered = any(isinstance(layer, layers.Image) and layer not in own for layer in later)
         # Under another image, its points would seem to be that image's.
-        for layer in [image_layer] * covered + own * (covered or any(layer not in later for layer in own)):
-            stack.move(stack.index(layer), len(stack))
+        if covered or any(layer not in later for layer in own):
+            stack.move(stack.index(image_layer), len(stack))
+            if own:
+                stack.move_multiple([stack.index(layer) for layer in own], len(stack))
 
     def replace_image(self, pixels: np.ndarray, settings: dict[str, Any], usual: tuple[float, float]) -> None:
         """Show other pixels in the image layer, zoomed and with its contrast changed as the user had these.

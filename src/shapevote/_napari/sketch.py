@@ -34,8 +34,12 @@ class Sketch(Overlays):
         self._after_zoom.timeout.connect(self._rename)
 
     def clear(self) -> None:
+        """Show nothing. The layers stay for the next image, since making them again takes a second."""
         self._editor = None
-        self.remove()
+        self.remove("votes")
+        for role, layer in list(self.layers.items()):
+            if len(layer.data) and layer in self.viewer.layers:
+                self.put(role, layer.data[:0])
 
     def release(self) -> None:
         self._editor = None
