@@ -135,6 +135,13 @@ def scoliosis(bench: Bench) -> Iterator[Row]:
         )
     yield Row("Misnumbered, of all these", share_text(wrong.ravel()), "35%", "10%")
     yield Row("Misnumbered, of those that are `ok`", share_text(wrong[ok]), "10%")
+    placed = np.array([[np.isfinite(fit.points[::4, 0]) for fit, _ in own] for own in fits.values()])
+    in_view = np.ones_like(placed)
+    in_view[list(fits).index("without L5"), :, -1] = in_view[list(fits).index("without T1 and T2"), :, :2] = (
+        False
+    )
+    yield Row("Vertebrae in view that are placed", share_text(placed[in_view]), "all")
+    yield Row("Vertebrae out of view that are missing", share_text(~placed[~in_view]), "all")
     errors = [_relative_error(fit.points, labels) for fit, labels in fits["as they are"]]
     yield Row("Median image error", f"{np.median(errors):.1%} of a width", "15%", "8%")
     # Axes: films, then cobb_main, cobb_upper, cobb_lower and cobb_max.
