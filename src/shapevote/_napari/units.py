@@ -25,7 +25,7 @@ def _on_insert(event: Any) -> None:
 
 
 def keep_units_alike(stack: Any) -> None:
-    """Beside an image that has no pixel size, show our own layers in pixels too. They still measure in mm."""
+    """Beside an image that has no pixel size, show all but others' images in pixels. Lengths stay in mm."""
     if not any(isinstance(layer, layers.Image) and _in_pixels(layer) for layer in stack):
         return
     for layer in stack:

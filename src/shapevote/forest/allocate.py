@@ -1,6 +1,6 @@
 """New arrays inside kernels.
 
-Numba compiles `np.empty` and `np.zeros` afresh for each type and number of axes, which took a sixth of the
+Numba compiles `np.empty` and `np.zeros` afresh for each type and number of axes, which took a tenth of the
 first run. These cost nothing to compile. They do not check that a length is positive.
 """
 

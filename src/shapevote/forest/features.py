@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from shapevote.core.arrays import check_array
 from shapevote.forest.planes import BOX_WIDTHS, INTENSITY_PLANES, PLANE_COUNT
 from shapevote.forest.simd import LANES
 
@@ -48,6 +49,12 @@ def draw_bank_within(
     xs, ys = bank[..., 1], bank[..., 2]
     inside = (xs >= box[0].real) & (xs <= box[1].real) & (ys >= box[0].imag) & (ys <= box[1].imag)
     return bank[rng.permutation(np.argsort(~inside.all(axis=1), kind="stable")[:BANK_SIZE])]
+
+
+def check_probes(probes: np.ndarray) -> None:
+    """Each row is the plane, x and y of one byte, which kernels read with no check of their own."""
+    check_array("probes", probes, np.int8, (None, 3), (-63, 63))
+    check_array("probe planes", probes[:, 0], np.int8, (None,), (0, PLANE_COUNT - 1))
 
 
 def bank_offsets(bank: np.ndarray, plane_size: int, stride: int) -> np.ndarray:

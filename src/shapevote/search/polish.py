@@ -14,6 +14,7 @@ from numba import float32, uint64
 
 from shapevote.core.arrays import check_array
 from shapevote.forest.allocate import empty
+from shapevote.forest.features import check_probes
 from shapevote.forest.jit import kernel
 from shapevote.forest.planes import BLOCK, PLANE_COUNT, fill_planes
 from shapevote.forest.sampling import Level, resample
@@ -54,8 +55,7 @@ class Polish:
     bias: np.ndarray
 
     def __post_init__(self) -> None:
-        check_array("probes", self.probes, np.int8, (None, 3), (-63, 63))
-        check_array("probe planes", self.probes[:, 0], np.int8, (None,), (0, PLANE_COUNT - 1))
+        check_probes(self.probes)
         check_array("polish units", self.units, np.float32, (None,))
         check_array("polish bias", self.bias, np.float32, self.units.shape)
         clues = len(self.units) // 2 * (len(self.probes) + 2)

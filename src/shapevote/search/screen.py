@@ -12,8 +12,8 @@ from numba import float32
 
 from shapevote.core.arrays import check_array
 from shapevote.forest.allocate import empty
+from shapevote.forest.features import check_probes
 from shapevote.forest.jit import helper, kernel
-from shapevote.forest.planes import PLANE_COUNT
 from shapevote.forest.sampling import Level
 from shapevote.search.polish import read_clues
 
@@ -41,8 +41,7 @@ class Screen:
     shapes: np.ndarray
 
     def __post_init__(self) -> None:
-        check_array("probes", self.probes, np.int8, (None, 3), (-63, 63))
-        check_array("probe planes", self.probes[:, 0], np.int8, (None,), (0, PLANE_COUNT - 1))
+        check_probes(self.probes)
         check_array("screen weights", self.weights, np.float32, (None, None, OUTPUTS, len(self.probes) + 1))
         check_array("screen shapes", self.shapes, np.complex128, (self.weights.shape[1], None))
         if not (1 <= self.frame_size <= 2000 and self.weights.size):
